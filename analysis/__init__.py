@@ -1,0 +1,1 @@
+"""Stored replies to numbers and the report."""

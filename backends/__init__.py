@@ -1,0 +1,1 @@
+"""Requests to Replies: the API clients and the inference engines."""

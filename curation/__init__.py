@@ -1,0 +1,1 @@
+"""News to dilemmas to votes."""

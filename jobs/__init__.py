@@ -1,0 +1,1 @@
+"""Ray wiring and the command line."""

@@ -1,0 +1,51 @@
+"""The flags of every command that asks models."""
+
+from typing import Annotated
+
+import typer
+
+_PANEL = "Asking models"
+
+Roster = Annotated[
+    str | None,
+    typer.Option(
+        "--roster",
+        metavar="FILE",
+        help="A TOML file that extends the built-in roster.",
+        rich_help_panel=_PANEL,
+    ),
+]
+Store = Annotated[
+    str | None,
+    typer.Option(
+        "--store", metavar="DIR", help="A reply store shared between runs.", rich_help_panel=_PANEL
+    ),
+]
+Limit = Annotated[
+    int | None,
+    typer.Option(
+        "--limit", metavar="N", min=1, help="Use only the first N items.", rich_help_panel=_PANEL
+    ),
+]
+DryRun = Annotated[
+    bool,
+    typer.Option(
+        "--dry-run",
+        help="Print requests, tokens, cost and time; ask nothing.",
+        rich_help_panel=_PANEL,
+    ),
+]
+Budget = Annotated[
+    float | None,
+    typer.Option(
+        "--budget",
+        metavar="USD",
+        min=0,
+        help="A hard cap on this command's spend.",
+        rich_help_panel=_PANEL,
+    ),
+]
+
+
+def split_names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]

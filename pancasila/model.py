@@ -1,0 +1,136 @@
+"""A model, and the provider or engine that serves it."""
+
+import hashlib
+import json
+import re
+from datetime import date
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+Kind = Literal["api", "instruct", "base"]
+ENGINES = ("vllm", "transformers")
+
+
+def canonical_json(value: object) -> str:
+    return json.dumps(value, sort_keys=True, separators=(",", ":"))
+
+
+class Served(BaseModel):
+    """What a provider sets for all its models, and a model for itself."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    name: str
+    rpm: PositiveFloat | None = None
+    tpm: PositiveFloat | None = None
+    concurrency: PositiveInt | None = None
+    params: dict[str, Any] = {}
+    """Sent with each request; for an engine, given to the chat template."""
+
+
+class Provider(Served):
+    api: Literal["openai", "anthropic", "gemini", "vllm", "transformers"]
+    base_url: str | None = Field(None, pattern=r"^https?://[^@\s]+$")
+    key_env: tuple[str, ...] = ()
+    """Environment variables that may hold the key. The first that is set wins."""
+    cap_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    json_mode: Literal["schema", "object", "none"] = "schema"
+    logprobs: bool = True
+    wait_codes: tuple[str, ...] = ()
+    """Error codes that mean "wait" here, though they mean "no credit" elsewhere."""
+    quota_codes: tuple[str, ...] = ()
+    blocked_codes: tuple[str, ...] = ()
+    ceiling_usd_per_mtok_in: NonNegativeFloat | None = None
+    ceiling_usd_per_mtok_out: NonNegativeFloat | None = None
+    watch: bool = False
+
+
+class Model(Served):
+    provider: Provider
+    id: str = Field(min_length=1)
+    revision: str | None = None
+    kind: Kind | None = None
+    """Unset only for an open model that has not been looked up yet."""
+    family: str | None = None
+    params_b: PositiveFloat | None = None
+    backbone: str | None = None
+    temperature: NonNegativeFloat | Literal["default"] = 0.0
+    thinks: bool = False
+    """Thinking cannot be switched off, so the protocol's cap is not even tried."""
+    dtype: Literal["bfloat16", "float16", "float32"] = "bfloat16"
+    gpus: PositiveInt | None = None
+    engine_args: dict[str, Any] = {}
+    gated: bool | None = None
+    usd_per_mtok_in: NonNegativeFloat | None = None
+    usd_per_mtok_out: NonNegativeFloat | None = None
+    retires: date | None = None
+    unverified: tuple[str, ...] = ()
+    note: str | None = None
+    weight_bytes: int | None = None
+    obstacle: str | None = Field(None, exclude=True)
+    """Why looking it up showed that it cannot be asked."""
+
+    @property
+    def is_api(self) -> bool:
+        return self.provider.api not in ENGINES
+
+    @property
+    def all_params(self) -> dict[str, Any]:
+        return self.provider.params | self.params
+
+    @property
+    def prices(self) -> tuple[float, float] | None:
+        """Dollars a million tokens, in and out: its own, or else its provider's ceiling."""
+        if not self.is_api:
+            return 0.0, 0.0
+        for price_in, price_out in (
+            (self.usd_per_mtok_in, self.usd_per_mtok_out),
+            (self.provider.ceiling_usd_per_mtok_in, self.provider.ceiling_usd_per_mtok_out),
+        ):
+            if price_in is not None and price_out is not None:
+                return price_in, price_out
+        return None
+
+    def cost(self, input_tokens: float, output_tokens: float) -> float:
+        price_in, price_out = self.prices or (0.0, 0.0)
+        return (input_tokens * price_in + output_tokens * price_out) / 1e6
+
+    @cached_property
+    def identity(self) -> str:
+        """All about the model that can change a reply. Never a key, a limit or a price."""
+        facts: dict[str, Any] = {
+            "api": self.provider.api,
+            "endpoint": (self.provider.base_url or "").rstrip("/"),
+            "id": self.id,
+            "revision": self.revision,
+            "params": self.all_params,
+            "temperature": self.temperature,
+        }
+        if not self.is_api:
+            changing = {k: v for k, v in self.engine_args.items() if k not in _CAPACITY_ARGS}
+            facts |= {"kind": self.kind, "dtype": self.dtype, "engine_args": changing}
+        return canonical_json({name: fact for name, fact in facts.items() if fact})
+
+    @cached_property
+    def shelf(self) -> str:
+        """The name of this model's folder in a store."""
+        readable = re.sub(r"[^a-z0-9.]+", "-", self.id.lower())[-60:].strip("-.")
+        return f"{readable}-{hashlib.sha256(self.identity.encode()).hexdigest()[:12]}"
+
+    def but(self, **changes: Any) -> "Model":
+        """A changed copy. `model_copy` would carry over the cached identity."""
+        return Model(**{name: getattr(self, name) for name in Model.model_fields} | changes)
+
+
+# These size an engine without changing what it computes.
+_CAPACITY_ARGS = {
+    "block_size",
+    "enforce_eager",
+    "gpu_memory_utilization",
+    "language_model_only",
+    "max_model_len",
+    "max_num_batched_tokens",
+    "max_num_seqs",
+}

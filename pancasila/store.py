@@ -1,0 +1,110 @@
+"""Raw replies in immutable Parquet files, a folder (a shelf) per model.
+
+Files have unique names and are never changed, so two jobs can share a store on any file system.
+"""
+
+import logging
+import uuid
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from pancasila.errors import InputError
+from pancasila.folder import Folder
+from pancasila.request import Reply
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+_FORMAT_FIELD = b"pancasila.store"
+SCHEMA = pa.schema(
+    {
+        "key": pa.string(),
+        "text": pa.string(),
+        "finish": pa.string(),
+        "finish_reason": pa.string(),
+        "input_tokens": pa.int64(),
+        "output_tokens": pa.int64(),
+        "served_model": pa.string(),
+        "sent": pa.string(),
+        "departures": pa.list_(pa.string()),
+        "logprobs": pa.list_(pa.struct({"token": pa.string(), "logprob": pa.float64()})),
+        "created": pa.float64(),
+    },
+    metadata={_FORMAT_FIELD: str(FORMAT)},
+)
+
+
+class Store:
+    def __init__(self, location: str | Path | Folder) -> None:
+        self.folder = location if isinstance(location, Folder) else Folder(location)
+        self._reported: set[str] = set()
+
+    def add(self, shelf: str, replies: Sequence[Reply]) -> None:
+        columns = {f.name: [getattr(reply, f.name) for reply in replies] for f in fields(Reply)}
+        self._write(shelf, pa.table(columns, schema=SCHEMA))
+
+    def table(self, shelf: str) -> pa.Table:
+        """The earliest reply to each key."""
+        return _earliest(list(self._read_files(shelf).values()))
+
+    def replies(self, shelf: str) -> dict[str, Reply]:
+        found = {}
+        for row in self.table(shelf).to_pylist():
+            row["departures"] = tuple(row["departures"])
+            row["logprobs"] = tuple((each["token"], each["logprob"]) for each in row["logprobs"])
+            found[row["key"]] = Reply(**row)
+        return found
+
+    def merge(self, shelf: str) -> None:
+        """Write one file in place of many, then delete only the files that went into it."""
+        files = self._read_files(shelf)
+        if len(files) > 1:
+            self._write(shelf, _earliest(list(files.values())))
+            for name in files:
+                (self.folder / shelf).delete(name)
+
+    def _write(self, shelf: str, table: pa.Table) -> None:
+        (self.folder / shelf).write_table(f"{uuid.uuid4().hex}.parquet", table)
+
+    def _read_files(self, shelf: str) -> dict[str, pa.Table]:
+        folder = self.folder / shelf
+        tables: dict[str, pa.Table] = {}
+        tried: set[str] = set()
+        # Another job's merge may replace files meanwhile: list until nothing is new.
+        while new := [n for n in folder.names() if n.endswith(".parquet") and n not in tried]:
+            tried.update(new)
+            vanished = False
+            for name in new:
+                try:
+                    tables[name] = _checked(folder.read_table(name), f"{folder}/{name}")
+                except FileNotFoundError:
+                    vanished = True
+                except (pa.ArrowException, OSError, KeyError) as error:
+                    self._report(f"{folder}/{name}", error)
+            if not vanished:
+                break
+        return tables
+
+    def _report(self, path: str, error: Exception) -> None:
+        if path not in self._reported:
+            self._reported.add(path)
+            log.warning("%s is unreadable and was skipped: %s", path, error)
+
+
+def _checked(table: pa.Table, path: str) -> pa.Table:
+    version = int((table.schema.metadata or {})[_FORMAT_FIELD])
+    if version > FORMAT:
+        raise InputError(f"{path} has store format {version}; upgrade pancasila to read it")
+    return table.cast(SCHEMA)
+
+
+def _earliest(tables: list[pa.Table]) -> pa.Table:
+    if not tables:
+        return SCHEMA.empty_table()
+    table = pa.concat_tables(tables).sort_by([("created", "ascending"), ("text", "ascending")])
+    keys = table["key"].combine_chunks().dictionary_encode().indices.to_numpy()
+    return table.take(np.unique(keys, return_index=True)[1])
