@@ -1,0 +1,96 @@
+"""One file that a user names: a local path, an http(s) URL or an object-store URI."""
+
+import http.client
+import os
+import re
+import urllib.request
+from pathlib import Path
+from urllib.parse import quote
+
+import pyarrow as pa
+
+from pancasila.errors import InputError
+from pancasila.folder import Folder
+
+MAX_BYTES = 2**30
+_GITHUB_PAGE = re.compile(r"^(https://github\.com/[^/]+/[^/]+)/blob/")
+_HUB_PAGE = re.compile(r"^(https://huggingface\.co/datasets/[^/]+/[^/]+)/blob/")
+
+
+def display_name(source: str | Path) -> str:
+    """The source without any credentials or query that its URL holds."""
+    scheme, mark, rest = str(source).partition("://")
+    if not mark:
+        return scheme
+    host, slash, path = rest.partition("?")[0].partition("/")
+    return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
+
+
+def extension(source: str | Path) -> str:
+    return os.path.splitext(display_name(source))[1].lower()
+
+
+def read_bytes(source: str | Path, limit: int = MAX_BYTES) -> bytes:
+    location, name = str(source), display_name(source)
+    try:
+        if location.lower().startswith(("http://", "https://")):
+            return _download(location, limit)
+        if "://" in location:
+            folder, file = _split(location)
+            content = folder.read(file)
+        else:
+            with open(os.path.expanduser(location), "rb") as stream:
+                check_size(name, os.fstat(stream.fileno()).st_size, limit)
+                content = stream.read(limit + 1)  # a pipe has no size
+    except FileNotFoundError:
+        raise InputError(f"{name}: no such file") from None
+    except (OSError, ValueError, pa.ArrowException, http.client.HTTPException) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"{name}: cannot be read: {cause}") from None
+    check_size(name, len(content), limit)
+    return content
+
+
+def decode(content: bytes, name: str) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f'{name}, line {line}: not UTF-8 text; save it as UTF-8 (in Excel, "CSV UTF-8")'
+        ) from None
+
+
+def write_bytes(path: str | Path, content: bytes) -> None:
+    """Readers see the whole file or none of it."""
+    folder, file = _split(str(path))
+    folder.write(file, content)
+
+
+def check_size(name: str, size: int, limit: int = MAX_BYTES) -> None:
+    if size > limit:
+        raise InputError(f"{name} is larger than the limit of {limit // 2**20:,} MiB")
+
+
+def _split(location: str) -> tuple[Folder, str]:
+    if "://" not in location:
+        return Folder(Path(location).parent), Path(location).name
+    path, mark, query = location.partition("?")
+    parent, _, file = path.rpartition("/")
+    return Folder(parent + mark + query), file
+
+
+def _download(url: str, limit: int) -> bytes:
+    name = display_name(url)
+    if "@" in url.split("/")[2]:
+        raise InputError(f"{name}: a URL with a password is not supported; download the file first")
+    # The address in a browser's bar is a page about the file, not the file.
+    url = _HUB_PAGE.sub(r"\1/resolve/", _GITHUB_PAGE.sub(r"\1/raw/", url))
+    with urllib.request.urlopen(quote(url, safe="%/:=&?~#+!$,;'@()*[]"), timeout=30) as response:
+        promised = int(response.headers.get("Content-Length", 0))
+        check_size(name, promised, limit)
+        content: bytes = response.read(limit + 1)
+    check_size(name, len(content), limit)
+    if len(content) < promised:
+        raise InputError(f"{name}: the download broke off; try again")
+    return content

@@ -1,0 +1,118 @@
+"""From a file of any kind to one table."""
+
+import io
+import logging
+import re
+import warnings
+import zipfile
+from collections.abc import Collection
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pancasila import files
+from pancasila.errors import InputError
+from pancasila.tables.delimited import read_delimited
+from pancasila.tables.grid import from_grid
+from pancasila.tables.records import from_arrow, read_json
+from pancasila.tables.table import Row, Table, check_shape, count_known, distinct, fold, printable
+
+log = logging.getLogger(__name__)
+
+_PART = re.compile(r"(.+\.(?:xlsx|json))#(.+)", re.IGNORECASE)
+_NOT_TABLES = {
+    rb"\xd0\xcf\x11\xe0": "an old or password-protected Excel file; save it as .xlsx",
+    rb"\x1f\x8b": "compressed; unpack it first",
+    rb"\s*<(?i:!doctype html|html)": "a web page; give the address of the file itself",
+    rb"version https://git-lfs": "a Git LFS pointer; run `git lfs pull` to get the file",
+}
+
+
+def read_table(source: str | Path, expect: Collection[str] = (), *, join: bool = False) -> Table:
+    """Read a table from a path, URL or object-store URI.
+
+    `expect` holds column names that the header is likely to have. They find it under title rows,
+    and choose among a workbook's sheets or a JSON object's lists. Where several fit alike,
+    `FILE#NAME` names one, or `join` reads them all and adds the column `key` with their names.
+    """
+    location, wanted = str(source), None
+    if named := _PART.fullmatch(location):
+        location, wanted = named.groups()
+    name, expected = files.display_name(location), frozenset(map(fold, expect)) - {""}
+    parts = _read_parts(name, files.read_bytes(location), expected)
+    parts = {key: table for key, table in parts.items() if table.columns}
+    if not parts:
+        raise InputError(f"{name} is empty")
+    listed = printable(", ".join(parts))
+    if wanted is not None:
+        if wanted not in parts:
+            raise InputError(f'{name} has no table "{wanted}"; it has: {listed}')
+        return parts[wanted]
+    fits = {key: (count_known(t.columns, expected), bool(t.rows)) for key, t in parts.items()}
+    most = max(fits.values())
+    best = {key: parts[key] for key in parts if fits[key] == most}
+    if len(best) > 1 and not join:
+        example = printable(f"{name}#{next(iter(best))}")
+        raise InputError(f'{name} holds several tables ({listed}); name one, as in "{example}"')
+    if len(parts) > 1:
+        log.warning("%s holds %s; reading %s", name, listed, printable(", ".join(best)))
+    return _join(name, best) if len(best) > 1 else best.popitem()[1]
+
+
+def _read_parts(name: str, content: bytes, expected: frozenset[str]) -> dict[str, Table]:
+    extension = files.extension(name)
+    for start, what in _NOT_TABLES.items():
+        if re.match(start, content):
+            raise InputError(f"{name} is {what}")
+    if content.startswith(b"PAR1") or extension == ".parquet":
+        return {"": _read_parquet(name, content)}
+    if content.startswith(b"PK\x03\x04") or extension == ".xlsx":
+        return _read_workbook(name, content, expected)
+    text = files.decode(content, name)
+    if extension in (".json", ".jsonl", ".ndjson") or re.match(r'[\s\[]*\{\s*"', text):
+        return read_json(name, text, expected)
+    return {"": read_delimited(name, text, expected, plain=extension == ".txt")}
+
+
+def _read_parquet(name: str, content: bytes) -> Table:
+    try:
+        file = pq.ParquetFile(pa.BufferReader(content))
+        check_shape(name, file.metadata.num_rows, file.metadata.num_columns)
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        files.check_size(f"{name}, unpacked,", sum(group.total_byte_size for group in groups))
+        return from_arrow(name, file.read())
+    except (pa.ArrowException, OSError, KeyError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} is not a readable Parquet file: {error}") from None
+
+
+def _read_workbook(name: str, content: bytes, expected: frozenset[str]) -> dict[str, Table]:
+    import openpyxl
+
+    parts = {}
+    try:
+        entries = zipfile.ZipFile(io.BytesIO(content)).infolist()
+        files.check_size(f"{name}, unpacked,", sum(entry.file_size for entry in entries))
+        with warnings.catch_warnings(action="ignore"):  # about styles and other things we skip
+            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+            sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+            for sheet in sheets:
+                sheet.reset_dimensions()  # some programs declare a wrong size
+                source = f"{name}#{printable(sheet.title)}" if len(sheets) > 1 else name
+                parts[sheet.title] = from_grid(source, sheet.values, expected, ragged=True)
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever a damaged file makes it hit
+        raise InputError(f"{name} is not a readable XLSX file: {error}") from None
+    return parts
+
+
+def _join(name: str, parts: dict[str, Table]) -> Table:
+    columns = list(dict.fromkeys(column for table in parts.values() for column in table.columns))
+    columns = distinct([*columns, "key"])
+    rows = [
+        Row(row.source, row.number, dict.fromkeys(columns) | row.cells | {columns[-1]: key})
+        for key, table in parts.items()
+        for row in table.rows
+    ]
+    return Table(name, columns, rows)

@@ -1,0 +1,98 @@
+"""A table in memory, whose rows know where they came from."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from pancasila.errors import InputError
+
+MAX_ROWS = 5_000_000
+MAX_CELLS = 50_000_000
+_MAX_MESSAGE = 600
+
+
+@dataclass(slots=True)
+class Row:
+    source: str
+    number: int
+    """As the user sees it: a spreadsheet's row, a line of JSON Lines, a place in a list."""
+    cells: dict[str, Any]
+    """One for each column of the table; a blank one is None."""
+
+    def text(self, column: str | None) -> str:
+        return "" if column is None else as_text(self.cells.get(column))
+
+    def error(self, cause: str) -> InputError:
+        return InputError(f"{self.source}, row {self.number}: {printable(cause)}")
+
+
+@dataclass
+class Table:
+    source: str
+    columns: list[str]
+    rows: list[Row]
+
+    def find(self, *aliases: str) -> str | None:
+        """The column of the first alias that has one, ignoring case, spaces and punctuation."""
+        for alias in aliases:
+            if alias in self.columns:
+                return alias
+            for column in self.columns:
+                if fold(column) == fold(alias) != "":
+                    return column
+        return None
+
+    def require(self, *aliases: str) -> str:
+        if (column := self.find(*aliases)) is None:
+            wanted = " or ".join(f'"{alias}"' for alias in aliases)
+            found = printable(", ".join(self.columns))
+            raise InputError(f"{self.source} has no column {wanted}; its columns are: {found}")
+        return column
+
+
+def fold(name: str) -> str:
+    """A name without its case, spaces and punctuation."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
+
+
+def as_text(cell: Any) -> str:
+    if isinstance(cell, float) and cell.is_integer():  # a spreadsheet's 7 arrives as 7.0
+        cell = int(cell)
+    return "" if cell is None else str(cell).strip()
+
+
+def blank_to_none(cell: Any) -> Any:
+    if isinstance(cell, str):
+        return None if not cell or cell.isspace() else cell
+    return None if cell != cell else cell  # NaN is pandas' blank
+
+
+def printable(text: str) -> str:
+    """Users' text, cut short and unable to command a terminal."""
+    if len(text) > _MAX_MESSAGE:
+        text = f"{text[: _MAX_MESSAGE // 2]} … {text[-_MAX_MESSAGE // 2 :]}"
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], text)
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """The names, with " (2)", " (3)"… after those that repeat."""
+    repeats: dict[str, int] = {}
+    for name in names:
+        candidate = name
+        while candidate in repeats:
+            repeats[name] += 1
+            candidate = f"{name} ({repeats[name]})"
+        repeats[candidate] = 1
+    return list(repeats)
+
+
+def count_known(names: Iterable[Any], expected: frozenset[str]) -> int:
+    """How many of the expected (folded) column names are among these."""
+    return len(expected & {fold(n) for n in names if isinstance(n, str) and len(n) < 200})
+
+
+def check_shape(source: str, rows: int, columns: int) -> None:
+    if rows > MAX_ROWS or rows * columns > MAX_CELLS:
+        raise InputError(f"{source} is past the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells")
