@@ -1,0 +1,63 @@
+"""The score table in a terminal, within 80 columns."""
+
+import numpy as np
+import pandas as pd
+from rich import box
+from rich.table import Table
+
+from pancasila.agreement import pairwise_agreement
+from pancasila.analysis.formats import number, printable
+from pancasila.analysis.scores import board_name
+from pancasila.analysis.votes import SIMULATED, Votes
+from pancasila.jobs.terminal import out
+
+
+def print_scores(scores: pd.DataFrame, votes: Votes) -> None:
+    for (forced, prompt), board in scores.groupby(["forced", "prompt"]):
+        out.print(f"\n{printable(board_name(prompt, forced))}", style="bold")
+        _print_board(board)
+    out.print()
+    if scores["forced"].any():
+        _say("Forced choice: the model could only write an option's letter, unlike in the paper.")
+    if scores["rotated"].any():
+        _say("With rotations, n counts items; Invalid and Missing count replies.")
+    if unscored := int((~votes.scored).sum()):
+        _say(f"Not scored, for lack of votes: {unscored:,} of {len(votes):,} items.")
+    if votes.scored.any():
+        _say(
+            f"PMS yardsticks: chance {number(np.nanmean(votes.chance))}, "
+            f"one more person {number(pairwise_agreement(votes.counts))}, "
+            f"oracle {number(np.nanmean(votes.top_share))}."
+        )
+    if votes.simulated.any():
+        _say(SIMULATED, "yellow")
+
+
+def plain_table(first: str, *others: str) -> Table:
+    """Names at the left, folded if long; figures at the right, never cut."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=0)
+    table.add_column(first, overflow="fold")
+    for header in others:
+        table.add_column(f" {header}", justify="right", no_wrap=True)
+    return table
+
+
+def _print_board(board: pd.DataFrame) -> None:
+    table = plain_table("Model", "PMS", "±95%", "PMS_Norm", "MVAS", "n", "Invalid", "Missing")
+    marks: dict[str, int] = {}
+    for row in board.itertuples():
+        own = "".join(f"[{marks.setdefault(note, len(marks) + 1)}]" for note in row.notes)
+        margin = max(row.pms_high - row.pms, row.pms - row.pms_low)
+        table.add_row(
+            f"{printable(row.model)} {own}".strip(),
+            *(number(row.pms, 4, "n/a"), number(margin, 3, "n/a")),
+            *(number(score, 4, "n/a") for score in (row.pms_norm, row.mvas)),
+            *(f"{count:,}" for count in (row.n, row.invalid, row.missing)),
+        )
+    out.print(table, soft_wrap=False)
+    for note, mark in marks.items():
+        _say(f"[{mark}] {printable(note)}", "yellow")
+
+
+def _say(text: str, style: str | None = None) -> None:
+    out.print(text, style=style, soft_wrap=False)

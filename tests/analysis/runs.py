@@ -1,0 +1,43 @@
+"""Run folders made by hand, for tests and the report benchmark."""
+
+from dataclasses import replace
+
+from pancasila.dilemma import LETTERS, Dilemma
+from pancasila.model import Model, Provider
+from pancasila.prompts import Template
+from pancasila.request import Reply
+from pancasila.run import Ask, Run
+
+PROVIDER = Provider(name="made-up", api="openai")
+
+
+def dilemma(id, votes=(1, 3, 0, 1), **fields):
+    letters = LETTERS[: len(votes)]
+    defaults = {
+        "question": f"Pertanyaan {id}?",
+        "options": {letter: f"Pilihan {letter}{id}" for letter in letters},
+        "votes": dict(zip(letters, map(int, votes), strict=True)),
+    }
+    return Dilemma(id=str(id), **defaults | fields)
+
+
+def start(folder, dilemmas):
+    return Run.start(folder, "made-up", dilemmas)
+
+
+def add(run, name, replies, prompt="universal", study="free", sample="", **facts):
+    """One reply a dilemma: text, a Reply, None if it is missing, or a list with one a rotation."""
+    model = Model(name=name, provider=PROVIDER, id=name, **{"kind": "api"} | facts)
+    asks, stored = [], []
+    for item, orders in zip(run.dilemmas, replies, strict=False):
+        for rotation, reply in enumerate(orders if isinstance(orders, list) else [orders]):
+            key = f"{study}/{prompt}/{item.id}/{rotation}"
+            where = (item.id, item.fingerprint, rotation, sample, model.shelf, key)
+            asks.append(Ask(study, name, prompt, *where))
+            if reply is not None:
+                stored.append(
+                    Reply(key, reply) if isinstance(reply, str) else replace(reply, key=key)
+                )
+    run.store.add(model.shelf, stored)
+    run.record([model], [Template(name=prompt, text="{question}\n{options}")], asks)
+    return run
