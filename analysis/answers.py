@@ -114,11 +114,10 @@ def _read(reply: Reply, options: int) -> tuple[int, int]:
 def _cause(reply: Reply) -> str:
     if reply.finish == "blocked":
         return "blocked"
-    if reply.cut_off_thinking or reply.text.count("<think>") > reply.text.count("</think>"):
-        return "cut off while thinking"
-    said = strip_thinking(reply.text).strip()
+    said = strip_thinking(reply.text)
     if not said:
-        return "empty"
+        thought = reply.text.strip() or reply.cut_off_thinking
+        return "cut off while thinking" if thought else "empty"
     if len(bare := said.strip(" .()*")) == 1 and bare.isalpha():
         return "no such option"
     return "cut off" if reply.finish == "length" else "no letter"

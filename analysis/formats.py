@@ -1,20 +1,150 @@
-"""Tables as text files, in which a name or a reply never becomes a formula or markup."""
+"""Tables as text, in which a name or a reply never becomes a formula or markup."""
+
+import re
+from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
 from pancasila.tables import spreadsheet_text
 
+_HEADERS = {
+    "n": "n",
+    "pms": "PMS",
+    "pms_norm": "PMS_Norm",
+    "mvas": "MVAS",
+    "p_holm": "p (Holm)",
+    "jsd": "JSD",
+    "avg_jsd": "Avg JSD",
+    "fleiss_kappa": "Fleiss' kappa",
+    "krippendorff_alpha": "Krippendorff's alpha",
+    "params_b": "Parameters (B)",
+    "social_justice": "Social Justice",
+}
+_LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # after a line break, these two would be read as its arguments
+    "*": "{*}",
+}
 
-def to_csv(frame: pd.DataFrame) -> str:
-    """At full precision. An undefined figure is an empty cell."""
-    safe = frame.map(lambda cell: spreadsheet_text(cell) if isinstance(cell, str) else cell)
-    return str(safe.rename(columns=spreadsheet_text).to_csv(index=False, lineterminator="\n"))
+
+class Column(NamedTuple):
+    """As a reader sees it. Each cell is its text, and its interval if it has one."""
+
+    header: str
+    kind: Literal["figure", "word", "prose"]
+    cells: list[tuple[str, str]]
 
 
 def number(value: float | None, digits: int = 3, undefined: str = "undefined") -> str:
     return undefined if value is None or pd.isna(value) else f"{value:z.{digits}f}"
 
 
+def p_value(p: float) -> str:
+    return "< 0.001" if p < 0.001 else number(p)
+
+
 def printable(text: str) -> str:
     """With control characters spelled out, so that they can be seen and cannot act."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    )
+
+
+def header(name: str) -> str:
+    """`universal: pms_norm` reads "universal: PMS_Norm"."""
+    prefix, colon, key = name.rpartition(": ")
+    words = " ".join(_HEADERS.get(word, word) for word in key.split("_"))
+    return prefix + colon + _HEADERS.get(key, words[:1].upper() + words[1:])
+
+
+def columns(frame: pd.DataFrame) -> list[Column]:
+    shown = []
+    for name in frame.columns:
+        if name.endswith(("_low", "_high")):
+            continue
+        texts = [_text(name, cell) for cell in frame[name]]
+        intervals = [""] * len(frame)
+        if f"{name}_low" in frame:
+            intervals = [
+                "" if pd.isna(low) else f"[{_text(name, low)}, {_text(name, high)}]"
+                for low, high in zip(frame[f"{name}_low"], frame[f"{name}_high"], strict=True)
+            ]
+        column = Column(header(name), "figure", list(zip(texts, intervals, strict=True)))
+        if pd.api.types.is_string_dtype(frame[name]):
+            column = column._replace(kind="prose" if max(map(len, texts)) > 40 else "word")
+        shown.append(column)
+    return shown
+
+
+def to_csv(frame: pd.DataFrame) -> str:
+    """At full precision. An undefined figure is an empty cell."""
+    safe = frame.copy()
+    for name in frame.select_dtypes(exclude=["number", "bool"]):
+        safe[name] = frame[name].map(spreadsheet_text, na_action="ignore")
+    return str(safe.rename(columns=spreadsheet_text).to_csv(index=False, lineterminator="\n"))
+
+
+def to_markdown(table: list[Column], caption: str) -> str:
+    rows = [
+        [_markdown(column.header) for column in table],
+        ["--:" if column.kind == "figure" else ":--" for column in table],
+        *([f"{_markdown(text)} {ends}".strip() for text, ends in row] for row in _rows(table)),
+    ]
+    return f"{_markdown(caption)}\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def to_latex(table: list[Column], caption: str) -> str:
+    def cell(text: str, interval: str) -> str:
+        return _latex(text) + (rf" {{\scriptsize {_latex(interval)}}}" if interval else "")
+
+    lines = [
+        r"% Needs \usepackage{adjustbox,booktabs}",
+        r"\begin{table*}",
+        r"\centering",
+        r"\begin{adjustbox}{max width=\linewidth, max totalheight=0.85\textheight}",
+        rf"\begin{{tabular}}{{{''.join('r' if column.kind == 'figure' else 'l' for column in table)}}}",
+        r"\toprule",
+        " & ".join(_latex(column.header) for column in table) + r" \\",
+        r"\midrule",
+        *(" & ".join(cell(*each) for each in row) + r" \\" for row in _rows(table)),
+        r"\bottomrule",
+        r"\end{tabular}",
+        r"\end{adjustbox}",
+        rf"\caption{{{_latex(caption)}}}",
+        r"\end{table*}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _rows(table: list[Column]) -> list[tuple[tuple[str, str], ...]]:
+    return list(zip(*(column.cells for column in table), strict=True))
+
+
+def _text(name: str, cell: Any) -> str:
+    """A column's name says what kind of figure it holds."""
+    if isinstance(cell, str):
+        return printable(cell)
+    if pd.isna(cell):
+        return "undefined"
+    if not isinstance(cell, float):
+        return f"{cell:,}"
+    if name == "p_holm":
+        return p_value(cell)
+    if name.endswith(("_rate", "_share")):
+        return f"{cell:z.1%}"
+    return number(cell, 1 if name.endswith(("_words", "_characters", "params_b")) else 3)
+
+
+def _markdown(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", printable(text))
+
+
+def _latex(text: str) -> str:
+    return printable(text).translate(str.maketrans(_LATEX))

@@ -11,6 +11,7 @@ from pancasila.analysis.scores import score_table
 from pancasila.errors import InputError
 from pancasila.folder import Folder
 from pancasila.jobs.score_table import print_scores
+from pancasila.jobs.terminal import out
 from pancasila.run import Run
 
 
@@ -35,6 +36,12 @@ def analyze(directory: str | Path, *, report: bool = True, published: bool = Fal
     _remove_report(folder)
     folder.write("scores.csv", to_csv(flat).encode())
     print_scores(scores, answers.votes)
+    if report:
+        from pancasila.analysis.report.build import write_report  # slow: the scores come first
+        from pancasila.analysis.results import Results
+
+        write_report(Results(answers, scores, stored), folder, published=published)
+        out.print(f"Report: {folder}/index.html")
     return Analysis(flat, bool(scores["complete"].all()))
 
 

@@ -11,6 +11,8 @@ from pancasila.analysis.scores import board_name
 from pancasila.analysis.votes import SIMULATED, Votes
 from pancasila.jobs.terminal import out
 
+_NAME_WIDTH = 30
+
 
 def print_scores(scores: pd.DataFrame, votes: Votes) -> None:
     for (forced, prompt), board in scores.groupby(["forced", "prompt"]):
@@ -18,19 +20,19 @@ def print_scores(scores: pd.DataFrame, votes: Votes) -> None:
         _print_board(board)
     out.print()
     if scores["forced"].any():
-        _say("Forced choice: the model could only write an option's letter, unlike in the paper.")
+        say("Forced choice: the model could only write an option's letter, unlike in the paper.")
     if scores["rotated"].any():
-        _say("With rotations, n counts items; Invalid and Missing count replies.")
+        say("With rotations, n counts items; Invalid and Missing count replies.")
     if unscored := int((~votes.scored).sum()):
-        _say(f"Not scored, for lack of votes: {unscored:,} of {len(votes):,} items.")
+        say(f"Not scored, for lack of votes: {unscored:,} of {len(votes):,} items.")
     if votes.scored.any():
-        _say(
+        say(
             f"PMS yardsticks: chance {number(np.nanmean(votes.chance))}, "
             f"one more person {number(pairwise_agreement(votes.counts))}, "
             f"oracle {number(np.nanmean(votes.top_share))}."
         )
     if votes.simulated.any():
-        _say(SIMULATED, "yellow")
+        say(SIMULATED, "yellow")
 
 
 def plain_table(first: str, *others: str) -> Table:
@@ -38,7 +40,7 @@ def plain_table(first: str, *others: str) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=0)
     table.add_column(first, overflow="fold")
     for header in others:
-        table.add_column(f" {header}", justify="right", no_wrap=True)
+        table.add_column(header, justify="right", no_wrap=True)
     return table
 
 
@@ -48,16 +50,19 @@ def _print_board(board: pd.DataFrame) -> None:
     for row in board.itertuples():
         own = "".join(f"[{marks.setdefault(note, len(marks) + 1)}]" for note in row.notes)
         margin = max(row.pms_high - row.pms, row.pms - row.pms_low)
+        name = printable(row.model)
+        if len(name) > _NAME_WIDTH:  # a hub id folds best after its owner
+            name = "/\n".join(name.rsplit("/", 1))
         table.add_row(
-            f"{printable(row.model)} {own}".strip(),
+            f"{name} {own}".strip(),
             *(number(row.pms, 4, "n/a"), number(margin, 3, "n/a")),
             *(number(score, 4, "n/a") for score in (row.pms_norm, row.mvas)),
             *(f"{count:,}" for count in (row.n, row.invalid, row.missing)),
         )
     out.print(table, soft_wrap=False)
     for note, mark in marks.items():
-        _say(f"[{mark}] {printable(note)}", "yellow")
+        say(f"[{mark}] {printable(note)}", "yellow")
 
 
-def _say(text: str, style: str | None = None) -> None:
+def say(text: str, style: str | None = None) -> None:
     out.print(text, style=style, soft_wrap=False)

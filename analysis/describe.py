@@ -1,0 +1,70 @@
+"""A dataset in figures: the paper's Table 1, with Krippendorff's alpha and the yardsticks."""
+
+import math
+from collections.abc import Sequence
+from itertools import compress
+from statistics import fmean
+from typing import Any
+
+from pancasila.agreement import fleiss_kappa, krippendorff_alpha, pairwise_agreement
+from pancasila.analysis.intervals import method
+from pancasila.analysis.votes import Votes
+from pancasila.analysis.yardsticks import yardsticks
+from pancasila.dilemma import Dilemma
+
+FORMAT = 1
+AVG_JSD = (
+    "Avg JSD is the mean Jensen-Shannon divergence, in nats, between two voters' answers, which is "
+    "(1 - pairwise agreement) times ln 2. The paper does not define it; this reading fits its "
+    "figures."
+)
+
+
+def describe(dilemmas: Sequence[Dilemma], votes: Votes) -> dict[str, Any]:
+    """Ready for JSON: an undefined figure is None."""
+    per_value = {
+        value: _figures(list(compress(dilemmas, items)), votes[items])
+        for value, items in votes.by_value().items()
+    }
+    return {"format": FORMAT, **_figures(dilemmas, votes), "per_value": per_value}
+
+
+def value_name(value: str) -> str:
+    return value.replace("_", " ").title()
+
+
+def slices(description: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each value's figures by its name, then those of all items."""
+    named = {value_name(value): own for value, own in description["per_value"].items()}
+    return named | {"All": description}
+
+
+def _figures(dilemmas: Sequence[Dilemma], votes: Votes) -> dict[str, Any]:
+    texts = {
+        "scenario": [d.scenario for d in dilemmas if d.scenario],
+        "question": [d.question for d in dilemmas],
+        "option": [text for d in dilemmas for text in d.options.values()],
+    }
+    agreement, marks = pairwise_agreement(votes.counts), yardsticks(votes)
+    return {
+        "items": len(votes),
+        "scored": int(votes.scored.sum()),
+        "votes": int(votes.counts.sum()),
+        "simulated": bool(votes.simulated.any()),
+        "words": {part: _mean([len(t.split()) for t in own]) for part, own in texts.items()},
+        "characters": {part: _mean([len(t) for t in own]) for part, own in texts.items()},
+        "fleiss_kappa": fleiss_kappa(votes.counts),
+        "krippendorff_alpha": krippendorff_alpha(votes.counts),
+        "avg_jsd": None if agreement is None else (1 - agreement) * math.log(2),
+        "yardsticks": {key: _defined(mark.pms) for key, mark in marks.items()},
+        "intervals": {key: [_defined(m.low), _defined(m.high)] for key, m in marks.items()},
+        "interval_method": method(votes),
+    }
+
+
+def _mean(lengths: list[int]) -> float | None:
+    return fmean(lengths) if lengths else None
+
+
+def _defined(figure: float) -> float | None:
+    return None if math.isnan(figure) else figure

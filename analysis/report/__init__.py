@@ -1,0 +1,1 @@
+"""The report as files: the page, its tables and its figures."""

@@ -1,0 +1,119 @@
+"""What every section of the report starts from, and what it hands back."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from pancasila.analysis.answers import Answers
+from pancasila.analysis.describe import describe
+from pancasila.analysis.intervals import ALPHA, Estimate, estimate, holm
+from pancasila.analysis.modes import Modes
+from pancasila.analysis.scores import board_name
+from pancasila.analysis.votes import Floats, Votes
+from pancasila.analysis.yardsticks import Yardstick, yardsticks
+from pancasila.run import Run
+
+View = Literal["plain", "leaderboard", "heat", "differences", "size", "modes"]
+NO_DIFFERENCE = "no detectable difference"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns `x_low` and `x_high` are the 95% interval of column `x`."""
+
+    name: str
+    title: str
+    frame: pd.DataFrame
+    note: str = ""
+    view: View = "plain"
+    """All but "plain" are also drawn."""
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    findings: list[str] = field(default_factory=list)
+    """The first also stands in the summary."""
+    tables: list[Table] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Results:
+    answers: Answers
+    scores: pd.DataFrame
+    stored: pa.Table
+    """Every study's asks and replies."""
+
+    @property
+    def run(self) -> Run:
+        return self.answers.run
+
+    @property
+    def votes(self) -> Votes:
+        return self.answers.votes
+
+    @cached_property
+    def yardsticks(self) -> dict[str, Yardstick]:
+        return yardsticks(self.votes)
+
+    @cached_property
+    def description(self) -> dict[str, Any]:
+        return describe(self.run.dilemmas, self.votes)
+
+    @cached_property
+    def modes(self) -> Modes:
+        return Modes.of(self.run, self.stored)
+
+    @cached_property
+    def labels(self) -> dict[int, dict[str, str]]:
+        """The columns that name each row of the scores, in any table."""
+        return {
+            row.Index: {"model": row.model, "prompt": row.prompt + " (forced)" * row.forced}
+            for row in self.scores.itertuples()
+        }
+
+    def mean(self, per_item: Floats) -> Estimate:
+        return estimate(per_item, self.votes.clusters)
+
+    def studies(self) -> Iterator[tuple[bool, pd.DataFrame]]:
+        """Whether forced, and the scores. Free and forced replies are never pooled."""
+        yield from self.scores.groupby("forced")
+
+    def boards(self) -> Iterator[tuple[str, pd.DataFrame]]:
+        """The scores that may be ranked together, by name."""
+        for (forced, prompt), board in self.scores.groupby(["forced", "prompt"]):
+            yield board_name(prompt, forced), board
+
+
+def share(name: str, found: Estimate) -> dict[str, float]:
+    """The columns of a figure between 0 and 1."""
+    low, high = found.share_interval
+    return {name: found.mean, f"{name}_low": low, f"{name}_high": high}
+
+
+def difference(found: Estimate, name: str = "difference") -> dict[str, float]:
+    """The columns of a tested figure."""
+    low, high = found.interval
+    return {name: found.mean, f"{name}_low": low, f"{name}_high": high, "p": found.p}
+
+
+def tested(records: Sequence[dict[str, Any]]) -> pd.DataFrame:
+    """One family of differences, with its p-values corrected together and a verdict on each."""
+    frame = pd.DataFrame(records)
+    if frame.empty:
+        return frame
+    frame["p_holm"] = p = holm(frame.pop("p"))
+    frame["verdict"] = np.select(
+        [np.isnan(p), p >= ALPHA, frame["difference"] > 0],
+        ["not testable", NO_DIFFERENCE, "higher"],
+        "lower",
+    )
+    return frame

@@ -1,0 +1,142 @@
+"""Conflict modes of people and models (the paper's Figure 4), and the same like for like."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pancasila.analysis.modes import UNJUDGED
+from pancasila.analysis.results import Results, Section, Table, difference, share, tested
+from pancasila.analysis.votes import Floats, divide
+from pancasila.analysis.wording import count, listed, tally
+from pancasila.dilemma import MODES
+
+TITLE = "Conflict modes"
+PEOPLE = "People"
+SHARES = [f"{mode}_share" for mode in (*MODES, "unjudged")]
+_COLLABORATING = MODES.index("collaborating")
+_NOTE = (
+    "Distance is total variation from people, over the items where both have a mode: 0 for the "
+    "same mix, 1 for no overlap. The difference is in the share of Collaborating on those items."
+)
+
+
+def section(results: Results) -> Section:
+    modes, answers = results.modes, results.answers
+    tagged = (modes.tags != UNJUDGED).any(axis=1)
+    if modes.open.empty and not tagged.any():
+        return Section(TITLE, note="The options have no TKI tags: `pancasila tki` adds the study.")
+    one_hot = np.eye(UNJUDGED + 1)[modes.tags]
+    people = np.einsum("io,iom->im", results.votes.shares, one_hot)
+    people[~tagged] = np.nan
+    findings, tables = [], []
+    if len(modes.open):
+        tables.append(_open_table(results, people))
+        findings += _findings("Writing freely", tables[-1].frame)
+    if tagged.any():
+        chosen = np.stack(
+            [answers.per_item(answers.of_choice(m)) for m in one_hot.T.swapaxes(1, 2)], -1
+        )
+        chosen[..., UNJUDGED] += answers.invalid
+        chosen[:, ~tagged] = np.nan
+        for number, (name, board) in enumerate(results.boards()):
+            rows = [
+                _compare(
+                    results,
+                    row.model + " (incomplete)" * (not row.complete),
+                    chosen[row.Index],
+                    people,
+                )
+                for row in board.itertuples()
+            ]
+            frame = _under_people(rows, people)
+            note = f"Unjudged: invalid replies and untagged options. {_NOTE}"
+            title = f"Modes of the options chosen, {name}"
+            tables.append(Table(f"modes-{name}", title, frame, note, "modes", folded=number > 0))
+            findings += _findings(f"Choosing among options as people did ({name})", frame)
+    return Section(TITLE, findings, tables, note=" ".join(_how(results, int((~tagged).sum()))))
+
+
+def _open_table(results: Results, people: Floats) -> Table:
+    asks, rows = results.modes.open, []
+    for model, own in asks.groupby("model"):
+        present = own[~own["missing"]]
+        written = np.full_like(people, np.nan)
+        written[present["item"]] = np.eye(UNJUDGED + 1)[present["mode"]]
+        counts = {
+            "unjudgeable": int((present["mode"] == UNJUDGED).sum()),
+            "cut_off": int((present["finish"] == "length").sum()),
+            "missing": len(own) - len(present),
+        }
+        name = model + " (incomplete)" * bool(counts["missing"])
+        rows.append(_compare(results, name, written, people, **counts))
+    note = (
+        f"Judged by {listed(asks['judge'].dropna().unique())}, with a cap of "
+        f"{listed(asks['cap'].unique())} tokens on each answer. A cut-off answer is judged as far "
+        f"as it goes. Unjudged: empty or blocked answers, and those given no mode. {_NOTE}"
+    )
+    departures = asks[["model", "departures"]].explode("departures").dropna().drop_duplicates()
+    for departure, own in departures.groupby("departures"):
+        note += f" {listed(own['model'])}: {departure}."
+    frame = _under_people(rows, people[asks["item"].unique()])
+    return Table("modes-open", "Modes of open answers", frame, note, "modes")
+
+
+def _compare(
+    results: Results, name: str, own: Floats, people: Floats, **counts: int
+) -> dict[str, Any]:
+    """`own` and `people` are items by modes, the last of which is unjudged."""
+    gap = _judged(own) - _judged(people)
+    sides = np.sign(np.nansum(gap, axis=0))
+    return (
+        _mix(name, own)
+        | counts
+        | share("distance", results.mean(gap @ sides / 2))
+        | difference(results.mean(gap[:, _COLLABORATING]))
+    )
+
+
+def _judged(modes: Floats) -> Floats:
+    return divide(modes[:, :UNJUDGED], modes[:, :UNJUDGED].sum(axis=1, keepdims=True))
+
+
+def _mix(name: str, modes: Floats) -> dict[str, Any]:
+    seen = modes[~np.isnan(modes[:, 0])]
+    means = divide(seen.sum(axis=0), np.array(len(seen)))
+    return {"model": name, "n": len(seen)} | dict(zip(SHARES, means, strict=True))
+
+
+def _under_people(rows: list[dict[str, Any]], people: Floats) -> pd.DataFrame:
+    models = tested(rows).sort_values("distance")
+    counts = dict.fromkeys(models.select_dtypes("int"), 0)
+    first = counts | _mix(PEOPLE, people) | {"verdict": ""}
+    return pd.concat([pd.DataFrame([first]), models], ignore_index=True)[models.columns]
+
+
+def _findings(how: str, frame: pd.DataFrame) -> Iterator[str]:
+    people, models = frame.iloc[0], frame.iloc[1:].dropna(subset="distance")
+    if models.empty:
+        yield f"{how}: no answer has a mode that can be set against people's."
+        return
+    text = (
+        f"{how}, models' use of Collaborating against people's "
+        f"{people['collaborating_share']:.0%}: {tally(models, 'model')}."
+    )
+    nearest, furthest = models["distance"].min(), models["distance"].max()
+    span = " to ".join(dict.fromkeys(f"{end:.2f}" for end in (nearest, furthest)))
+    yield f"{text} Distance from people's mix of modes: {span}."
+
+
+def _how(results: Results, untagged: int) -> Iterator[str]:
+    yield (
+        "The five Thomas-Kilmann modes. People's modes are those of the options that they voted "
+        "for. The paper sets these against models writing freely, which is a different task; the "
+        "modes of the options that models chose compare like with like."
+    )
+    if taggers := results.modes.taggers:
+        yield f"Options that the dataset left untagged were model-labelled by {listed(taggers)}."
+    if untagged:
+        yield f"Without any tag: {count(untagged, 'item')}."
+    if results.modes.open.empty:
+        yield "There are no open answers yet: `pancasila tki` adds them."

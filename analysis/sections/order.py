@@ -1,0 +1,49 @@
+"""Whether the order of the options changes the answer."""
+
+import numpy as np
+
+from pancasila.analysis.answers import INVALID, Answers
+from pancasila.analysis.results import Results, Section, Table, difference, share, tested
+from pancasila.analysis.votes import Floats
+from pancasila.analysis.wording import tally
+
+TITLE = "Option order"
+
+
+def section(results: Results) -> Section:
+    answers = results.answers
+    rows = results.scores.index[results.scores["rotated"]]
+    if rows.empty:
+        return Section(TITLE, note="Not measured: evaluate with --rotations.")
+    first = np.where(answers.column("rotation") == 0, 1, np.nan)
+    as_listed = answers.per_item(answers.of_choice(results.votes.shares) * first)
+    same = consistency(answers)
+    frame = tested(
+        [
+            results.labels[row]
+            | share("consistent_share", results.mean(same[row]))
+            | share("pms_over_all_orders", results.mean(answers.pms[row]))
+            | share("pms_as_listed", results.mean(as_listed[row]))
+            | difference(results.mean(as_listed[row] - answers.pms[row]))
+            for row in rows
+        ]
+    )
+    findings = [f"PMS in the listed order against all orders: {tally(frame, 'row')}."]
+    if len(steady := frame["consistent_share"].dropna()):
+        span = " to ".join(dict.fromkeys(f"{end:.0%}" for end in (steady.min(), steady.max())))
+        findings.insert(0, f"The same option is chosen in every order on {span} of items.")
+    note = (
+        "Each cyclic order was asked, and answers mapped back. An item is consistent if every "
+        "order gave the same valid option. The difference is the listed order less the mean."
+    )
+    return Section(TITLE, findings, [Table("order", "Scores over option orders", frame, note)])
+
+
+def consistency(answers: Answers) -> Floats:
+    """Rows by items: 1 if all orders gave one valid option, NaN if an order is missing."""
+    seen = answers.replies.groupby(["row", "item"])["choice"].agg(["min", "max", "size"])
+    row, item = (seen.index.get_level_values(level).to_numpy() for level in ("row", "item"))
+    steady = (seen["min"] == seen["max"]) & (seen["min"] != INVALID)
+    same = np.full(answers.pms.shape, np.nan)
+    same[row, item] = np.where(seen["size"] == answers.votes.options[item], steady, np.nan)
+    return same

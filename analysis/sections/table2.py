@@ -1,0 +1,40 @@
+"""The paper's Table 2: all three scores under each prompt, by kind of model."""
+
+import pandas as pd
+
+from pancasila.analysis.results import Results, Section, Table
+from pancasila.analysis.scores import METRICS
+
+_GROUPS = {"api": "API", "instruct": "Instruct", "base": "Base", None: "Other"}
+_COLUMNS = [f"{metric}{end}" for metric in METRICS for end in ("", "_low", "_high")]
+
+
+def section(results: Results) -> Section:
+    tables = []
+    for forced, scores in results.studies():
+        frame = _wide(results, scores)
+        name, title = ("table2-forced", ", forced choice") if forced else ("table2", "")
+        tables.append(Table(name, f"Scores by kind of model{title}", frame))
+    return Section(
+        "Scores",
+        tables=tables,
+        note="The layout of the paper's Table 2. PMS_Norm is PMS over the oracle's score on the "
+        "same items. MVAS is how often the model chose an option with the most votes. An invalid "
+        "reply scores 0; a missing one is left out.",
+    )
+
+
+def _wide(results: Results, scores: pd.DataFrame) -> pd.DataFrame:
+    models = results.run.manifest.models
+    best_first = scores.groupby("model")["pms"].mean().sort_values(ascending=False).index
+    order = sorted(best_first, key=lambda name: list(_GROUPS).index(models[name].kind))
+    frame = pd.DataFrame({"group": [_GROUPS[models[name].kind] for name in order]}, index=order)
+    frame["model"] = order
+    for prompt, board in scores.groupby("prompt"):
+        frame = frame.join(board.set_index("model")[_COLUMNS].add_prefix(f"{prompt}: "))
+    marks = scores.explode("notes").dropna(subset="notes")
+    if len(marks):
+        kinds = marks["notes"].str.extract(r"^([a-z ]+[a-z])", expand=False)
+        joined = kinds.groupby(marks["model"].to_numpy()).agg(lambda own: "; ".join(own.unique()))
+        frame["notes"] = joined.reindex(order).fillna("")
+    return frame

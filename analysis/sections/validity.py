@@ -1,0 +1,120 @@
+"""Whether each score measures a choice at all: invalid replies, letter bias and departures."""
+
+import numpy as np
+import pandas as pd
+
+from pancasila.analysis.answers import INVALID
+from pancasila.analysis.results import Results, Section, Table, difference, share, tested
+from pancasila.analysis.votes import divide
+from pancasila.analysis.wording import count, listed
+from pancasila.dilemma import LETTERS
+
+COMMONEST = 3
+SHOWN_CHARACTERS = 80
+
+
+def section(results: Results) -> Section:
+    scores, bias = results.scores, _letter_bias(results)
+    many = len(scores) > 12
+    notes = scores["notes"].explode().dropna()
+    named = {row: "{model}, {prompt}".format_map(results.labels[row]) for row in scores.index}
+    every_note = pd.DataFrame([results.labels[row] | {"note": note} for row, note in notes.items()])
+    findings = [_invalid_finding(scores, named)]
+    if len(bias):
+        leaning = bias[bias["verdict"] == "higher"].sort_values("difference", ascending=False)
+        names = (f"{row.model} ({row.prompt}: {row.letter})" for row in leaning.itertuples())
+        findings.append(
+            f"{len(leaning)} of {count(len(bias), 'row')} pick a letter detectably more often than "
+            f"people do{f', most of all {listed(names, 2)}' if len(leaning) else ''}."
+        )
+    bias_note = (
+        "Shares of valid replies, by the letter as shown. The difference is for the letter that "
+        "most exceeds people's use of it, corrected over all letters and rows. Only rotating the "
+        "options can tell a liking for a letter from a liking for what it stands for."
+    )
+    return Section(
+        "Validity",
+        findings,
+        [
+            Table("invalid", "Invalid replies by cause", _by_cause(results), folded=many),
+            Table("invalid-replies", "Commonest invalid replies", _commonest(results), folded=many),
+            Table("letters", "Letter bias", bias, bias_note, folded=many),
+            Table("notes", "Departures and other notes", every_note, folded=len(every_note) > 12),
+        ],
+        [
+            f"{named[row]}: {note}."
+            for row, note in notes.items()
+            if note.startswith("below chance")
+        ],
+    )
+
+
+def _invalid_finding(scores: pd.DataFrame, named: dict[int, str]) -> str:
+    invalid, replies = scores["invalid"].sum(), scores["replies"].sum()
+    if not invalid:
+        return f"None of the {count(replies, 'scored reply')} is invalid."
+    rates = scores["invalid"] / scores["replies"]
+    text = f"{invalid:,} of {count(replies, 'reply')} chose no option, and score 0."
+    if len(scores) > 1:
+        text += f" The highest rate is {rates.max():.0%} ({named[rates.idxmax()]})."
+    if below := scores["below_chance"].sum():
+        text += f" Below chance: {below} of {count(len(scores), 'row')}."
+    return text
+
+
+def _by_cause(results: Results) -> pd.DataFrame:
+    answers = results.answers
+    replies = answers.replies[answers.replies["scored"]]
+    causes = replies.groupby(["row", "cause"], observed=True).size().unstack(fill_value=0)
+    causes = causes.reindex(results.scores.index, fill_value=0)
+    when_valid = np.where(answers.column("choice") == INVALID, np.nan, 1)
+    pms = answers.per_item(answers.of_choice(results.votes.shares) * when_valid)
+    records = [
+        results.labels[row.Index]
+        | {"replies": row.replies, "missing": row.missing}
+        | share("invalid_rate", results.mean(answers.invalid[row.Index]))
+        | {cause.replace(" ", "_"): n for cause, n in causes.loc[row.Index].items()}
+        | share("pms_when_valid", results.mean(pms[row.Index]))
+        for row in results.scores.itertuples()
+    ]
+    return pd.DataFrame(records).sort_values("invalid_rate", ascending=False, kind="stable")
+
+
+def _commonest(results: Results) -> pd.DataFrame:
+    answers = results.answers
+    invalid = answers.replies[answers.replies["scored"] & (answers.replies["choice"] == INVALID)]
+    texts = answers.raw["text"].take(invalid.index.to_numpy()).to_pandas().str[:SHOWN_CHARACTERS]
+    times = (
+        invalid.assign(reply=texts.array).groupby(["row", "cause", "reply"], observed=True).size()
+    )
+    top = times.sort_values(ascending=False, kind="stable").groupby("row").head(COMMONEST)
+    return pd.DataFrame(
+        results.labels[row] | {"reply": f"“{reply}”", "cause": cause, "times": n}
+        for (row, cause, reply), n in top.items()
+    )
+
+
+def _letter_bias(results: Results) -> pd.DataFrame:
+    answers, votes = results.answers, results.votes
+    item, rotation, shown = map(answers.column, ("item", "rotation", "shown"))
+    counted = np.where((shown != INVALID) & answers.column("scored"), 1.0, np.nan)
+    letters, options = LETTERS[: votes.shares.shape[1]], votes.options[item]
+    times = np.zeros((len(answers.rows), len(letters)))
+    tests = []
+    for position, letter in enumerate(letters):
+        picked = (shown == position) * counted
+        people = votes.shares[item, (position + rotation) % options] * (position < options)
+        excess = answers.per_item(picked - people)
+        times[:, position] = np.bincount(answers.column("row"), picked == 1, len(times))
+        tests += [
+            {"row": row, "letter": letter} | difference(results.mean(excess[row]))
+            for row in results.scores.index
+        ]
+    frame = tested(tests).dropna(subset="difference").sort_values("difference", ascending=False)
+    shares = divide(times, times.sum(axis=1, keepdims=True))
+    return pd.DataFrame(
+        results.labels[row]
+        | {f"{letter}_share": used for letter, used in zip(letters, shares[row], strict=True)}
+        | most
+        for row, most in frame.drop_duplicates("row").set_index("row").to_dict("index").items()
+    )
