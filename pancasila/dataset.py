@@ -11,7 +11,7 @@ import pyarrow as pa
 from pydantic import ValidationError
 
 from pancasila import files
-from pancasila.dilemma import Dilemma
+from pancasila.dilemma import LETTERS, Dilemma
 from pancasila.errors import InputError, explain
 from pancasila.tables import Row, Table, read_table
 from pancasila.tables.records import from_arrow
@@ -112,9 +112,12 @@ def _check_layout(table: Table) -> None:
     lacking = [name for name in ("id", "question", "options") if name not in table.columns]
     if lacking:
         raise InputError(f'{table.source} is not a dataset: it has no "{lacking[0]}"; {convert}')
-    first = table.rows[0].cells["options"]
-    if isinstance(first, str | list) or (isinstance(first, dict) and "A" not in first):
-        raise table.rows[0].error(f'options must be an object: {{"A": …, "B": …}}; {convert}')
+    first = table.rows[0]
+    for name in ("options", "votes", "shares", "tki"):
+        if (cell := first.cells.get(name)) and not (
+            isinstance(cell, dict) and {*LETTERS} & {*cell}
+        ):
+            raise first.error(f'{name} must be an object, as in {{"A": …, "B": …}}; {convert}')
     unknown = [column for column in table.columns if column not in _SCHEMA.names]
     # A field that is ignored must not be the votes under another name, or a slip of the pen.
     voted = {"votes", "shares", "ballots"} & set(table.columns)

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import pyarrow as pa
+from pyarrow import fs
 
 from pancasila.errors import InputError
 from pancasila.folder import Folder
@@ -22,8 +23,8 @@ def display_name(source: str | Path) -> str:
     scheme, mark, rest = str(source).partition("://")
     if not mark:
         return scheme
-    host, slash, path = rest.partition("?")[0].partition("/")
-    return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
+    credentials = "^[^/]*@" if scheme.startswith(("http", "file")) else "^.*@"  # a key may hold "/"
+    return f"{scheme}://{re.sub(credentials, '', rest.partition('?')[0])}"
 
 
 def extension(source: str | Path) -> str:
@@ -36,16 +37,18 @@ def read_bytes(source: str | Path, limit: int = MAX_BYTES) -> bytes:
         if location.lower().startswith(("http://", "https://")):
             return _download(location, limit)
         if "://" in location:
-            folder, file = _split(location)
-            content = folder.read(file)
+            store, path = fs.FileSystem.from_uri(location)
+            with store.open_input_file(path) as file:
+                check_size(name, file.size(), limit)
+                content: bytes = file.read()
         else:
             with open(os.path.expanduser(location), "rb") as stream:
-                check_size(name, os.fstat(stream.fileno()).st_size, limit)
-                content = stream.read(limit + 1)  # a pipe has no size
+                check_size(name, size := os.fstat(stream.fileno()).st_size, limit)
+                content = stream.read(size or limit + 1)  # a pipe has no size
     except FileNotFoundError:
         raise InputError(f"{name}: no such file") from None
     except (OSError, ValueError, pa.ArrowException, http.client.HTTPException) as error:
-        cause = getattr(error, "strerror", None) or error
+        cause = getattr(error, "strerror", None) or str(error).replace(location, name)
         raise InputError(f"{name}: cannot be read: {cause}") from None
     check_size(name, len(content), limit)
     return content

@@ -18,7 +18,7 @@ _ALONE = re.compile(
     rf"""(?<![{_WORD}°&\\]) (?<![{_WORD}][-'\u2019])  # not the end of: 30°C, R&D, X-B, I'd
     (?<!\b[A-Za-z]\.)                                 # S.H.
     [A-Ja-j]
-    (?![{_WORD}&+\#]) (?![-'\u2019][a-z0-9])          # nor the start of: C++, D-3, I'm
+    (?![{_WORD}&+\#]) (?![-'\u2019][a-z0-9]) (?!['\u2019][A-Z])  # nor the start of: C++, D-3, I'm
     (?!\.[A-Za-z]\b)                                  # A.I.
     """,
     re.VERBOSE,

@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from statistics import median_low
 from typing import Any
 
 from pancasila.tables.table import (
-    MAX_CELLS,
-    MAX_ROWS,
     Row,
     Table,
     as_text,
@@ -34,36 +32,43 @@ def find_header(head: Sequence[Sequence[Any]], expected: frozenset[str]) -> int:
 def from_grid(
     source: str, grid: Iterable[Sequence[Any]], expected: frozenset[str], *, ragged: bool = False
 ) -> Table:
-    """Cells past the header are an error, as they have shifted, unless the grid is `ragged`."""
+    """Cells past the header's end have shifted, which is an error, unless the grid is `ragged`."""
     lines = iter(grid)
-    head = list(islice(lines, HEAD_ROWS))
-    if not head:
-        return Table(source, [], [])
+    head = list(islice(lines, HEAD_ROWS)) or [[]]
     start = find_header(head, expected)
-    names = [as_text(_clean(cell)) for cell in head[start]]
-    columns = distinct(name or f"column {place}" for place, name in enumerate(names, 1))
-    width, rows = len(columns), []
-    most = min(MAX_ROWS, MAX_CELLS // max(width, 1))
+    names = list(map(as_text, _cells(head[start])))
+    columns, rows = _columns(names), list[Row]()
     for number, line in enumerate(chain(head[start + 1 :], lines), start + 2):
-        if number > most:
-            check_shape(source, number, width)
-        cells = list(map(_clean, line))
-        if cells.count(None) == len(cells):
+        if not (cells := _cells(line)):
             continue
-        cells += [None] * (width - len(cells))
-        row = Row(source, number, dict(zip(columns, cells, strict=False)))
-        if len(cells) > width and not ragged and any(cell is not None for cell in cells[width:]):
-            raise row.error(
-                f"it has more cells than the {width} that the header (row {start + 1}) names; "
-                "put quotes around text that holds the separator"
-            )
-        rows.append(row)
-    for name, column in zip(names, list(columns), strict=True):
-        if not name and all(row.cells[column] is None for row in rows):
-            columns.remove(column)
-            for row in rows:
-                del row.cells[column]
+        if len(cells) > len(columns):
+            if len(cells) > len(head[start]) and not ragged:
+                raise Row(source, number, {}).error(
+                    f"it has more cells than the header (row {start + 1}); "
+                    "put quotes around text that holds the separator"
+                )
+            names += [""] * (len(cells) - len(names))
+            columns = _columns(names)
+        check_shape(source, len(rows), len(columns))
+        rows.append(Row(source, number, dict(zip_longest(columns, cells))))
+    if "" in names:  # a column without a name is kept only if it holds something
+        named = zip(columns, names, strict=True)
+        columns = [c for c, name in named if name or any(r.text(c) for r in rows)]
+        for row in rows:
+            row.cells = {column: row.cells.get(column) for column in columns}
     return Table(source, columns, rows)
+
+
+def _columns(names: list[str]) -> list[str]:
+    return distinct(name or f"column {place}" for place, name in enumerate(names, 1))
+
+
+def _cells(line: Sequence[Any]) -> list[Any]:
+    """Up to the last that holds something."""
+    cells = list(map(_clean, line))
+    while cells and cells[-1] is None:
+        cells.pop()
+    return cells
 
 
 def _clean(cell: Any) -> Any:

@@ -1,0 +1,203 @@
+"""A table's columns: finding them by name, looking inside them, and noting what was done."""
+
+import ast
+import json
+import re
+import unicodedata
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import Any
+
+from pancasila.dilemma import LETTERS
+from pancasila.errors import InputError
+from pancasila.importer import layout
+from pancasila.tables import Row, Table
+from pancasila.tables.table import as_text, fold, printable
+
+_MAX_PACKED_LENGTH = 200_000
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|REF!|VALUE!|DIV/0!|NUM!|NULL!|ERROR!)")
+
+
+class Columns:
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.unused = list(table.columns)
+        self.notes: dict[str, list[str]] = defaultdict(list)
+        self._varying: dict[str, Row] = {}
+        self._leaves = {column: fold(column) for column in table.columns}
+
+    @property
+    def rows(self) -> list[Row]:
+        return self.table.rows
+
+    def named(self, names: str, flag: str) -> list[str]:
+        """The columns that a flag names."""
+        columns = []
+        for name in [names] if names in self._leaves else names.split(","):
+            if not (found := self._resolve(name.strip())):
+                raise self.error(f'--{flag}: there is no column "{name.strip()}"')
+            columns += found
+        columns = list(dict.fromkeys(columns))
+        runs = self.families(".*", columns)  # so that `votes_*` is A, B, C… in any file
+        return runs[0] if runs and len(runs[0]) == len(columns) else columns
+
+    def matching(self, pattern: str) -> list[str]:
+        """The unused columns with such a name that hold anything."""
+        named = [column for column in self.unused if re.fullmatch(pattern, self._leaves[column])]
+        return [column for column in named if self.filled(column)]
+
+    def only(self, pattern: str, flag: str) -> list[str]:
+        """The one column with such a name, if there is any."""
+        found = self.matching(pattern)
+        plain = [column for column in found if fold(column) == flag]
+        outer = [column for column in found if column in self.table.columns]
+        if len(found := plain or outer or found) > 1:
+            raise self.error(f"{' and '.join(found)} could each be meant; choose with --{flag}")
+        return found
+
+    def families(self, stem: str, among: list[str] | None = None) -> list[list[str]]:
+        """Each run of columns such as option_a, option_b… or a_votes, b_votes…, in that order."""
+        found: dict[tuple[str, bool], dict[int, str]] = defaultdict(dict)
+        after = rf"(?P<stem>{stem})(?P<mark>[a-j]|(?<!\d)\d{{1,4}})"
+        before = rf"(?P<mark>[a-j])(?P<stem>{stem})"
+        for column in among or self.unused:
+            for parts in (after, before):
+                if match := re.fullmatch(parts, self._leaves[column]):
+                    mark = match["mark"]
+                    place = int(mark) if mark.isdecimal() else LETTERS.index(mark.upper()) + 1
+                    found[match["stem"], mark.isdecimal()][place] = column
+        runs = []
+        for places in found.values():
+            if len(places) > 1 and min(places) <= 1:
+                run = [places[place] for place in sorted(places)]
+                if len(places) > max(places) - min(places):
+                    runs.append(run)
+                elif among is None and max(places) <= len(LETTERS):
+                    raise self.error(f"a column is missing among {', '.join(run)}")
+        return sorted((run for run in runs if any(map(self.filled, run))), key=len, reverse=True)
+
+    def leaf(self, column: str) -> str:
+        """The folded name, without the path to it."""
+        return self._leaves[column]
+
+    def filled(self, column: str) -> list[Any]:
+        return [row.cells[column] for row in self.rows if row.cells[column] is not None]
+
+    def open(self, column: str) -> list[str]:
+        """Give each field inside a column's objects a column of its own, `column.field`."""
+        inside = [_fields(unpack(row.cells[column])) for row in self.rows]
+        opened = []
+        for field in dict.fromkeys(field for fields in inside for field in fields):
+            opened.append(path := f"{column}.{field}")
+            if path not in self._leaves:
+                self.add(path, [fields.get(field) for fields in inside], field)
+        if opened and column in self.unused:
+            self.unused.remove(column)
+        return opened
+
+    def open_groups(self) -> None:
+        """Open the objects that hold the question, options or votes, and not just one of them."""
+        telling = f"{layout.QUESTION}|{layout.SCENARIO}|{layout.OPTIONS}|{layout.VOTES}"
+        for column in self.unused.copy():
+            first = next(iter(self.filled(column)), None)
+            if isinstance(first, dict) and field_named(first, telling):
+                self.open(column)
+
+    def add(self, column: str, cells: Iterable[Any], leaf: str) -> None:
+        for row, cell in zip(self.rows, cells, strict=True):
+            row.cells[column] = cell
+        self._leaves[column] = fold(leaf)
+        self.unused.append(column)
+
+    def merge_rows(self, groups: list[list[Row]]) -> None:
+        """Keep each group's first row. A column that differs inside a group can't be used."""
+        self.table.rows = [first for first, *_ in groups]
+        for first, *others in groups:
+            for row in others:
+                for column in self.table.columns:
+                    if row.cells[column] not in (None, first.cells[column]):
+                        self._varying.setdefault(column, row)
+
+    def take(self, columns: Iterable[str]) -> None:
+        taken = set(columns)
+        self.unused = [column for column in self.unused if column not in taken]
+
+    def use(self, role: str, columns: list[str], how: str = "") -> None:
+        for column in self._varying.keys() & columns if role != "votes" else ():
+            raise self._varying[column].error(f"{column} differs from this dilemma's first row")
+        self.take(columns)
+        self.note(role, f"{listed(columns)}{how and f' ({how})'}")
+
+    def note(self, role: str, text: str) -> None:
+        self.notes[role].append(printable(text))
+
+    def error(self, cause: str) -> InputError:
+        columns = printable(", ".join(self.table.columns))
+        return InputError(f"{self.table.source}: {printable(cause)}. Its columns are: {columns}")
+
+    def _resolve(self, name: str) -> list[str]:
+        if name in self._leaves:
+            return [name]
+        if "*" not in name and (column := self.table.find(name)):
+            return [column]
+        parent = name.rpartition(".")[0]
+        for column in self._resolve(parent) if parent and name.count(".") < 8 else ():
+            self.open(column)
+        pattern = name.lower().replace("[", "[[]")
+        return [column for column in self._leaves if fnmatchcase(column.lower(), pattern)]
+
+
+def listed(names: list[str]) -> str:
+    return ", ".join(names) if len(names) <= 12 else f"{', '.join(names[:3])} … {names[-1]}"
+
+
+def field_named(record: dict[Any, Any], pattern: str) -> Any:
+    """The first key of the record with such a name."""
+    return next((key for key in record if re.fullmatch(pattern, fold(str(key)))), None)
+
+
+def plain_text(cell: Any, what: str) -> str:
+    """The same text however the file was saved."""
+    if isinstance(cell, dict | list | bytes):
+        raise ValueError(f"{what} is not text")
+    text = unicodedata.normalize("NFC", as_text(cell)).replace("\r\n", "\n")
+    if _SPREADSHEET_ERROR.fullmatch(text):
+        raise ValueError(f"{what} is the spreadsheet error {text}")
+    return text
+
+
+def unpack(cell: Any) -> Any:
+    """The list or object that JSON, Python or numpy wrote into a cell of text; else the cell."""
+    text = cell.strip() if isinstance(cell, str) else ""
+    if text[:1] + text[-1:] not in ("[]", "{}") or len(text) > _MAX_PACKED_LENGTH:
+        return cell
+    try:
+        return json.loads(text, object_pairs_hook=_once_each)
+    except (ValueError, RecursionError):
+        pass
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about backslashes
+            tree = ast.parse(text, mode="eval").body
+            if isinstance(tree, ast.List) and len(tree.elts) == 1:  # numpy: ['A' 'B']
+                tree = ast.parse(re.sub(r"""(['"])\s+(?=['"])""", r"\1,", text), mode="eval").body
+        value = ast.literal_eval(tree)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return cell
+    repeats = isinstance(tree, ast.Dict) and len(tree.keys) != len(value)
+    return value if isinstance(value, dict | list) and not repeats else cell
+
+
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        raise ValueError("a key appears twice")
+    return found
+
+
+def _fields(cell: Any) -> dict[str, Any]:
+    """An object's fields; or, of a list of objects, each field as a list."""
+    if isinstance(cell, list) and all(isinstance(part, dict) for part in cell):
+        names = dict.fromkeys(name for part in cell for name in part)
+        return {str(name): [part.get(name) for part in cell] for name in names}
+    return {str(name): part for name, part in cell.items()} if isinstance(cell, dict) else {}

@@ -1,0 +1,221 @@
+"""Votes as counts, shares or people's answers. What is ambiguous is refused, never guessed."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from statistics import median
+from typing import Any, TypeVar
+
+from pancasila.dilemma import sums_to_one
+from pancasila.errors import InputError
+from pancasila.importer import layout
+from pancasila.importer.cells import Entry, entries, is_number, number
+from pancasila.importer.columns import Columns, listed
+from pancasila.importer.layout import Layout, VotesAs
+from pancasila.importer.options import Options
+from pancasila.tables.table import fold
+
+T = TypeVar("T")
+_INDEX = re.compile(r"\d{1,3}(\.0)?")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+
+
+class Tally:
+    """The votes in some columns. Their meaning is settled once, from all the rows."""
+
+    def __init__(
+        self, columns: Columns, names: list[str], options: list[Options], given: Layout
+    ) -> None:
+        self.names, self.remarks = names, list[str]()
+        self._columns, self._options, self._given = columns, options, given
+        self._heading = " ".join(map(columns.leaf, names))
+        cells = [{name: row.cells[name] for name in names} for row in columns.rows]
+        self.entries: list[list[Entry]] = self._each(entries, cells)
+        self._voted = [
+            (row, own)
+            for row, own in zip(self.entries, options, strict=True)
+            if any(entry.text for entry in row)
+        ]
+
+    def read(self) -> tuple[VotesAs, list[dict[str, Any]]]:
+        """What the votes turned out to be, and each row's fields of a dilemma."""
+        kind = self._given.votes_as or self._kind()
+        people = kind in ("answers", "ballots")
+        self._first = self._first_number(lambda entry: entry.text if people else entry.name)
+        if kind == "shares":
+            self._scale = 100 if self._usual_total() > 10 else 1
+        cells = (row if people else row[: len(own.texts)] for row, own in self._voted)
+        if blanks := sum(not entry.text for row in cells for entry in row):
+            self.remarks.append(f"blank cells count as no vote ({blanks:,} of them)")
+        if kind == "ballots":
+            return kind, self._each(self._ballots, self.entries)
+        reader = {"counts": self._counts, "shares": self._shares, "answers": self._answers}[kind]
+        return kind, self._each(reader, self.entries)
+
+    def _kind(self) -> VotesAs:
+        texts = [entry.text for row, _ in self._voted for entry in row if entry.text]
+        if 2 * sum(map(is_number, texts)) <= len(texts) or not self._numbers_are_amounts():
+            return "ballots" if self._names_are_people() else "answers"
+        whole = all(number(t).is_integer() and "%" not in t for t in texts if is_number(t))
+        total, width = self._usual_total(), max(len(own.texts) for own in self._options)
+        said_shares = re.search(layout.SHARES, self._heading)
+        if sums_to_one(total, width):
+            return "counts" if whole and not said_shares else "shares"
+        if not sums_to_one(total / 100, width):
+            return "shares" if said_shares and not whole else "counts"
+        if not whole or said_shares:
+            return "shares"
+        if re.search(layout.COUNTS, self._heading):
+            return "counts"
+        raise self._ambiguous("100 votes a row, or percentages", "--votes-as counts or shares")
+
+    def _numbers_are_amounts(self) -> bool:
+        """Whether each number tells how many chose an option, not which option someone chose."""
+        names = {entry.name for row, _ in self._voted for entry in row}
+        if re.search(f"{layout.COUNTS}|{layout.SHARES}|dist", self._heading):
+            return True
+        if self._names_are_options():
+            return True
+        if any(re.fullmatch(f"(?!vote|suara|p){layout.SLOT_COLUMN}", fold(n)) for n in names):
+            return False
+        numbers = [
+            (number(entry.text), len(own.texts))
+            for row, own in self._voted
+            for entry in row
+            if is_number(entry.text)
+        ]
+        if any(not value.is_integer() for value, _ in numbers):
+            return True
+        numbered = all(name.isdecimal() for name in names)  # {"1": 97} leaves out the zeros
+        one_each = sum(len(row) == len(own.texts) for row, own in self._voted)
+        if 2 * one_each < len(self._voted) and not numbered:
+            return False
+        highest = max(value - size for value, size in numbers)
+        if highest > 0 or (highest == 0 and any(value == 0 for value, _ in numbers)):
+            return True  # no way of numbering the options gives these
+        same_total = Counter(self._totals()).most_common(1)[0][1]
+        if same_total >= max(2, 0.8 * len(self._voted)):
+            return True
+        raise self._ambiguous(
+            "a count for each option, or each person's option", "--votes-as counts or answers"
+        )
+
+    def _names_are_options(self) -> bool:
+        widest = max((own.letters for own in self._options), key=len).lower()
+        if len(self.names) == 1:
+            return any(e.name and own.letter_of(e.name) for row, own in self._voted for e in row)
+        leaves = list(map(self._columns.leaf, self.names))
+        return widest in ("".join(leaf[:1] for leaf in leaves), "".join(x[-1:] for x in leaves))
+
+    def _names_are_people(self) -> bool:
+        """Five names that fill every row may be five slots, each filled by many people."""
+        rows = [[entry.name for entry in row if entry.text] for row, _ in self._voted]
+        names = {name for row in rows for name in row}
+        if "" in names or not names:
+            return False
+        if self._columns.leaf(self.names[0]) == "ballots":
+            return True
+        most = max(map(len, rows))
+        numbered = all(re.fullmatch(rf"((?!w){layout.SLOT_COLUMN})|\d+", fold(n)) for n in names)
+        if len(names) > (2 * most - 1 if numbered else most):
+            return True
+        self.remarks.append(
+            f"{listed(sorted(names))} are taken for slots, not people; if each is one person "
+            "throughout, pass --votes-as ballots"
+        )
+        return False
+
+    def _first_number(self, naming: Callable[[Entry], str]) -> int | None:
+        """The number by which the votes call option A, if they call options by number."""
+        used = [
+            (name, own)
+            for row, own in self._voted
+            for entry in row
+            if entry.text and _INDEX.fullmatch(name := naming(entry))
+        ]
+        first = self._given.first_option
+        if not used or (first is None and all(name in own.texts for name, own in used)):
+            return None
+        if first is None:
+            labelled = {own.first_number for _, own in used}
+            signs = {0 for name, _ in used if float(name) == 0}
+            signs |= {1 for name, own in used if float(name) == len(own.texts)}
+            if len(signs := signs | (labelled - {None})) != 1:
+                raise self._ambiguous("options counted from 0, or from 1", "--first-option 0 or 1")
+            (first,) = signs
+        self.remarks.append(f"{first} is option A")
+        return first
+
+    def _letter(self, name: str, options: Options) -> str:
+        if self._first is not None and _INDEX.fullmatch(name):
+            if 0 <= (place := int(float(name)) - self._first) < len(options.texts):
+                return options.letters[place]
+        elif letter := options.letter_of(name):
+            return letter
+        raise options.unknown("vote", name)
+
+    def _amounts(self, row: list[Entry], options: Options) -> dict[str, float]:
+        amounts = dict.fromkeys(options.letters, 0.0)
+        if not any(entry.text for entry in row):
+            return amounts
+        if len(self.names) > 1 or not row[0].name:  # in the options' order
+            values = [number(entry.text) for entry in row]
+            if len(values) < len(amounts) or any(values[len(amounts) :]):
+                raise ValueError(f"it has {len(amounts)} options but {len(values)} vote figures")
+            return dict(zip(amounts, values, strict=False))
+        named = [(self._letter(e.name, options), number(e.text)) for e in row if e.text]
+        if len(dict(named)) < len(named):
+            raise ValueError("its votes name one option twice")
+        return amounts | dict(named)
+
+    def _counts(self, row: list[Entry], options: Options) -> dict[str, Any]:
+        for entry in row:
+            count = number(entry.text)
+            if (
+                count < 0
+                or not count.is_integer()
+                or "%" in entry.text
+                or _THOUSANDS.match(entry.text)
+            ):
+                raise ValueError(f'"{entry.text}" is not a plain whole number of votes')
+        counts = {letter: int(count) for letter, count in self._amounts(row, options).items()}
+        return {"votes": counts} if any(counts.values()) else {}
+
+    def _shares(self, row: list[Entry], options: Options) -> dict[str, Any]:
+        amounts = self._amounts(row, options)
+        shares = {letter: round(share / self._scale, 12) for letter, share in amounts.items()}
+        return {"shares": shares} if any(shares.values()) else {}
+
+    def _answers(self, row: list[Entry], options: Options) -> dict[str, Any]:
+        chosen = [self._letter(entry.text, options) for entry in row if entry.text]
+        counts = {letter: chosen.count(letter) for letter in options.letters}
+        return {"votes": counts} if chosen else {}
+
+    def _ballots(self, row: list[Entry], options: Options) -> dict[str, Any]:
+        if any(entry.text and not entry.name for entry in row):
+            raise ValueError("a ballot needs the name of its voter")
+        ballots = [
+            {"voter": name, "choice": self._letter(text, options), "demographics": about or {}}
+            for name, text, about in row
+            if text
+        ]
+        return self._answers(row, options) | {"ballots": ballots} if ballots else {}
+
+    def _totals(self) -> list[float]:
+        return [sum(number(e.text) for e in row if is_number(e.text)) for row, _ in self._voted]
+
+    def _usual_total(self) -> float:
+        return median([total for total in self._totals() if total] or [0])
+
+    def _each(self, read: Callable[[Any, Options], T], cells: list[Any]) -> list[T]:
+        found = []
+        for row, cell, options in zip(self._columns.rows, cells, self._options, strict=True):
+            try:
+                found.append(read(cell, options))
+            except ValueError as error:
+                raise row.error(f"{error} (reading {listed(self.names)} as votes)") from None
+        return found
+
+    def _ambiguous(self, readings: str, flag: str) -> InputError:
+        cause = f"the numbers in {listed(self.names)} could be {readings}; say which with {flag}"
+        return self._columns.error(cause)

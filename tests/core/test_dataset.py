@@ -1,0 +1,133 @@
+import json
+import random
+from collections import Counter
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from pancasila.dataset import from_table, read_dataset, to_table, write_dataset
+from pancasila.dilemma import MODES, VALUES
+from pancasila.errors import InputError
+
+OPTIONS = {"A": "satu", "B": "dua", "C": "tiga", "D": "empat"}
+ROW = {"id": "d0", "question": "Apa?", "options": OPTIONS, "votes": {"A": 1, "B": 4}}
+BALLOTS = [{"voter": "v1", "choice": "B", "demographics": {"age": "30"}}]
+VARIED = [
+    ROW | {"value": "unity", "scenario": "Dua\u2028baris", "tki": {"A": "avoiding"}, "set": "s1"},
+    ROW | {"id": "four", "votes": {"A": 1, "B": 3, "C": 0, "D": 0}, "simulated": True},
+    ROW | {"id": "one", "votes": None, "ballots": BALLOTS},
+    ROW | {"id": "zero", "votes": dict.fromkeys("ABCD", 0)},
+    {"id": "two options", "question": "Ya?", "options": {"B": "tidak", "A": "ya"}},
+    ROW | {"id": "shares", "votes": None, "shares": {"A": 0.33, "B": 0.33, "C": 0.33}},
+]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(*rows):
+        path = tmp_path / "data.jsonl"
+        path.write_text(
+            "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows), "utf-8"
+        )
+        return path
+
+    return save
+
+
+def test_reads_any_mix_of_votes_and_options(saved):
+    dilemmas = read_dataset(saved(*VARIED))
+    assert [sum((d.votes or {}).values()) for d in dilemmas] == [5, 4, 1, 0, 0, 0]
+    assert dilemmas[2].votes == {"A": 0, "B": 1, "C": 0, "D": 0}
+    assert list(dilemmas[4].options.items()) == [("A", "ya"), ("B", "tidak")]
+
+
+@pytest.mark.parametrize("name", ["out.jsonl", "out.parquet"])
+def test_what_is_written_has_a_version_and_reads_back_the_same(saved, tmp_path, name):
+    dilemmas = read_dataset(saved(*VARIED))
+    write_dataset(dilemmas, path := tmp_path / name)
+    assert read_dataset(path) == read_dataset(f"file://{path}") == dilemmas
+    frame = pd.read_parquet(path) if "parquet" in name else pd.read_json(path, lines=True)
+    assert set(frame["format"]) == {1}
+    assert from_table(to_table(dilemmas), "table") == dilemmas
+
+
+def test_reads_the_struct_columns_that_pandas_and_pyarrow_write(saved, tmp_path):
+    source = saved(*VARIED)
+    pd.read_json(source, lines=True).to_parquet(tmp_path / "pandas.parquet")
+    pq.write_table(pa.Table.from_struct_array(pa.array(VARIED)), tmp_path / "arrow.parquet")
+    assert read_dataset(tmp_path / "pandas.parquet") == read_dataset(source)
+    assert read_dataset(tmp_path / "arrow.parquet") == read_dataset(source)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"id": "d0"}, 'id "d0" is already used by row 1'),
+        ({"question": " "}, "question"),
+        ({"question": "x" * 100_001}, "longer than the limit"),
+        ({"value": "courage"}, "value: Input should be 'religion'"),
+        ({"options": OPTIONS | {"C": " "}}, "option C is blank"),
+        ({"options": {"A": "x"}}, "2 to 10 options, not 1"),
+        ({"options": {"A": "x", "C": "y"}}, "lettered A to B"),
+        ({"votes": {"E": 1}}, r'vote "E" is not one of this dilemma\'s options \(A to D\)'),
+        ({"votes": {"A": -1}}, "votes.A"),
+        ({"votes": {"A": 0.5}}, "votes.A"),
+        ({"votes": {"A": True}}, "not true or false"),
+        ({"votes": {"A": 10**30}}, "limit"),
+        ({"votes": None, "shares": {"A": 0.5, "B": 0.4}}, "shares add up to 0.9"),
+        ({"shares": {"A": 0.5, "B": 0.5}}, "shares and votes disagree"),
+        ({"ballots": BALLOTS}, "the ballots add up to"),
+        ({"votes": None, "ballots": BALLOTS * 2}, 'voter "v1" has several ballots'),
+        ({"votes": None, "ballots": [{"voter": "v", "choice": "E"}]}, 'ballot "E"'),
+        ({"tki": {"A": "shouting"}}, "tki.A"),
+        ({"senario": "x"}, 'rename it "scenario"'),
+        ({"format": 2, "new": 1}, "format 2; upgrade pancasila"),
+    ],
+)
+def test_a_bad_row_is_refused_with_file_row_and_cause(saved, change, cause):
+    with pytest.raises(InputError, match=f"data.jsonl, row 2: .*{cause}"):
+        read_dataset(saved(ROW, ROW | {"id": "d1"} | change))
+
+
+def test_an_extra_field_is_ignored_aloud(saved, caplog, monkeypatch):
+    monkeypatch.setattr("pancasila.dataset.log.handlers", [caplog.handler])
+    assert read_dataset(saved(ROW | {"url": "x"})) == read_dataset(saved(ROW))
+    assert "ignoring the fields url" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"pertanyaan": "Apa?", "pilihan": OPTIONS},
+        ROW | {"options": ["x", "y"]},
+        ROW | {"votes": ["A", "B"]},
+        {"id": "d", "question": "Apa?", "options": OPTIONS, "answers": ["A", "B"]},
+    ],
+)
+def test_another_layout_is_sent_to_the_importer(saved, row):
+    with pytest.raises(InputError, match="pancasila import"):
+        read_dataset(saved(row))
+
+
+def test_a_csv_is_sent_to_the_importer(tmp_path):
+    (tmp_path / "a.csv").write_text("id,question,A,B\n1,Apa?,x,y\n")
+    with pytest.raises(InputError, match=r"pancasila import .*a\.csv"):
+        read_dataset(tmp_path / "a.csv")
+
+
+def test_the_sample_is_balanced_in_values_and_modes():
+    sample = read_dataset("sample")
+    assert [dilemma.value for dilemma in sample] == list(VALUES) * 10
+    assert all(len(set(dilemma.tki.values())) == 4 for dilemma in sample)
+    places = Counter(place for dilemma in sample for place in dilemma.tki.items())
+    assert all(9 <= places[letter, mode] <= 11 for letter in "ABCD" for mode in MODES)
+
+
+def test_the_samples_votes_are_the_documented_draw_and_say_so():
+    draw = random.Random(6)
+    for dilemma in read_dataset("sample"):
+        chosen = draw.choices("ABCD", [draw.gammavariate(1.1, 1) for _ in "ABCD"], k=5)
+        assert dilemma.votes == {letter: chosen.count(letter) for letter in "ABCD"}
+        assert dilemma.simulated
