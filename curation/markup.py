@@ -1,0 +1,30 @@
+"""Finding things in a page by the CSS selectors of the config."""
+
+from functools import cache
+
+from lxml import html
+from lxml.cssselect import CSSSelector
+
+from pancasila.curation.links import resolve, same_site
+
+
+def parse(text: str) -> html.HtmlElement:
+    """Even an empty page gives a tree."""
+    return html.document_fromstring(f"{text}<p>".encode(), html.HTMLParser(encoding="utf-8"))
+
+
+def select(tree: html.HtmlElement, css: str) -> list[html.HtmlElement]:
+    return list(_compiled(css)(tree)) if css else []
+
+
+def next_page(tree: html.HtmlElement, url: str, css: str) -> str | None:
+    for link in select(tree, css):
+        target = resolve(url, link.get("href", "")).partition("#")[0]
+        if target != url and same_site(url, target):
+            return target
+    return None
+
+
+@cache
+def _compiled(css: str) -> CSSSelector:
+    return CSSSelector(css, translator="html")

@@ -1,0 +1,86 @@
+"""Titles from a file, as people save them."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from pancasila import tables
+from pancasila.curation.dates import date_in, read_dates
+from pancasila.curation.links import canonical, is_web_address
+from pancasila.curation.rows import FATE, Row, one_line, to_table, unescape
+from pancasila.errors import InputError
+
+TITLE = ("title", "judul", "headline", "judul berita", "judul artikel", "titles", "news title")
+URL = ("url", "link", "tautan", "href", "link berita", "article url")
+DATE = ("date", "tanggal", "tanggal upload", "tanggal terbit", "published", "publish date", "tgl")
+COLUMNS = ("id", "title", "url", "date", "origin", *FATE)
+MAX_TITLE_LENGTH = 1000
+
+
+@dataclass(frozen=True)
+class TitleFile:
+    table: tables.Table
+    column: str
+
+    def titles(self) -> pa.Table:
+        """The columns `title` and `date`."""
+        titles = []
+        for row in self.table.rows:
+            title = row.text(self.column)
+            if len(title) > MAX_TITLE_LENGTH:
+                raise row.error(f"a title may have at most {MAX_TITLE_LENGTH:,} characters")
+            titles.append(one_line(unescape(title)))
+        dates = read_dates(self._texts(*DATE), self.table.source)
+        dates = [day or date_in(url) for day, url in zip(dates, self._texts(*URL), strict=True)]
+        return pa.table([titles, dates], pa.schema({"title": pa.string(), "date": pa.string()}))
+
+    def as_stage(self) -> pa.Table:
+        rows = []
+        for row, read, url in zip(
+            self.table.rows, self.titles().to_pylist(), self._texts(*URL), strict=True
+        ):
+            address = url if is_web_address(url) else None
+            rows.append(read | {"url": address, "origin": origin_of(row)})
+        return title_stage(rows)
+
+    @property
+    def names(self) -> dict[str, str]:
+        """The file's columns, and their names once the titles' is called `title`."""
+        return {name: "title" if name == self.column else name for name in self.table.columns}
+
+    def _texts(self, *aliases: str) -> list[str]:
+        column = self.table.find(*aliases)
+        return [row.text(column) if column else "" for row in self.table.rows]
+
+
+def read_titles(source: str | Path) -> TitleFile:
+    table = tables.read_table(source, (*TITLE, *URL, *DATE))
+    column = table.find(*TITLE)
+    if column is None and len(table.columns) == 1:
+        column = table.columns[0]
+        if len(column.split()) > 3:
+            raise InputError(f'{table.source} has no header; put "title" on its first line')
+    if not table.rows:
+        raise InputError(f"{table.source} holds no titles")
+    return TitleFile(table, column or table.require(*TITLE[:3]))
+
+
+def origin_of(row: tables.Row) -> str:
+    return f"{Path(row.source).name}, row {row.number}"
+
+
+def title_stage(rows: list[Row]) -> pa.Table:
+    """Give each row an id that other rows cannot change, and drop blanks and repeats."""
+    seen = set()
+    for row in rows:
+        row["url"] = row["url"] and canonical(row["url"])
+        facts = f"{row['title']}\n{row['url'] or row['date']}"
+        row["id"] = hashlib.sha256(facts.encode()).hexdigest()[:16]
+        if not row["title"]:
+            row["dropped"] = "no title"
+        elif not row.get("dropped"):
+            row["dropped"] = "listed twice" if row["id"] in seen else None
+            seen.add(row["id"])
+    return to_table(rows, COLUMNS)

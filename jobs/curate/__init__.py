@@ -1,0 +1,1 @@
+"""The curation job: its stages, the chain through them, and their price."""
