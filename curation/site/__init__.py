@@ -1,0 +1,1 @@
+"""The site where people proofread dilemmas and vote on them."""

@@ -1,0 +1,126 @@
+"""A study in one SQLite file, with its schema version."""
+
+import os
+import sqlite3
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pancasila.errors import InputError
+
+
+class Schema(NamedTuple):
+    kind: str
+    steps: tuple[str, ...]
+    """Step n takes a file from version n to n + 1. A release may only append to these."""
+
+    @property
+    def application_id(self) -> int:
+        return int.from_bytes(self.kind[:4].encode())
+
+
+class Database:
+    """One connection that threads take turns on. Other processes may use the file meanwhile."""
+
+    def __init__(self, path: Path, schema: Schema) -> None:
+        if not path.is_file():
+            raise InputError(f"{path} does not exist; name the {schema.kind}'s database with --db")
+        self.path, self.kind = path, schema.kind
+        self._lock = threading.RLock()
+        # The default rollback journal keeps all data in the one file, and with secure_delete
+        # leaves no trace of someone who withdrew. A write-ahead log would do neither.
+        self._connection = sqlite3.connect(
+            path, timeout=30, isolation_level=None, check_same_thread=False
+        )
+        self._connection.row_factory = sqlite3.Row
+        try:
+            ours = self.sql("PRAGMA application_id")[0][0] == schema.application_id
+        except OSError as error:
+            raise InputError(str(error)) from None
+        if not ours:
+            raise InputError(f"{path} is not a {schema.kind} database")
+        self._connection.executescript(
+            "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = FULL"
+        )
+        self._migrate(schema)
+
+    @classmethod
+    @contextmanager
+    def create(cls, path: Path, schema: Schema) -> Iterator["Database"]:
+        """Fill a new database. It appears at `path` only when it is whole."""
+        with _new_private_file(path) as draft:
+            with closing(sqlite3.connect(draft)) as connection:
+                connection.execute(f"PRAGMA application_id = {schema.application_id}")
+                connection.execute("CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT)")
+            with closing(cls(draft, schema)) as database, database.transaction():
+                database["url"] = "http://127.0.0.1:8000"  # where it was last served
+                yield database
+
+    def sql(self, statement: str, *parameters: Any) -> list[sqlite3.Row]:
+        with self._turn():
+            return self._connection.execute(statement, parameters).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Nobody else writes during this, and its changes are on disk when the outermost ends."""
+        with self._turn():
+            if self._connection.in_transaction:
+                yield
+                return
+            self._connection.execute("BEGIN IMMEDIATE")
+            with self._connection:
+                yield
+
+    def __getitem__(self, setting: str) -> str:
+        return str(self.sql("SELECT value FROM settings WHERE name = ?", setting)[0][0])
+
+    def __setitem__(self, setting: str, value: str) -> None:
+        self.sql("REPLACE INTO settings VALUES (?, ?)", setting, value)
+
+    def backup(self, path: Path) -> None:
+        """A consistent copy, even while the site is taking answers."""
+        with (
+            _new_private_file(path) as draft,
+            closing(sqlite3.connect(draft)) as copy,
+            self._turn(),
+        ):
+            self._connection.backup(copy)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except sqlite3.DatabaseError as error:  # a full disk, a damaged or read-only file
+            raise OSError(f"{self.path}: {error}") from None
+
+    def _migrate(self, schema: Schema) -> None:
+        version = self.sql("PRAGMA user_version")[0][0]
+        if version > len(schema.steps):
+            raise InputError(
+                f"{self.path} has schema version {version}; upgrade pancasila to open it"
+            )
+        for reached, step in enumerate(schema.steps[version:], version + 1):
+            self._connection.executescript(
+                f"BEGIN IMMEDIATE; {step}; PRAGMA user_version = {reached}; COMMIT"
+            )
+
+
+@contextmanager
+def _new_private_file(path: Path) -> Iterator[Path]:
+    if path.exists():
+        raise InputError(f"{path} already exists; choose another name")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".")  # its owner's alone
+    os.close(descriptor)
+    try:
+        yield Path(name)
+        os.rename(name, path)
+    finally:
+        Path(name).unlink(missing_ok=True)

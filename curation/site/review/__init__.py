@@ -1,0 +1,1 @@
+"""Proofreading: from candidates to a dataset."""

@@ -1,0 +1,1 @@
+"""The survey: from a dataset to its votes."""

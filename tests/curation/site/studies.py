@@ -1,0 +1,110 @@
+"""Small studies, and visitors who use the site as a browser would."""
+
+import html
+import json
+import re
+import subprocess
+import sys
+from contextlib import contextmanager
+
+from starlette.testclient import TestClient
+
+from pancasila.curation.site.survey.questions import Question
+from pancasila.curation.site.tokens import Holder, Tokens
+from pancasila.dilemma import VALUES, Dilemma
+
+TAGS = {"A": "competing", "B": "collaborating", "C": "avoiding", "D": "compromising"}
+MARKUP = '<script>document.title="run"</script> & </textarea>"'
+
+
+def dilemmas(count, **fields):
+    return [
+        Dilemma(
+            **{
+                "id": f"d{n}",
+                "value": VALUES[n % 5],
+                "scenario": f"Warga desa nomor {n} berselisih.",
+                "question": "Apa yang sebaiknya dilakukan?",
+                "options": {letter: f"Tindakan {letter} untuk d{n}" for letter in "ABCD"},
+                "tki": TAGS,
+            }
+            | fields
+        )
+        for n in range(1, count + 1)
+    ]
+
+
+def write_candidates(path, items, **extras):
+    source = {"title": "Judul", "url": "https://berita.example/1", "article": "Isi berita."}
+    rows = (d.model_dump(exclude_defaults=True) | source | extras | {"format": 1} for d in items)
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def finish(survey, id, choice="A", **demographics):
+    """Take a place and answer all of it, without the site."""
+    survey.consent(id)
+    survey.join(id, demographics)
+    for item in survey.item_order(survey.participant(id)):
+        survey.answer(id, Question(item, list("ABCD")), "ABCD".index(choice))
+
+
+class Visitor:
+    """Keeps cookies and the page last seen, and sends that page's hidden fields back."""
+
+    def __init__(self, app, database, role, name=""):
+        self.client = TestClient(app)
+        self.open(Tokens(database).link("", Holder(role, name)))
+
+    def open(self, address):
+        return self._saw(self.client.get(address))
+
+    def hidden(self):
+        found = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', self.page.text)
+        return dict(found)
+
+    def submit(self, address=None, **fields):
+        return self._saw(self.client.post(address or self.path, data=self.hidden() | fields))
+
+    def join(self, **demographics):
+        self.submit(adult="on", agree="on")
+        return self.submit(**demographics)
+
+    def options(self):
+        found = re.findall(r'type="radio".*?<span class="text">(.*?)</span>', self.page.text)
+        return list(map(html.unescape, found))
+
+    def choose(self, words):
+        (position,) = [n for n, option in enumerate(self.options()) if words in option]
+        return self.submit(position=position)
+
+    def choose_all(self, words):
+        while self.options():
+            self.choose(words)
+
+    def _saw(self, page):
+        self.page, self.path = page, page.url.path
+        return page
+
+
+@contextmanager
+def served(kind, db, *arguments):
+    """The real command in its own process. Yields its links, then puts its output in "log"."""
+    command = [sys.executable, "-m", "pancasila", kind]
+    serve = [*command, "serve", *map(str, arguments), "--db", db, "--port", "0"]
+    with subprocess.Popen(
+        serve, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as server:
+        try:
+            log = ""
+            for line in server.stdout:
+                log += line
+                if line.startswith("For the links"):
+                    break
+            assert "Serving" in log, log
+            printed = subprocess.check_output([*command, "links", "--db", db], text=True)
+            links = dict(re.findall(r"(.+): +(http\S+)", printed))
+            yield links
+        finally:
+            server.terminate()
+        links["log"] = log + server.stdout.read()
