@@ -9,6 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from pancasila.errors import InputError
+from pancasila.folder import Folder
+
 # Without these, Ray, vLLM and their libraries report usage or probe outside addresses.
 NO_TELEMETRY = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -33,6 +36,16 @@ def connected() -> bool:
     return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
 
 
+def check_output(location: str | Path) -> None:
+    """A submitted job runs in a copy of its working directory, which Ray deletes afterwards."""
+    folder = Folder(location)
+    if folder.is_local and "working_dir_files" in Path(folder.location).resolve().parts:
+        raise InputError(
+            f"{location} would vanish with this Ray job's working directory; "
+            "give an absolute path on shared storage, or an s3:// URI"
+        )
+
+
 @contextmanager
 def ray_session() -> Iterator[None]:
     """Import Ray only inside this: it reads its settings once, on import."""
@@ -43,32 +56,31 @@ def ray_session() -> Iterator[None]:
     os.environ.update(NO_TELEMETRY if joining else LOOPBACK_ONLY)
     import ray
 
-    try:
-        if joining:
-            ray.init(logging_level=logging.ERROR, log_to_driver=False)
-        else:
-            with private_home() as worker_env:
-                ray.init(
-                    address="local",
-                    include_dashboard=False,
-                    logging_level=logging.ERROR,
-                    log_to_driver=False,
-                    runtime_env={"env_vars": worker_env},
-                )
-        yield
-    finally:
-        ray.shutdown()
+    with tempfile.TemporaryDirectory(prefix="pancasila-") as home:
+        try:
+            if joining:
+                ray.init(logging_level=logging.ERROR, log_to_driver=False)
+            else:
+                with private_home(Path(home)) as worker_env:
+                    ray.init(
+                        address="local",
+                        include_dashboard=False,
+                        logging_level=logging.ERROR,
+                        log_to_driver=False,
+                        runtime_env={"env_vars": worker_env},
+                    )
+            yield
+        finally:
+            ray.shutdown()
 
 
 @contextmanager
-def private_home() -> Iterator[dict[str, str]]:
+def private_home(home: Path) -> Iterator[dict[str, str]]:
     """Ray probes cloud metadata addresses unless ~/ray_bootstrap_config.yaml exists.
 
     Yields the variables that give workers the real home, and its model cache, back.
     """
     real_home = str(Path.home())
-    home = Path(tempfile.gettempdir(), f"pancasila-ray-home-{os.getuid()}")
-    home.mkdir(mode=0o700, exist_ok=True)  # kept: Ray looks for the file after it has started
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     os.environ["HOME"] = str(home)

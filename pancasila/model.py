@@ -2,14 +2,25 @@
 
 import hashlib
 import json
+import os
 import re
 from datetime import date
 from functools import cached_property
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+)
 
 Kind = Literal["api", "instruct", "base"]
+VariableName = Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")]  # never a pasted key
 ENGINES = ("vllm", "transformers")
 
 
@@ -26,6 +37,7 @@ class Served(BaseModel):
     rpm: PositiveFloat | None = None
     tpm: PositiveFloat | None = None
     concurrency: PositiveInt | None = None
+    timeout_s: PositiveFloat | None = None
     params: dict[str, Any] = {}
     """Sent with each request; for an engine, given to the chat template."""
 
@@ -33,11 +45,12 @@ class Served(BaseModel):
 class Provider(Served):
     api: Literal["openai", "anthropic", "gemini", "vllm", "transformers"]
     base_url: str | None = Field(None, pattern=r"^https?://[^@\s]+$")
-    key_env: tuple[str, ...] = ()
+    key_env: tuple[VariableName, ...] = ()
     """Environment variables that may hold the key. The first that is set wins."""
     cap_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     json_mode: Literal["schema", "object", "none"] = "schema"
-    logprobs: bool = True
+    top_logprobs: NonNegativeInt = 20
+    """How many log-probabilities to ask for; 0 where the API has none."""
     wait_codes: tuple[str, ...] = ()
     """Error codes that mean "wait" here, though they mean "no credit" elsewhere."""
     quota_codes: tuple[str, ...] = ()
@@ -45,6 +58,16 @@ class Provider(Served):
     ceiling_usd_per_mtok_in: NonNegativeFloat | None = None
     ceiling_usd_per_mtok_out: NonNegativeFloat | None = None
     watch: bool = False
+
+    @field_validator("key_env", mode="before")
+    @classmethod
+    def _one_or_many(cls, names: object) -> object:
+        return (names,) if isinstance(names, str) else names
+
+    def key(self) -> str | None:
+        """Read when needed and never kept, so that no record can hold it."""
+        keys = (os.environ.get(name, "").strip() for name in self.key_env)
+        return next(filter(None, keys), None)
 
 
 class Model(Served):
@@ -60,7 +83,8 @@ class Model(Served):
     thinks: bool = False
     """Thinking cannot be switched off, so the protocol's cap is not even tried."""
     dtype: Literal["bfloat16", "float16", "float32"] = "bfloat16"
-    gpus: PositiveInt | None = None
+    gpus: NonNegativeInt | None = None
+    """Unset: from its size. 0: on the CPU, however large."""
     engine_args: dict[str, Any] = {}
     gated: bool | None = None
     usd_per_mtok_in: NonNegativeFloat | None = None
@@ -68,6 +92,7 @@ class Model(Served):
     retires: date | None = None
     unverified: tuple[str, ...] = ()
     note: str | None = None
+    in_groups: bool = True
     weight_bytes: int | None = None
     obstacle: str | None = Field(None, exclude=True)
     """Why looking it up showed that it cannot be asked."""

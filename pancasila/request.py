@@ -26,6 +26,8 @@ class Request:
     """A JSON schema for the reply, enforced where the backend can."""
     sample: str = ""
     """Names a deliberate second asking of the same thing."""
+    raised_from: int | None = None
+    """The cap first asked for, where `max_tokens` was raised to leave room for thinking."""
 
     @cached_property
     def key(self) -> str:
@@ -41,6 +43,17 @@ class Request:
         }
         text = canonical_json({name: setting for name, setting in asked.items() if setting})
         return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+    @property
+    def departures(self) -> tuple[str, ...]:
+        """How this differs from the protocol before any backend has seen it."""
+        temperature = self.model.temperature
+        found = {
+            "forced choice": self.choices,
+            f"token cap raised to {self.max_tokens}": self.raised_from,
+            f"temperature {temperature}": temperature != 0,
+        }
+        return tuple(words for words, holds in found.items() if holds)
 
     @property
     def estimated_input_tokens(self) -> int:
@@ -83,6 +96,10 @@ class Failure:
     reason: str
     fatal: bool = False
     """No further request to this model can succeed."""
+    maybe_billed: bool = False
+    """The call may have been served, and only its answer lost."""
+    resend: bool = False
+    """Worth sending again, once the job has counted what it may have cost."""
 
 
 Outcome = Reply | Failure

@@ -47,6 +47,11 @@ class Store:
         columns = {f.name: [getattr(reply, f.name) for reply in replies] for f in fields(Reply)}
         self._write(shelf, pa.table(columns, schema=SCHEMA))
 
+    def check_writable(self) -> None:
+        """Raises OSError now, before a reply has been paid for."""
+        self.folder.write(name := f".{uuid.uuid4().hex}.tmp", b"")
+        self.folder.delete(name)
+
     def table(self, shelf: str) -> pa.Table:
         """The earliest reply to each key."""
         return _earliest(list(self._read_files(shelf).values()))

@@ -45,6 +45,16 @@ Budget = Annotated[
         rich_help_panel=_PANEL,
     ),
 ]
+Prompts = Annotated[
+    str,
+    typer.Option(
+        "--prompts", metavar="P,Q", help="Built-in prompts, template files, or NAME=FILE."
+    ),
+]
+RemoveWeights = Annotated[
+    bool,
+    typer.Option("--remove-weights", help="Delete each model that this run downloads, once done."),
+]
 
 
 def split_names(text: str) -> list[str]:

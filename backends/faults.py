@@ -1,0 +1,103 @@
+"""What an API's error means: wait, try again, adapt, or stop."""
+
+import math
+import re
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from enum import Enum, auto
+
+from pancasila.backends.client import CallError, Setting
+from pancasila.model import Provider
+
+LONGEST_WAIT_S = 300
+
+
+class Fault(Enum):
+    THROTTLED = auto()
+    SERVER = auto()
+    LOST = auto()
+    """No usable response came, so the call may have been billed."""
+    BLOCKED = auto()
+    CAP_TOO_SMALL = auto()
+    REJECTED = auto()
+    """This request is at fault; others may do."""
+    FATAL = auto()
+
+
+_NO_CREDIT = re.compile(
+    r"insufficient_quota|credit.balance|(spend|usage).limit|credits are depleted|PerDay", re.I
+)
+_NO_ACCESS = re.compile(r"API.key.(not.valid|invalid|expired)|model.not.(found|exist)", re.I)
+_BLOCKED = re.compile(r"content_filter|content_policy_violation|invalid_prompt")
+_CAP = r"max_(completion_|output_)?tokens"
+_CAP_TOO_SMALL = re.compile(
+    rf"output limit was reached|{_CAP}.*(below minimum|at least \d+\W*$|>= ?\d)"
+)
+_UNKNOWN = r"unsupported|not supported|unrecognized|unknown|not permitted"
+_REFUSALS: dict[Setting, re.Pattern[str]] = {
+    "cap_field": re.compile(rf"^(?=.*{_CAP})(?=.*({_UNKNOWN}))", re.I | re.S),
+    "temperature": re.compile(r"temperature|anthropic-version", re.I),
+    "logprobs": re.compile(r"logprobs", re.I),
+    "schema": re.compile(r"response_format|json_?schema|output_config|json mode", re.I),
+    "thinking": re.compile(r"thinking|reasoning|思考", re.I),
+}
+
+
+def classify(error: CallError, provider: Provider) -> Fault:
+    status = error.status
+    if status is None:
+        return Fault.LOST
+    said = f"{error.message} {error.body}"
+    if status >= 500 or status in (408, 409):
+        return Fault.FATAL if _too_long(error) else Fault.SERVER
+    if status == 400 and (_BLOCKED.search(said) or _names(error, provider.blocked_codes)):
+        return Fault.BLOCKED
+    if status in (401, 402, 403, 404, 410) or _names(error, provider.quota_codes):
+        return Fault.FATAL
+    if _NO_ACCESS.search(said) or (
+        _NO_CREDIT.search(said) and not _names(error, provider.wait_codes)
+    ):
+        return Fault.FATAL
+    if status == 429:
+        return Fault.FATAL if _too_long(error) else Fault.THROTTLED
+    return Fault.CAP_TOO_SMALL if _CAP_TOO_SMALL.search(error.message) else Fault.REJECTED
+
+
+def refused_settings(error: CallError) -> list[Setting]:
+    """The settings that a rejection speaks of, likeliest first."""
+    said = f"{error.message} {error.body.get('param') if isinstance(error.body, dict) else ''}"
+    return [setting for setting, pattern in _REFUSALS.items() if pattern.search(said)]
+
+
+def retry_after(error: CallError) -> float | None:
+    """The wait that the server asks for, in seconds; None where it is absent or junk."""
+    header = error.headers.get("retry-after", "")
+    in_body = re.search(r"retryDelay\W+([\d.]+)s", str(error.body))
+    for text, unit in (
+        (error.headers.get("retry-after-ms", ""), 0.001),
+        (header, 1),
+        (in_body[1] if in_body else "", 1),
+    ):
+        try:
+            if math.isfinite(seconds := float(text) * unit) and seconds >= 0:
+                return seconds
+        except ValueError:
+            continue
+    try:
+        moment = parsedate_to_datetime(header)
+    except ValueError:
+        return None
+    return max(
+        0.0, (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
+    )
+
+
+def _too_long(error: CallError) -> bool:
+    return (retry_after(error) or 0) > LONGEST_WAIT_S
+
+
+def _names(error: CallError, codes: tuple[str, ...]) -> bool:
+    """Whether the error has one of these as its code or type, or a phrase in its message."""
+    body = error.body if isinstance(error.body, dict) else {}
+    own = {str(body.get("code")), str(body.get("type"))}
+    return any(code in own or (" " in code and code in error.message) for code in codes)

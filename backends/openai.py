@@ -1,0 +1,114 @@
+"""OpenAI's chat completions, and every server that speaks them."""
+
+import json
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+import httpx2
+import openai
+
+from pancasila.backends.client import (
+    CallError,
+    Completion,
+    Listed,
+    Setting,
+    model_params,
+    status_error,
+)
+from pancasila.model import Provider
+from pancasila.request import Finish, Request
+
+_FINISHES: dict[str, Finish] = {
+    "length": "length",
+    "content_filter": "blocked",
+    "sensitive": "blocked",
+}
+_SERVER_FAILED = {"insufficient_system_resource", "aborted", "abort", "network_error", "error"}
+_OTHER_CAP_FIELD = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+
+
+class Client:
+    def __init__(self, provider: Provider, key: str) -> None:
+        self._provider = provider
+        self._sdk = openai.AsyncOpenAI(
+            api_key=key,
+            base_url=provider.base_url,
+            max_retries=0,
+            http_client=openai.DefaultAioHttpClient(),
+        )
+
+    def settings(self, request: Request, refused: Collection[Setting]) -> dict[str, Any]:
+        provider, settings = self._provider, model_params(request, refused)
+        cap_field = provider.cap_field
+        settings[_OTHER_CAP_FIELD[cap_field] if "cap_field" in refused else cap_field] = (
+            request.max_tokens
+        )
+        if request.logprobs and "logprobs" not in refused:
+            settings |= {"logprobs": True, "top_logprobs": provider.top_logprobs}
+        if request.schema and "schema" not in refused:
+            if provider.json_mode == "schema":
+                schema = {"name": "reply", "schema": request.schema, "strict": True}
+                settings["response_format"] = {"type": "json_schema", "json_schema": schema}
+            elif provider.json_mode == "object":
+                settings["response_format"] = {"type": "json_object"}
+        return settings
+
+    async def complete(self, request: Request, settings: dict[str, Any]) -> Completion:
+        messages = [{"role": "user", "content": request.prompt}]
+        with _call_errors():
+            # `create` would spend longer building typed objects than on the call itself.
+            response = await self._sdk.post(
+                "/chat/completions",
+                cast_to=httpx2.Response,
+                body={"model": request.model.id, "messages": messages, **settings},
+                options={"security": {"bearer_auth": True}},
+            )
+        return _completion(json.loads(response.content))
+
+    async def list_models(self) -> list[Listed]:
+        with _call_errors():
+            return [
+                Listed(
+                    model.id, datetime.fromtimestamp(model.created, UTC) if model.created else None
+                )
+                async for model in self._sdk.models.list()
+            ]
+
+    async def close(self) -> None:
+        await self._sdk.close()
+
+
+def _completion(body: dict[str, Any]) -> Completion:
+    choice = body["choices"][0]
+    message, reason = choice["message"], choice.get("finish_reason") or ""
+    if reason in _SERVER_FAILED or not (reason or message.get("content") or message.get("refusal")):
+        raise CallError(f'the server gave up, with finish reason "{reason}"')
+    usage = body.get("usage") or {}
+    thinking_tokens = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
+    positions = (choice.get("logprobs") or {}).get("content") or [{}]
+    return Completion(
+        text=message.get("content") or message.get("refusal") or "",
+        finish="blocked" if message.get("refusal") else _FINISHES.get(reason, "stop"),
+        finish_reason=reason,
+        served_model=body.get("model") or "",
+        input_tokens=usage.get("prompt_tokens"),
+        output_tokens=usage.get("completion_tokens"),
+        thought=bool(
+            thinking_tokens or message.get("reasoning_content") or message.get("reasoning")
+        ),
+        logprobs=tuple(
+            (top["token"], top["logprob"]) for top in positions[0].get("top_logprobs") or ()
+        ),
+    )
+
+
+@contextmanager
+def _call_errors() -> Iterator[None]:
+    try:
+        yield
+    except openai.APIStatusError as error:
+        raise status_error(error.status_code, error.body, error.response.headers) from None
+    except openai.APIError as error:
+        raise CallError(f"{error} {error.__cause__ or ''}") from None

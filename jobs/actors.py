@@ -1,0 +1,129 @@
+"""The Ray actors that host backends. They only answer; the driver stores and counts."""
+
+import asyncio
+import contextlib
+import gc
+import os
+import subprocess
+
+import psutil
+
+from pancasila.backends.api import ApiBackend
+from pancasila.backends.client import Client, open_client, without_key
+from pancasila.backends.engine import EngineBackend
+from pancasila.backends.limits import Limit
+from pancasila.backends.protocol import Backend
+from pancasila.errors import InputError
+from pancasila.model import Model
+from pancasila.request import Failure, Outcome, Request
+
+_POLL_S = 0.25
+_DRIVER_GONE_S = 1.0
+
+
+class Mailbox:
+    """Gathers a backend's stream of outcomes, because a Ray call for each would cost too much."""
+
+    def __init__(self, backend: Backend, key: str | None = None) -> None:
+        self._backend, self._key = backend, key
+        self._finished: list[Outcome] = []
+        self._streams: set[asyncio.Task[None]] = set()
+
+    async def exchange(self, requests: list[Request]) -> list[Outcome]:
+        if requests:
+            self._streams.add(asyncio.create_task(self._gather(requests)))
+        if self._streams:
+            _, self._streams = await asyncio.wait(self._streams, timeout=_POLL_S)
+        finished, self._finished = self._finished, []
+        return finished
+
+    async def _gather(self, requests: list[Request]) -> None:
+        unanswered = {request.key for request in requests}
+        try:
+            async for outcome in self._backend.answer(requests):
+                unanswered.remove(outcome.key)
+                self._finished.append(outcome)
+        except Exception as error:  # or the driver would wait for these for ever
+            reason = without_key(f"{type(error).__name__}: {error}", self._key)
+            self._finished += [
+                Failure(key, reason, fatal=True, maybe_billed=True) for key in unanswered
+            ]
+
+
+class ApiActor:
+    """Hosts any number of API models on one event loop."""
+
+    def __init__(self) -> None:
+        self._providers: dict[str, tuple[Client, Limit]] = {}
+        self._models: dict[str, tuple[ApiBackend, Mailbox]] = {}
+        self._pauses: dict[str, asyncio.TimerHandle] = {}
+
+    async def open(self, model: Model, key: str | None, share: float, retry_lost: bool) -> None:
+        provider = model.provider
+        if (name := provider.model_dump_json()) not in self._providers:
+            self._providers[name] = (
+                open_client(provider, key),
+                Limit(provider, provider.concurrency, share),
+            )
+            gc.freeze()  # or every full collection walks all of the SDK's classes
+            gc.set_threshold(20_000)
+        backend = ApiBackend(model, *self._providers[name], key=key, retry_lost=retry_lost)
+        self._models.setdefault(model.shelf, (backend, Mailbox(backend, key)))
+
+    async def exchange(
+        self, shelf: str, requests: list[Request], stop: str | None
+    ) -> list[Outcome]:
+        backend, mailbox = self._models[shelf]
+        if stop:
+            backend.stop(stop)
+        # An actor outlives a killed driver by seconds, and must not go on spending.
+        if pause := self._pauses.get(shelf):
+            pause.cancel()
+        backend.may_send.set()
+        outcomes = await mailbox.exchange(requests)
+        self._pauses[shelf] = asyncio.get_running_loop().call_later(
+            _DRIVER_GONE_S, backend.may_send.clear
+        )
+        return outcomes
+
+
+class EngineActor:
+    """Hosts one replica of one open model."""
+
+    def __init__(self) -> None:
+        # An engine's child processes would outlive a killed actor and keep its GPUs. This
+        # shell waits for the actor's end of the pipe to close, then ends the actor's own group.
+        if os.getpgrp() != os.getpid():
+            os.setpgrp()
+        self._reaper = subprocess.Popen(
+            ["sh", "-c", f"read _; kill -9 -{os.getpid()}"], stdin=subprocess.PIPE
+        )
+        self._backend = EngineBackend()
+        self._mailbox = Mailbox(self._backend)
+
+    async def load(self, model: Model, weights: str, gpus: int, threads: str | None) -> str | None:
+        """Returns why it failed, if it did."""
+        if gpus == 0:  # Ray gives an actor that reserves no CPU one thread
+            os.environ["OMP_NUM_THREADS"] = threads or str(psutil.cpu_count(logical=False) or 1)
+        try:
+            await self._backend.load(model, weights, gpus)
+        except InputError as error:
+            return str(error)
+        except Exception as error:
+            return without_key(f"it failed to load: {type(error).__name__}: {error}", None)
+        return None
+
+    async def exchange(self, requests: list[Request], stop: str | None) -> list[Outcome]:
+        if stop:
+            self._backend.abandon(stop)
+        return await self._mailbox.exchange(requests)
+
+    async def end_children(self) -> None:
+        """vLLM can crash if a neighbour frees memory while it starts, so wait until it is free."""
+        children = [
+            c for c in psutil.Process().children(recursive=True) if c.pid != self._reaper.pid
+        ]
+        for child in children:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                child.kill()
+        psutil.wait_procs(children, timeout=30)

@@ -1,0 +1,168 @@
+"""A job's one way to ask models. It alone writes replies and counts money."""
+
+import logging
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Self
+
+from pancasila.backends import weights
+from pancasila.errors import InputError
+from pancasila.jobs import caps
+from pancasila.jobs.budget import Budget
+from pancasila.jobs.lane import Lane
+from pancasila.jobs.obstacles import known_nodes, obstacle
+from pancasila.jobs.runtime import on_cluster, ray_session
+from pancasila.request import Failure, Outcome, Reply, Request
+from pancasila.store import Store
+
+if TYPE_CHECKING:
+    from pancasila.jobs.dispatch import Dispatcher
+
+log = logging.getLogger(__name__)
+
+
+class Asker:
+    """Answers from the store where it can, and starts Ray only for what is missing."""
+
+    def __init__(
+        self,
+        store: Store,
+        budget: float | None = None,
+        *,
+        keep_loaded: bool = False,
+        remove_weights: bool = False,
+        quiet: bool = False,
+    ) -> None:
+        self._store, self._budget = store, Budget(budget)
+        self._keep_loaded, self._remove_weights, self._quiet = keep_loaded, remove_weights, quiet
+        self._lanes: dict[str, Lane] = {}
+        self._dispatcher: Dispatcher | None = None
+        self._resources = ExitStack()
+        self._lock = threading.Lock()
+        self._started = time.time()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    @property
+    def spent(self) -> float:
+        return self._budget.spent
+
+    def stored(self, requests: Sequence[Request]) -> list[Reply | None]:
+        """The reply that each request already has. Asks nothing."""
+        found: list[Reply | None] = [None] * len(requests)
+        for lane, positions, group in self._groups(requests):
+            for position, request in zip(
+                positions, caps.as_stored(group, lane.outcomes), strict=True
+            ):
+                if isinstance(outcome := lane.outcomes.get(request.key), Reply):
+                    found[position] = outcome
+        return found
+
+    def ask(self, requests: Sequence[Request]) -> list[Outcome]:
+        """An outcome for each request, in order. Its key differs where a cap was raised."""
+        with self._lock:
+            groups = self._groups(requests)
+            dispatcher = self._prepare(groups)
+        work = [(lane, group) for lane, _, group in groups]
+        answers = dispatcher.answer(work) if dispatcher else _without_ray(work)
+        placed: dict[int, Outcome] = {}
+        for (_, positions, _), outcomes in zip(groups, answers, strict=True):
+            placed.update(zip(positions, outcomes, strict=True))
+        outcomes = [placed[position] for position in range(len(requests))]
+        if not self._quiet:
+            self._summarise(requests, outcomes)
+        return outcomes
+
+    def _groups(self, requests: Sequence[Request]) -> list[tuple[Lane, list[int], list[Request]]]:
+        """Requests that share a model and a kind of answer, and so the need for a larger cap."""
+        groups = defaultdict(list)
+        for position, request in enumerate(requests):
+            model = request.model
+            if model.shelf not in self._lanes:
+                self._lanes[model.shelf] = Lane(
+                    model, self._store.replies(model.shelf), self._budget
+                )
+            groups[model.shelf, request.max_tokens, bool(request.choices)].append(position)
+        return [(self._lanes[key[0]], at, [requests[i] for i in at]) for key, at in groups.items()]
+
+    def _prepare(self, groups: list[tuple[Lane, list[int], list[Request]]]) -> "Dispatcher | None":
+        """Name what cannot run, then start Ray if anything is left to ask."""
+        needy: dict[Lane, None] = {}
+        for lane, _, group in groups:
+            settled = caps.as_stored(group, lane.outcomes)
+            if missing := {r.key: r for r in settled if r.key not in lane.outcomes}.values():
+                lane.expected += len(missing)
+                lane.expected_tokens += sum(request.estimated_input_tokens for request in missing)
+                needy[lane] = None
+        nodes = known_nodes() if any(not lane.model.is_api for lane in needy) else None
+        for lane in needy:
+            if not lane.stopped and (reason := obstacle(lane.model, nodes, self._budget.is_capped)):
+                log.warning("%s cannot run: %s", lane.model.name, reason)
+                lane.stopped = reason
+        if self._dispatcher is None and (ready := [lane for lane in needy if not lane.stopped]):
+            self._check_disks(ready)
+            self._resources.enter_context(ray_session())
+            from pancasila.jobs.dispatch import Dispatcher
+
+            options = self._keep_loaded, self._remove_weights, self._quiet
+            self._dispatcher = Dispatcher(self._store, self._budget, *options)
+            self._resources.callback(self._dispatcher.close)
+        return self._dispatcher
+
+    def _check_disks(self, lanes: list[Lane]) -> None:
+        self._store.check_writable()
+        sizes = [weights.download_bytes(lane.model) for lane in lanes if not lane.model.is_api]
+        if (
+            sizes
+            and not on_cluster()
+            and not self._remove_weights
+            and sum(sizes) > (free := weights.free_bytes())
+        ):
+            raise InputError(
+                f"the weights need {sum(sizes) / 1e9:.0f} GB and {free / 1e9:.0f} GB is free; "
+                "set HF_HOME to a larger disk, or pass --remove-weights to delete each download "
+                "once it is done"
+            )
+
+    def _summarise(self, requests: Sequence[Request], outcomes: list[Outcome]) -> None:
+        times = [outcome.created for outcome in outcomes if isinstance(outcome, Reply)]
+        old = [created for created in times if created < self._started]
+        reused = f"{len(old):,} reused"
+        if old:
+            reused += f" (stored {_ago(max(old))} to {_ago(min(old))} ago)"
+        unpriced = any(lane.answered and lane.model.prices is None for lane in self._lanes.values())
+        spent = f"spent about ${self.spent:,.4f}" + (
+            ", and more on models with no price" if unpriced else ""
+        )
+        log.info("Replies: %s new, %s; %s", f"{len(times) - len(old):,}", reused, spent)
+        reasons = defaultdict(list)
+        for request, outcome in zip(requests, outcomes, strict=True):
+            if isinstance(outcome, Failure):
+                reasons[request.model.name].append(outcome.reason)
+        for name, found in reasons.items():
+            log.warning("%s: %s missing; %s", name, f"{len(found):,}", found[-1])
+
+
+def _without_ray(work: list[tuple[Lane, list[Request]]]) -> list[list[Outcome]]:
+    return [
+        [
+            lane.outcomes.get(r.key) or Failure(r.key, str(lane.stopped), fatal=True)
+            for r in caps.as_stored(group, lane.outcomes)
+        ]
+        for lane, group in work
+    ]
+
+
+def _ago(moment: float) -> str:
+    seconds = time.time() - moment
+    unit, size = next(
+        (u for u in (("days", 86400), ("h", 3600), ("min", 60)) if seconds >= 2 * u[1]), ("s", 1)
+    )
+    return f"{seconds / size:.0f} {unit}"

@@ -1,0 +1,92 @@
+"""The main job: ask every model every dilemma, and score the replies."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pancasila.dataset import SAMPLE, read_dataset
+from pancasila.errors import InputError
+from pancasila.folder import Folder
+from pancasila.jobs.ask import Asker
+from pancasila.jobs.estimate import print_estimate
+from pancasila.jobs.models import EngineName, OpenKind, choose_models
+from pancasila.jobs.questions import Questions, load_prompts
+from pancasila.jobs.runtime import check_output
+from pancasila.model import Model
+from pancasila.prompts import BUILT_IN, Template
+from pancasila.run import Run
+
+if TYPE_CHECKING:
+    from pancasila.jobs.analyze import Analysis
+
+log = logging.getLogger(__name__)
+
+
+def evaluate(
+    dataset: str | Path | None = None,
+    *,
+    models: Sequence[str],
+    out: str | Path,
+    prompts: Sequence[str] = BUILT_IN,
+    forced: bool = False,
+    rotations: bool = False,
+    logprobs: bool = False,
+    kind: OpenKind | None = None,
+    engine: EngineName | None = None,
+    remove_weights: bool = False,
+    roster: str | Path | None = None,
+    store: str | Path | None = None,
+    limit: int | None = None,
+    dry_run: bool = False,
+    budget: float | None = None,
+    report: bool = True,
+) -> "Analysis | None":
+    """Add these models to the run in `out`, and analyse it. A dry run returns None."""
+    run = start_run(SAMPLE if dataset is None else dataset, out, store, limit)
+    templates = load_prompts(prompts, run.dilemmas)
+    chosen = choose_models(models, roster, pinned=run.manifest.models, kind=kind, engine=engine)
+    paid = [model.name for model in chosen if model.prices != (0, 0)]
+    if dataset is None and paid and not dry_run:
+        raise InputError(
+            f"{paid[0]} costs money, and no dataset was given; name one, or name "
+            f'"{SAMPLE}" to run on the bundled sample, whose votes are simulated'
+        )
+    _explain_settings(chosen, templates, forced)
+    questions = Questions(run.dilemmas, templates, rotations)
+    requests = [r for model in chosen for r in questions.requests(model, forced, logprobs)]
+    if dry_run:
+        print_estimate(requests, run.store)
+        return None
+    with Asker(run.store, budget, remove_weights=remove_weights) as asker:
+        # Recorded first, so that an interrupted run keeps its revisions and can be analysed.
+        known = [
+            reply or request
+            for request, reply in zip(requests, asker.stored(requests), strict=True)
+        ]
+        run.record(chosen, templates, questions.asks(requests, known))
+        outcomes = asker.ask(requests)
+        if any(outcome.key != before.key for outcome, before in zip(outcomes, known, strict=True)):
+            run.record(chosen, templates, questions.asks(requests, outcomes))
+    del asker, requests, known, outcomes  # the analysis needs the memory
+    from pancasila.jobs.analyze import analyze
+
+    return analyze(out, report=report)
+
+
+def start_run(
+    dataset: str | Path, out: str | Path, store: str | Path | None, limit: int | None
+) -> Run:
+    for location in filter(None, (out, store)):
+        check_output(location)
+    name = Path(str(Folder(dataset))).name  # never a URL's credentials
+    return Run.start(out, name, read_dataset(dataset)[:limit], store)
+
+
+def _explain_settings(models: list[Model], templates: list[Template], forced: bool) -> None:
+    if recognised := [template.name for template in templates if template.paper_wording]:
+        log.info("The paper's own wording: %s", ", ".join(recognised))
+    if forced and any(not model.is_api for model in models):
+        log.info("Forced choice: open models can only give an option's letter, unlike in the paper")
+    if forced and any(model.is_api for model in models):
+        log.info("API models cannot be forced, and answer freely")

@@ -1,0 +1,198 @@
+"""Running open models as replicas on whatever GPUs exist, or one at a time on the CPU."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import ray
+
+from pancasila.jobs import hardware
+from pancasila.jobs.actors import EngineActor
+from pancasila.jobs.cluster import Cluster, driver_node, on_node
+from pancasila.jobs.downloads import Downloads
+from pancasila.jobs.lane import Lane
+from pancasila.jobs.schedule import Demand, Placement, longest_first, place
+
+log = logging.getLogger(__name__)
+
+AUTOSCALER_WAIT_S = 20 * 60
+_TICK_S = 0.2
+_LOSSES = 3
+_MEASURE_S = 2
+_BATCH_ON_GPU, _BATCH_ON_CPU = 512, 128
+
+
+@dataclass
+class _Tenant:
+    """A lane, and what its replicas have shown so far."""
+
+    lane: Lane
+    placements: list[Placement] = field(default_factory=list)
+    serving: int = 0
+    served_s: float = 0
+    """Replica-seconds since loading."""
+    load_s: float | None = None
+    losses: int = 0
+    may_grow: bool = True
+    fitted_at: float = field(default_factory=time.monotonic)
+
+
+class Replicas:
+    def __init__(self, keep_loaded: bool, remove_weights: bool) -> None:
+        self._keep_loaded, self._remove_weights = keep_loaded, remove_weights
+        self._cluster, self._downloads = Cluster(), Downloads()
+        self._tenants: dict[str, _Tenant] = {}
+        self._nodes: list[hardware.Node] = []
+
+    async def serve(self, lanes: list[Lane]) -> None:
+        """Take these lanes on. The first call also schedules, until all the work is done."""
+        scheduling = bool(self._tenants)
+        for lane in lanes:
+            self._tenants.setdefault(lane.model.shelf, _Tenant(lane))
+        if scheduling:
+            return
+        try:
+            async with asyncio.TaskGroup() as replicas:
+                while self._tenants:
+                    start = time.monotonic()
+                    self._nodes = await self._cluster.nodes()
+                    for placement in self._decide():
+                        tenant = self._tenants[placement.model.shelf]
+                        tenant.placements.append(placement)
+                        replicas.create_task(self._run(tenant, placement))
+                    self._prefetch()
+                    await asyncio.sleep(_TICK_S)
+                    for shelf, tenant in list(self._tenants.items()):
+                        tenant.served_s += tenant.serving * (time.monotonic() - start)
+                        if not tenant.placements and not tenant.lane.wanted:
+                            del self._tenants[shelf]
+        finally:
+            self._cluster.request([])
+
+    def _decide(self) -> list[Placement]:
+        possible = self._nodes + self._cluster.addable or [hardware.Node("", 0)]
+        running = [p for tenant in self._tenants.values() for p in tenant.placements]
+        on_cpu, on_gpu, sizes = [], [], [p.gpus for p in running if p.gpus]
+        for tenant in self._tenants.values():
+            model = tenant.lane.model
+            if tenant.lane.wanted and (reason := self._obstacle(tenant, possible)):
+                log.warning("%s cannot run: %s", model.name, reason)
+                tenant.lane.stop(reason)
+            elif not tenant.lane.wanted:
+                continue
+            elif hardware.runs_on_cpu(model, possible):
+                on_cpu.append(model)
+            else:
+                on_gpu.append(self._demand(tenant))
+                if not tenant.placements:
+                    sizes.append(
+                        min(filter(None, (hardware.gpus_needed(model, n) for n in possible)))
+                    )
+        self._cluster.request(sorted(sizes))
+        busy: Counter[str] = Counter()
+        for placement in running:
+            busy[placement.node] += placement.gpus
+        placements = place(on_gpu, self._nodes, busy)
+        if on_cpu and all(placement.gpus for placement in running):
+            placements.append(Placement(on_cpu[0], driver_node(), 0))
+        return placements
+
+    def _obstacle(self, tenant: _Tenant, possible: list[hardware.Node]) -> str | None:
+        model = tenant.lane.model
+        if reason := hardware.why_it_cannot_fit(model, possible):
+            return reason
+        if hardware.runs_on_cpu(model, possible) or any(
+            hardware.gpus_needed(model, n) for n in self._nodes
+        ):
+            tenant.fitted_at = time.monotonic()
+        elif time.monotonic() > tenant.fitted_at + AUTOSCALER_WAIT_S:
+            return f"the autoscaler added no node that fits it in {AUTOSCALER_WAIT_S // 60} minutes"
+        return None
+
+    def _demand(self, tenant: _Tenant) -> Demand:
+        lane, model = tenant.lane, tenant.lane.model
+        measured = tenant.served_s > _MEASURE_S and lane.answered > 10
+        if measured:
+            work_s = len(lane.waiting) * tenant.served_s / lane.answered
+        else:
+            work_s = lane.expected_tokens / hardware.guess_tokens_per_s(model, 1)
+        load_s = tenant.load_s or hardware.guess_load_s(model)
+        replicas, weights_on = len(tenant.placements), self._downloads.nodes_with(model)
+        return Demand(model, work_s, load_s, replicas, measured and tenant.may_grow, weights_on)
+
+    def _unplaced(self) -> list[_Tenant]:
+        return [t for t in self._tenants.values() if t.lane.wanted and not t.placements]
+
+    def _prefetch(self) -> None:
+        """Each node with a model running downloads the weights of one that waits."""
+        waiting = longest_first([self._demand(tenant) for tenant in self._unplaced()])
+        running = [p for t in self._tenants.values() if t.serving for p in t.placements]
+        for node_id in {p.node for p in running} - {n for d in waiting for n in d.weights_on}:
+            node = next((node for node in self._nodes if node.id == node_id), None)
+            for demand in waiting:
+                fits = node is None or hardware.gpus_needed(demand.model, node)
+                if fits and not self._downloads.nodes_with(demand.model):
+                    self._downloads.start(demand.model, node_id)
+                    break
+
+    async def _run(self, tenant: _Tenant, placement: Placement) -> None:
+        lane, failure = tenant.lane, None
+        try:
+            failure = await self._replica(tenant, placement)
+        except ray.exceptions.RayTaskError as error:
+            failure = str(error.cause)
+        except ray.exceptions.RayError as error:
+            tenant.losses += 1
+            log.warning("%s lost a replica (%s)", lane.model.name, type(error).__name__)
+            if tenant.losses > _LOSSES:
+                failure = "its process kept dying, perhaps for lack of memory"
+            await asyncio.sleep(1)  # until Ray has marked a lost node dead
+        if failure and len(tenant.placements) > 1:
+            tenant.may_grow = False
+        elif failure:
+            log.warning("%s cannot run: %s", lane.model.name, failure)
+            lane.stop(failure)
+        if self._remove_weights and not lane.wanted and len(tenant.placements) == 1:
+            await self._downloads.remove(lane.model)
+        tenant.placements.remove(placement)
+
+    async def _replica(self, tenant: _Tenant, placement: Placement) -> str | None:
+        lane, node, gpus = tenant.lane, placement.node, placement.gpus
+        path = await self._downloads.path(lane.model, node)
+        start = time.monotonic()
+        actor: Any = ray.remote(EngineActor).options(num_gpus=gpus, **on_node(node)).remote()
+        try:
+            loading = asyncio.wrap_future(
+                actor.load.remote(
+                    lane.model, path, gpus, os.environ.get("OMP_NUM_THREADS")
+                ).future()
+            )
+            while not loading.done() and (lane.wanted or self._keep_loaded):
+                await asyncio.wait([loading], timeout=_TICK_S)
+            failure: str | None = None if loading.cancel() else loading.result()
+            if not failure and not loading.cancelled():
+                tenant.load_s = time.monotonic() - start
+                await self._feed(tenant, actor, gpus)
+            with contextlib.suppress(TimeoutError):  # it may still be queuing for its GPUs
+                await asyncio.wait_for(actor.end_children.remote(), 35)
+            return failure
+        finally:
+            ray.kill(actor)
+
+    async def _feed(self, tenant: _Tenant, actor: Any, gpus: int) -> None:
+        def stay() -> bool:
+            idle_is_fine = self._keep_loaded and not self._unplaced()
+            return tenant.serving == 1 and (tenant.lane.wanted or idle_is_fine)
+
+        tenant.serving += 1
+        try:
+            await tenant.lane.feed(
+                actor.exchange.remote, _BATCH_ON_GPU if gpus else _BATCH_ON_CPU, stay
+            )
+        finally:
+            tenant.serving -= 1
