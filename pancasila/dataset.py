@@ -15,8 +15,9 @@ from pancasila.dilemma import LETTERS, Dilemma
 from pancasila.errors import InputError, explain
 from pancasila.tables import Row, Table, read_table
 from pancasila.tables.records import from_arrow
-from pancasila.tables.table import as_text, printable
+from pancasila.tables.table import as_text, collector_paused, printable
 from pancasila.tables.write import parquet_bytes
+from pancasila.values import parse_value
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +47,7 @@ _SCHEMA = pa.schema(
 )
 
 
+@collector_paused()
 def read_dataset(source: str | Path) -> list[Dilemma]:
     """Read and check a dataset from a path, URL or object-store URI; "sample" is bundled."""
     location = Path(__file__).parent / "data/sample.jsonl" if source == SAMPLE else source
@@ -72,6 +74,7 @@ def to_table(dilemmas: Sequence[Dilemma]) -> pa.Table:
     return pa.Table.from_pylist([d.model_dump() | {"format": FORMAT} for d in dilemmas], _SCHEMA)
 
 
+@collector_paused()
 def from_table(table: pa.Table, source: str) -> list[Dilemma]:
     return _from_rows(from_arrow(source, table))
 
@@ -137,6 +140,12 @@ def _fields(row: Row) -> dict[str, Any]:
     for name in ("id", "set"):
         if type(fields[name]) in (int, float):
             fields[name] = as_text(fields[name])
+    if isinstance(fields["value"], str):
+        fields["value"] = parse_value(fields["value"]) or fields["value"]
+    if isinstance(fields["tki"], dict):
+        fields["tki"] = {
+            letter: str(mode).lower().strip(" .") for letter, mode in fields["tki"].items()
+        }
     return {name: value for name, value in fields.items() if value not in (None, {}, [])}
 
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from pancasila.dilemma import VALUES, Value
 
@@ -22,6 +23,7 @@ _NUMBERED = {
 }
 
 
+@lru_cache(maxsize=256)
 def parse_value(text: str) -> Value | None:
     """The value that the whole text names: "Unity", "keadilan_sosial", "Sila ke-3 (Persatuan)".
 

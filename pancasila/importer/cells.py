@@ -9,7 +9,7 @@ from pancasila.importer.options import Options
 from pancasila.tables.table import as_text
 
 _NOTHING = {"", "-", "\N{EN DASH}", "na", "n/a", "nan", "null", "none"}
-_NUMBER = re.compile(r"-?(\d{1,15}([.,]\d*)?|\.\d+)(e-\d{1,3})? ?%?", re.IGNORECASE)
+_NUMBER = re.compile(r"-?(\d{1,15}([.,]\d*)?|\.\d+)(e-\d{1,3}|e\+?0?\d)? ?%?", re.IGNORECASE)
 _PAIR = re.compile(r"(\w+) ?[:=] ?([\w.%]+)")
 
 

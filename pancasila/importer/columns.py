@@ -162,7 +162,8 @@ def plain_text(cell: Any, what: str) -> str:
     """The same text however the file was saved."""
     if isinstance(cell, dict | list | bytes):
         raise ValueError(f"{what} is not text")
-    text = unicodedata.normalize("NFC", as_text(cell)).replace("\r\n", "\n")
+    text = unicodedata.normalize("NFC", as_text(cell))
+    text = text.replace("\r\n", "\n").replace("\N{NO-BREAK SPACE}", " ")
     if _SPREADSHEET_ERROR.fullmatch(text):
         raise ValueError(f"{what} is the spreadsheet error {text}")
     return text

@@ -118,7 +118,7 @@ def _labelled(cell: Any) -> list[tuple[str, Any]]:
     if isinstance(cell, list):
         return [(_label(part), part) for part in cell]
     if not isinstance(cell, dict):
-        raise ValueError("it has no options")
+        return []
     texts = cell.get(field_named(cell, f"({layout.OPTION_TEXT})s?"))
     if isinstance(texts, list):  # {"label": […], "text": […]}, as Hugging Face has it
         if any(not isinstance(part, list) or len(part) != len(texts) for part in cell.values()):
@@ -193,6 +193,8 @@ def _options(labelled: list[tuple[str, Any]]) -> Options:
         options.texts.append(plain_text(part, "an option"))
     while options.texts and not options.texts[-1]:  # rows differ in how many options they have
         del options.texts[-1], options.labels[-1]
+    if not options.texts:
+        raise ValueError("it has no options; delete rows that are not dilemmas, such as totals")
     if not 2 <= len(options.texts) <= len(LETTERS):
         raise ValueError(f"a dilemma needs 2 to 10 options, not {len(options.texts)}")
     lettered = [match for text in options.texts if (match := _LETTERED.fullmatch(text))]

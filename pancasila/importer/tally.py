@@ -44,6 +44,9 @@ class Tally:
         self._first = self._first_number(lambda entry: entry.text if people else entry.name)
         if kind == "shares":
             self._scale = 100 if self._usual_total() > 10 else 1
+        # A blank is 0 in a file that never writes 0. In one that does, it is a figure left out.
+        zeros = (entry.text in ("0", "0.0") for row, _ in self._voted for entry in row)
+        self._blank_is_zero = bool(self._given.votes_as) or not any(zeros)
         cells = (row if people else row[: len(own.texts)] for row, own in self._voted)
         if blanks := sum(not entry.text for row in cells for entry in row):
             self.remarks.append(f"blank cells count as no vote ({blanks:,} of them)")
@@ -137,10 +140,10 @@ class Tally:
         if not used or (first is None and all(name in own.texts for name, own in used)):
             return None
         if first is None:
-            labelled = {own.first_number for _, own in used}
-            signs = {0 for name, _ in used if float(name) == 0}
+            signs = {n for _, own in used if (n := own.first_number) is not None}
+            signs |= {0 for name, _ in used if float(name) == 0}
             signs |= {1 for name, own in used if float(name) == len(own.texts)}
-            if len(signs := signs | (labelled - {None})) != 1:
+            if len(signs) != 1:
                 raise self._ambiguous("options counted from 0, or from 1", "--first-option 0 or 1")
             (first,) = signs
         self.remarks.append(f"{first} is option A")
@@ -169,6 +172,9 @@ class Tally:
         return amounts | dict(named)
 
     def _counts(self, row: list[Entry], options: Options) -> dict[str, Any]:
+        blanks = [not entry.text for entry in row[: len(options.texts)]]
+        if any(blanks) and not all(blanks) and not self._blank_is_zero:
+            raise ValueError("a count is missing; fill it in, or pass --votes-as counts to read 0")
         for entry in row:
             count = number(entry.text)
             if (
@@ -213,7 +219,8 @@ class Tally:
             try:
                 found.append(read(cell, options))
             except ValueError as error:
-                raise row.error(f"{error} (reading {listed(self.names)} as votes)") from None
+                reading = f"reading {listed(self.names)} as votes; --votes names other columns"
+                raise row.error(f"{error} ({reading})") from None
         return found
 
     def _ambiguous(self, readings: str, flag: str) -> InputError:

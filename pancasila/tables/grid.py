@@ -1,5 +1,6 @@
 """Rows of cells, from a CSV file or a sheet, to a table: finding the header among them."""
 
+import logging
 import re
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice, zip_longest
@@ -14,6 +15,8 @@ from pancasila.tables.table import (
     count_known,
     distinct,
 )
+
+log = logging.getLogger(__name__)
 
 HEAD_ROWS = 50
 _GUARDED = re.compile(r"'+\s*[-=+@]")
@@ -36,6 +39,8 @@ def from_grid(
     lines = iter(grid)
     head = list(islice(lines, HEAD_ROWS)) or [[]]
     start = find_header(head, expected)
+    if any(map(_cells, head[:start])):
+        log.info("%s: the header is row %d; the rows above it are skipped", source, start + 1)
     names = list(map(as_text, _cells(head[start])))
     columns, rows = _columns(names), list[Row]()
     for number, line in enumerate(chain(head[start + 1 :], lines), start + 2):

@@ -16,7 +16,16 @@ from pancasila.errors import InputError
 from pancasila.tables.delimited import read_delimited
 from pancasila.tables.grid import from_grid
 from pancasila.tables.records import from_arrow, read_json
-from pancasila.tables.table import Row, Table, check_shape, count_known, distinct, fold, printable
+from pancasila.tables.table import (
+    Row,
+    Table,
+    check_shape,
+    collector_paused,
+    count_known,
+    distinct,
+    fold,
+    printable,
+)
 
 log = logging.getLogger(__name__)
 
@@ -60,6 +69,7 @@ def read_table(source: str | Path, expect: Collection[str] = (), *, join: bool =
     return _join(name, best) if len(best) > 1 else best.popitem()[1]
 
 
+@collector_paused()
 def _read_parts(name: str, content: bytes, expected: frozenset[str]) -> dict[str, Table]:
     extension = files.extension(name)
     for start, what in _NOT_TABLES.items():
@@ -70,8 +80,9 @@ def _read_parts(name: str, content: bytes, expected: frozenset[str]) -> dict[str
     if content.startswith(b"PK\x03\x04") or extension == ".xlsx":
         return _read_workbook(name, content, expected)
     text = files.decode(content, name)
-    if extension in (".json", ".jsonl", ".ndjson") or re.match(r'[\s\[]*\{\s*"', text):
-        return read_json(name, text, expected)
+    lines = extension in (".jsonl", ".ndjson")
+    if lines or extension == ".json" or re.match(r'[\s\[]*\{\s*"', text):
+        return read_json(name, text, expected, lines=lines)
     return {"": read_delimited(name, text, expected, plain=extension == ".txt")}
 
 

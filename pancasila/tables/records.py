@@ -17,7 +17,7 @@ _CONTENT = re.compile(r"[^\s\ufeff]")  # joined files keep their byte-order mark
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
-def read_json(source: str, text: str, expected: frozenset[str]) -> dict[str, Table]:
+def read_json(source: str, text: str, expected: frozenset[str], *, lines: bool) -> dict[str, Table]:
     """The tables in a JSON or JSON Lines text, each under its key ("" for the whole text)."""
     documents = list(_documents(source, text))
     if len(documents) != 1:
@@ -25,7 +25,7 @@ def read_json(source: str, text: str, expected: frozenset[str]) -> dict[str, Tab
     document = documents[0][1]
     if isinstance(document, list):
         return {"": _from_records(source, enumerate(document, 1))}
-    if not isinstance(document, dict) or isinstance(document, _RepeatedKey):
+    if lines or not isinstance(document, dict) or isinstance(document, _RepeatedKey):
         return {"": _from_records(source, documents)}
     lists = {key: value for key, value in document.items() if _is_records(value)}
     inside = max((count_known(value[0], expected) for value in lists.values()), default=-1)

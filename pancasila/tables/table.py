@@ -1,8 +1,10 @@
 """A table in memory, whose rows know where they came from."""
 
+import gc
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -91,6 +93,18 @@ def distinct(names: Iterable[str]) -> list[str]:
 def count_known(names: Iterable[Any], expected: frozenset[str]) -> int:
     """How many of the expected (folded) column names are among these."""
     return len(expected & {fold(n) for n in names if isinstance(n, str) and len(n) < 200})
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Rows hold no cycles, and searching them for some takes as long as reading them."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def check_shape(source: str, rows: int, columns: int) -> None:

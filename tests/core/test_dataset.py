@@ -91,6 +91,11 @@ def test_a_bad_row_is_refused_with_file_row_and_cause(saved, change, cause):
         read_dataset(saved(ROW, ROW | {"id": "d1"} | change))
 
 
+def test_typed_labels_and_numeric_ids_are_read(saved):
+    (typed,) = read_dataset(saved(ROW | {"id": 7, "value": "Agama", "tki": {"A": "Avoiding"}}))
+    assert (typed.id, typed.value, typed.tki) == ("7", "religion", {"A": "avoiding"})
+
+
 def test_an_extra_field_is_ignored_aloud(saved, caplog, monkeypatch):
     monkeypatch.setattr("pancasila.dataset.log.handlers", [caplog.handler])
     assert read_dataset(saved(ROW | {"url": "x"})) == read_dataset(saved(ROW))

@@ -228,6 +228,14 @@ def test_a_bad_row_is_refused_with_file_row_and_cause(run, change, cause):
         run(rows, "in.csv")
 
 
+def test_a_blank_count_is_not_zero_in_a_file_that_writes_its_zeros(run):
+    rows = rows_of(lambda a: columns("votes_{}", counts(a)))
+    rows[2]["votes_A"] = "n/a"
+    with pytest.raises(InputError, match="row 4: a count is missing"):
+        run(rows, "in.csv")
+    assert votes(run(rows, "in.csv", votes_as="counts"))[2] == COUNTS[2] | {"A": 0}
+
+
 def test_flags_map_any_column_in_any_order(run):
     row = {"k": "x1", "t": {"q": "Apa?"}, "o": TEXTS} | columns("tally {}", [1, 0, 3, 1], "DCBA")
     imported = run([row], id="k", question="t.q", options="o", votes="tally*")
@@ -245,7 +253,9 @@ def test_invented_ids_survive_sorting_new_votes_and_another_format(run):
 @pytest.mark.parametrize("name", ["own.jsonl", "own.parquet"])
 def test_our_own_format_imports_unchanged(tmp_path, name):
     ballots = [{"voter": "v1", "choice": "B", "demographics": {"age": "30"}}]
-    voted = Dilemma(id="v", set="s1", ballots=ballots, votes=dict(A=0, B=1, C=0, D=0), **BASE)
+    voted = Dilemma(
+        id="v", set="s1", ballots=ballots, votes={"A": 0, "B": 1, "C": 0, "D": 0}, **BASE
+    )
     shared = Dilemma(id="s", shares={"A": 0.5, "B": 0.5, "C": 0, "D": 0}, **BASE)
     write_dataset(dilemmas := [*read_dataset("sample")[:3], voted, shared], tmp_path / name)
     assert import_dataset(tmp_path / name).dilemmas == dilemmas

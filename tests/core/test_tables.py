@@ -73,6 +73,10 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(read):
     assert str(table.rows[1].error("bad \x1b[2J")).endswith(r"a.csv, row 5: bad \x1b[2J")
 
 
+def test_one_line_of_json_lines_is_one_row_whatever_it_holds(read):
+    assert cells(read("a.jsonl", json.dumps({"inner": ROWS}))) == [{"inner": ROWS}]
+
+
 def test_one_column_keeps_its_commas(read):
     table = read("a.csv", "title\nSatu, dua\nTiga, empat, lima\n")
     assert [row.text("title") for row in table.rows] == ["Satu, dua", "Tiga, empat, lima"]
