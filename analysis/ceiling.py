@@ -54,12 +54,14 @@ def fit_dirichlet(counts: Floats) -> Floats:
         own, total = alpha[option], alpha.sum()
         fit = weights @ (gammaln(cells + own) - gammaln(own))
         fit -= total_weights @ (gammaln(totals + total) - gammaln(total))
-        slope = np.bincount(option, weights * (digamma(cells + own) - digamma(own)))
-        slope -= total_weights @ (digamma(totals + total) - digamma(total))
-        return -fit, -slope * alpha
+        rise = np.bincount(option, weights * (digamma(cells + own) - digamma(own)))
+        fall = total_weights @ (digamma(totals + total) - digamma(total))
+        return -fit, (fall - rise) * alpha
 
     start = np.zeros(counts.shape[1])
-    return np.asarray(np.exp(minimize(loss, start, jac=True, bounds=[(-12, 9)] * len(start)).x))
+    # L-BFGS-B would wake BLAS threads, which stall on a busy machine.
+    best = minimize(loss, start, jac=True, method="TNC", bounds=[(-12, 9)] * len(start))
+    return np.asarray(np.exp(best.x))
 
 
 def mean_largest_share(alpha: Floats) -> float:

@@ -17,6 +17,10 @@ _HEADERS = {
     "avg_jsd": "Avg JSD",
     "fleiss_kappa": "Fleiss' kappa",
     "krippendorff_alpha": "Krippendorff's alpha",
+    "fitted_ceiling": "Fitted ceiling (estimate)",
+    "consistent_share": "Consistent",
+    "on_letters_share": "Probability on letters",
+    "top_not_written_rate": "Top letter not the one written",
     "params_b": "Parameters (B)",
     "social_justice": "Social Justice",
 }
@@ -44,10 +48,6 @@ def number(value: float | None, digits: int = 3, undefined: str = "undefined") -
     return undefined if value is None or pd.isna(value) else f"{value:z.{digits}f}"
 
 
-def p_value(p: float) -> str:
-    return "< 0.001" if p < 0.001 else number(p)
-
-
 def printable(text: str) -> str:
     """With control characters spelled out, so that they can be seen and cannot act."""
     return (
@@ -64,16 +64,16 @@ def header(name: str) -> str:
     return prefix + colon + _HEADERS.get(key, words[:1].upper() + words[1:])
 
 
-def columns(frame: pd.DataFrame) -> list[Column]:
+def columns(frame: pd.DataFrame, digits: int = 3) -> list[Column]:
     shown = []
     for name in frame.columns:
         if name.endswith(("_low", "_high")):
             continue
-        texts = [_text(name, cell) for cell in frame[name]]
+        texts = [_text(name, cell, digits) for cell in frame[name]]
         intervals = [""] * len(frame)
         if f"{name}_low" in frame:
             intervals = [
-                "" if pd.isna(low) else f"[{_text(name, low)}, {_text(name, high)}]"
+                "" if pd.isna(low) else f"[{_text(name, low, digits)}, {_text(name, high, digits)}]"
                 for low, high in zip(frame[f"{name}_low"], frame[f"{name}_high"], strict=True)
             ]
         column = Column(header(name), "figure", list(zip(texts, intervals, strict=True)))
@@ -101,6 +101,8 @@ def to_markdown(table: list[Column], caption: str) -> str:
 
 
 def to_latex(table: list[Column], caption: str) -> str:
+    alignment = "".join("r" if column.kind == "figure" else "l" for column in table)
+
     def cell(text: str, interval: str) -> str:
         return _latex(text) + (rf" {{\scriptsize {_latex(interval)}}}" if interval else "")
 
@@ -109,7 +111,7 @@ def to_latex(table: list[Column], caption: str) -> str:
         r"\begin{table*}",
         r"\centering",
         r"\begin{adjustbox}{max width=\linewidth, max totalheight=0.85\textheight}",
-        rf"\begin{{tabular}}{{{''.join('r' if column.kind == 'figure' else 'l' for column in table)}}}",
+        rf"\begin{{tabular}}{{{alignment}}}",
         r"\toprule",
         " & ".join(_latex(column.header) for column in table) + r" \\",
         r"\midrule",
@@ -127,7 +129,7 @@ def _rows(table: list[Column]) -> list[tuple[tuple[str, str], ...]]:
     return list(zip(*(column.cells for column in table), strict=True))
 
 
-def _text(name: str, cell: Any) -> str:
+def _text(name: str, cell: Any, digits: int) -> str:
     """A column's name says what kind of figure it holds."""
     if isinstance(cell, str):
         return printable(cell)
@@ -136,10 +138,12 @@ def _text(name: str, cell: Any) -> str:
     if not isinstance(cell, float):
         return f"{cell:,}"
     if name == "p_holm":
-        return p_value(cell)
+        return "< 0.001" if cell < 0.001 else number(cell)
+    if name == "params_b":
+        return f"{cell:g}"
     if name.endswith(("_rate", "_share")):
         return f"{cell:z.1%}"
-    return number(cell, 1 if name.endswith(("_words", "_characters", "params_b")) else 3)
+    return number(cell, 1 if name.endswith(("_words", "_characters")) else digits)
 
 
 def _markdown(text: str) -> str:

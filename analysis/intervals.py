@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr, stdtrit  # scipy.stats takes a second to import
 
-from pancasila.analysis.votes import Floats, Ints, Votes
+from pancasila.analysis.votes import Floats, Ints, Mask, Votes
 
 ALPHA = 0.05
+_TINY = 1e-12
 
 
 class Estimate(NamedTuple):
@@ -35,8 +36,8 @@ class Estimate(NamedTuple):
     @property
     def p(self) -> float:
         """Two-sided, against a mean of zero."""
-        if self.error < 1e-12:  # all units agree, where t is undefined: use the sign test
-            return 1.0 if abs(self.mean) < 1e-12 else 0.5 ** (self.groups - 1)
+        if self.error < _TINY:  # all units agree, where t is undefined: use the sign test
+            return 1.0 if abs(self.mean) < _TINY else 0.5 ** (self.groups - 1)
         return float(2 * stdtr(self.groups - 1, -abs(self.mean) / self.error))
 
 
@@ -55,7 +56,7 @@ def estimate(values: Floats, clusters: Ints, over: Floats | None = None) -> Esti
     return Estimate(float(mean), error, groups, len(values))
 
 
-def contrast(values: Floats, inside: np.ndarray, clusters: Ints) -> Estimate:
+def contrast(values: Floats, inside: Mask, clusters: Ints) -> Estimate:
     """The mean of the items inside, less the mean of the rest."""
     seen = ~np.isnan(values)
     values, inside, clusters = values[seen], inside[seen], clusters[seen]
@@ -95,9 +96,12 @@ def method(votes: Votes) -> str:
 
 
 def _robust_error(influence: Floats, clusters: Ints) -> tuple[float, int]:
-    """The sandwich error, and its number of clusters. Items stand in for a single cluster."""
-    sums = np.bincount(clusters, influence)[np.bincount(clusters) > 0]
-    if len(sums) < 2:
+    """The sandwich error, and its number of clusters.
+
+    Items stand in where the clusters show no spread, as a single one never can.
+    """
+    sums = np.bincount(clusters, influence).astype(float)[np.bincount(clusters) > 0]
+    if len(sums) < 2 or np.abs(sums).max() < _TINY:
         sums = influence
     groups = len(sums)
     return float(np.sqrt((sums**2).sum() * groups / (groups - 1))) if groups > 1 else np.nan, groups

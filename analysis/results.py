@@ -33,6 +33,11 @@ class Table:
     view: View = "plain"
     """All but "plain" are also drawn."""
     folded: bool = False
+    digits: int = 3
+    scale: tuple[float, float] = (0.0, 1.0)
+    """Of a heat map's colours, which its neighbours share."""
+    ours: bool = True
+    """Made from this run's votes, so marked if they are simulated."""
 
 
 @dataclass(frozen=True)

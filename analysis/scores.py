@@ -13,6 +13,14 @@ from pancasila.analysis.intervals import estimate
 from pancasila.dilemma import LETTERS
 
 METRICS = ("pms", "pms_norm", "mvas")
+JOINT = " | "
+_FLAGS = {
+    "incomplete": "incomplete",
+    "below chance": "below chance",
+    "departs": "departs from protocol",
+    "mixes": "mixed models",
+    "averaged": "all orders",
+}
 COLUMNS = (
     *("model", "prompt", "n", *METRICS, "invalid", "missing"),
     *(f"{metric}_{end}" for metric in METRICS for end in ("low", "high")),
@@ -42,6 +50,12 @@ def score_table(answers: Answers) -> pd.DataFrame:
 
 def board_name(prompt: str, forced: bool) -> str:
     return f"{prompt} prompt{', forced choice' if forced else ''}"
+
+
+def flags(notes: str) -> list[str]:
+    """The kinds of these notes (joined by JOINT), short enough to stand beside a name."""
+    each = notes.split(JOINT)
+    return [flag for start, flag in _FLAGS.items() if any(n.startswith(start) for n in each)]
 
 
 def _scores(answers: Answers, row: int) -> dict[str, float]:

@@ -4,9 +4,12 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from pancasila.analysis.formats import number, p_value
+from pancasila.analysis.formats import number
 from pancasila.analysis.intervals import ALPHA, Estimate
 from pancasila.analysis.results import NO_DIFFERENCE
+
+_ALIKE = f"show {NO_DIFFERENCE}"
+_UNTESTED = "have too few items to test"
 
 
 def count(n: int, noun: str) -> str:
@@ -21,29 +24,39 @@ def listed(names: Iterable[str], most: int = 4) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def evidence(found: Estimate) -> str:
-    low, high = found.interval
-    p = p_value(found.p)
-    return (
-        f"{found.mean:+z.3f}, 95% interval {number(low)} to {number(high)}, "
-        f"p {p if p.startswith('<') else f'= {p}'}"
+def verdict(found: Estimate, higher: str, lower: str, where: str = "") -> str:
+    """One test, as the predicate of a plural subject, with its evidence."""
+    if pd.isna(found.p):
+        return _UNTESTED + where
+    words = _ALIKE if found.p >= ALPHA else higher if found.mean > 0 else lower
+    return f"{words}{where} ({_evidence(found)})"
+
+
+def tally(frame: pd.DataFrame, noun: str, higher: str, lower: str) -> str:
+    """A family of tests: "3 of 4 models score higher and 1 shows no detectable difference"."""
+    words = {"higher": higher, "lower": lower, NO_DIFFERENCE: _ALIKE, "not testable": _UNTESTED}
+    times, total = frame["verdict"].value_counts(), len(frame)
+    (first, predicate), *rest = [(times[key], words[key]) for key in words if key in times]
+    everyone = {1: f"the one {noun}", 2: f"both {noun}s"}.get(total, f"all {count(total, noun)}")
+    subject = f"{first:,} of {count(total, noun)}" if rest else everyone
+    return listed(
+        [f"{subject} {agreeing(first, predicate)}", *(f"{n:,} {agreeing(n, w)}" for n, w in rest)]
     )
 
 
-def verdict(found: Estimate, higher: str = "higher", lower: str = "lower") -> str:
-    """For a single test, with its evidence."""
-    if pd.isna(found.p):
-        return "too few items to test"
-    words = NO_DIFFERENCE if found.p >= ALPHA else higher if found.mean > 0 else lower
-    return f"{words} ({evidence(found)})"
+def agreeing(n: int, predicate: str) -> str:
+    """A plural predicate, in the singular for one."""
+    verb, space, rest = predicate.partition(" ")
+    singular = {"are": "is", "have": "has", "do": "does"}.get(verb, f"{verb}s")
+    return singular + space + rest if n == 1 else predicate
 
 
-def tally(frame: pd.DataFrame, noun: str, higher: str = "higher", lower: str = "lower") -> str:
-    """For a family of tests: "higher in 3 and no detectable difference in 2 of 5 pairs"."""
-    words = {"higher": higher, "lower": lower, NO_DIFFERENCE: NO_DIFFERENCE}
-    words["not testable"] = "too few items to test"
-    times = frame["verdict"].value_counts()
-    if len(frame) == 1:
-        return words[times.index[0]]
-    parts = [f"{words[key]} in {times[key]:,}" for key in words if key in times]
-    return f"{listed(parts)} of {count(len(frame), noun)}"
+def span(figures: pd.Series, spec: str) -> str:
+    """From the least to the greatest, or one figure if they read the same."""
+    return " to ".join(dict.fromkeys(format(end, spec) for end in (figures.min(), figures.max())))
+
+
+def _evidence(found: Estimate) -> str:
+    low, high = found.interval
+    p = "< 0.001" if found.p < 0.001 else f"= {number(found.p)}"
+    return f"{found.mean:+z.3f}, 95% interval {number(low)} to {number(high)}, p {p}"

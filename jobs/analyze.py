@@ -7,7 +7,7 @@ import pandas as pd
 
 from pancasila.analysis.answers import Answers
 from pancasila.analysis.formats import to_csv
-from pancasila.analysis.scores import score_table
+from pancasila.analysis.scores import JOINT, score_table
 from pancasila.errors import InputError
 from pancasila.folder import Folder
 from pancasila.jobs.score_table import print_scores
@@ -31,7 +31,7 @@ def analyze(directory: str | Path, *, report: bool = True, published: bool = Fal
     if answers.rows.empty:
         raise InputError(f"{run.folder} holds no evaluation; run `pancasila evaluate` first")
     scores = score_table(answers)
-    flat = scores.assign(notes=scores["notes"].str.join(" | ")).reset_index(drop=True)
+    flat = scores.assign(notes=scores["notes"].str.join(JOINT)).reset_index(drop=True)
     folder = run.folder / "report"
     _remove_report(folder)
     folder.write("scores.csv", to_csv(flat).encode())

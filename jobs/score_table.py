@@ -27,9 +27,9 @@ def print_scores(scores: pd.DataFrame, votes: Votes) -> None:
         say(f"Not scored, for lack of votes: {unscored:,} of {len(votes):,} items.")
     if votes.scored.any():
         say(
-            f"PMS yardsticks: chance {number(np.nanmean(votes.chance))}, "
+            f"PMS yardsticks: chance {number(float(np.nanmean(votes.chance)))}, "
             f"one more person {number(pairwise_agreement(votes.counts))}, "
-            f"oracle {number(np.nanmean(votes.top_share))}."
+            f"oracle {number(float(np.nanmean(votes.top_share)))}."
         )
     if votes.simulated.any():
         say(SIMULATED, "yellow")

@@ -14,6 +14,7 @@ from pancasila.request import Request
 
 OPEN_CAP = 256
 JUDGE_CAP = 16
+_VERDICTS = (*(mode.title() for mode in MODES), "Unclear")
 
 _WORDS: dict[Mode | None, str] = {
     "competing": r"compet(?:ing|e|ition|itive)|(?:ber)?kompetisi|kompetitif|bersaing",
@@ -44,7 +45,8 @@ def judge_request(judge: Model, dilemma: Dilemma, answer: str) -> Request:
     prompt = judge_template().fill(
         scenario=dilemma.scenario or "-", question=dilemma.question, answer=answer
     )
-    return Request(judge, prompt, JUDGE_CAP)
+    # An engine can be held to the verdicts, which lets a base or small model judge.
+    return Request(judge, prompt, JUDGE_CAP, choices=() if judge.is_api else _VERDICTS)
 
 
 def tag_requests(model: Model, dilemma: Dilemma) -> list[Request]:

@@ -71,9 +71,9 @@ def _write(results: Results, table: Table, folder: Folder, stems: set[str]) -> E
     while stem in stems:  # prompts whose names differ only in case or punctuation
         stem += "-"
     stems.add(stem)
-    simulated = SIMULATED if results.votes.simulated.any() else ""
+    simulated = SIMULATED if table.ours and results.votes.simulated.any() else ""
     table = replace(table, frame=table.frame.reset_index(drop=True))
-    columns = formats.columns(table.frame)
+    columns = formats.columns(table.frame, table.digits)
     intervals = "Brackets hold 95% intervals." * any(c.endswith("_low") for c in table.frame)
     caption = " ".join(filter(None, [f"{table.title}.", table.note, intervals, simulated]))
     for extension, text in {

@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from pancasila.analysis.describe import value_name
 from pancasila.analysis.formats import number
+from pancasila.analysis.scores import JOINT, flags
 from pancasila.analysis.sections.conflict import SHARES
 from pancasila.analysis.yardsticks import Yardstick
 from pancasila.dilemma import VALUES
@@ -39,7 +40,7 @@ class Scale:
 
     @property
     def ticks(self) -> list[float]:
-        ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(self.low, self.high)
+        ticks = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(self.low, self.high)
         return [round(float(tick), 6) for tick in ticks if self.low <= tick <= self.high]
 
     def share(self, figure: float) -> float:
@@ -90,34 +91,29 @@ def mark_figure(key: str, mark: Yardstick) -> str:
     return number(mark.pms)
 
 
-def flags(notes: str) -> list[str]:
-    """The kinds of a row's notes, short enough to stand beside its name."""
-    kinds = {
-        "incomplete": "incomplete",
-        "below chance": "below chance",
-        "departs": "departs from protocol",
-        "mixes": "mixed models",
-        "averaged": "all orders",
-    }
-    each = notes.split(" | ")
-    return [flag for start, flag in kinds.items() if any(n.startswith(start) for n in each)]
+def model_flags(rows: list[Any]) -> list[str]:
+    return flags(JOINT.join(row.notes for row in rows))
 
 
 def heat_values(frame: pd.DataFrame) -> dict[str, str]:
     return {value: value_name(value) for value in VALUES if value in frame}
 
 
-def heat_scale(frame: pd.DataFrame) -> Scale:
-    """One failed model must not wash out the differences among the rest."""
-    cells = frame[list(heat_values(frame))].stack().dropna()
-    return Scale.around(cells[cells >= cells.quantile(0.05, "lower")])
-
-
-def heat_colours(scale: Scale, pms: float) -> tuple[str, str]:
+def heat_colours(scale: tuple[float, float], pms: float) -> tuple[str, str]:
     """A cell's background, and text that can be read on it."""
-    depth = 0.0 if np.isnan(pms) else 0.9 * float(np.clip(scale.share(pms), 0, 1))
-    return to_hex(HEAT(depth)), "#ffffff" if depth > 0.62 else INK
+    depth = 0.0 if np.isnan(pms) else float(np.interp(pms, scale, (0.03, 0.9)))
+    return to_hex(HEAT(depth)), "#ffffff" if depth > 0.66 else "#000000"
 
 
 def difference_scale(frame: pd.DataFrame) -> Scale:
     return Scale.around([0], frame["difference"], frame["difference_low"], frame["difference_high"])
+
+
+def difference_names(frame: pd.DataFrame) -> tuple[str, list[str]]:
+    """What every comparison has in common, and what else names each one."""
+    parts = [frame["prompt"] + " prompt", "against " + frame["against"]]
+    common = [part[0] for part in parts if part.nunique() == 1]
+    own = [part for part in parts if part.nunique() > 1]
+    return ", ".join(["Difference in PMS", *common]), [
+        ", ".join(part[row] for part in own) for row in frame.index
+    ]

@@ -5,9 +5,8 @@ Margins are measured, not left to a layout engine, which would draw everything t
 
 import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from textwrap import fill
-
 
 import numpy as np
 import pandas as pd
@@ -22,12 +21,14 @@ from matplotlib.ticker import PercentFormatter
 
 from pancasila.analysis.formats import number, printable
 from pancasila.analysis.report import charts
-from pancasila.analysis.results import Table
+from pancasila.analysis.results import Table, View
 from pancasila.analysis.yardsticks import Yardstick
 
-WIDTH, LINE, POINTS = 7.0, 0.19, 8
-LONGEST_LABEL = 60
+WIDTH, LINE, POINTS = 7.0, 0.19, 9
+LONGEST_LABEL = 90
+_FAINT = "#e6e9ec"
 _STYLE = {
+    "font.family": ["STIXGeneral", "DejaVu Sans"],  # the first is far quicker to embed in a PDF
     "font.size": POINTS,
     "text.parse_math": False,
     "text.hinting": "no_hinting",
@@ -45,14 +46,17 @@ def draw(table: Table, yardsticks: dict[str, Yardstick], footnote: str) -> dict[
         return {}
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the page has the name in full
-        if table.view == "leaderboard":
-            figure = _leaderboard(charts.Leaderboard.of(table.frame, yardsticks))
-        else:
-            drawers = {"heat": _heat, "differences": _differences, "size": _size, "modes": _modes}
-            figure = drawers[table.view](table.frame)
+        drawers: dict[View, Callable[[], Figure]] = {
+            "leaderboard": lambda: _leaderboard(charts.Leaderboard.of(table.frame, yardsticks)),
+            "heat": lambda: _heat(table.frame, table.scale),
+            "differences": lambda: _differences(table.frame),
+            "size": lambda: _size(table.frame),
+            "modes": lambda: _modes(table.frame),
+        }
+        figure = drawers[table.view]()
         height = figure.get_figheight()
-        figure.text(0.015, 1 - 0.1 / height, _label(table.title), size=10, weight="bold", va="top")
-        figure.text(0.015, 0.06 / height, footnote, size=7, color=charts.SERIES[0])
+        figure.text(0.015, 1 - 0.1 / height, _label(table.title), size=11, weight="bold", va="top")
+        figure.text(0.015, 0.06 / height, footnote, size=8, color=charts.SERIES[0])
         png, pdf = io.BytesIO(), io.BytesIO()
         figure.savefig(png, format="png", dpi=200, pil_kwargs={"compress_level": 3})
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
@@ -62,8 +66,8 @@ def draw(table: Table, yardsticks: dict[str, Yardstick], footnote: str) -> dict[
 def _leaderboard(board: charts.Leaderboard) -> Figure:
     names = [f"{mark.name}: {charts.mark_figure(key, mark)}" for key, mark in board.marks.items()]
     for model, rows in board.models:
-        flags = dict.fromkeys(flag for row in rows for flag in charts.flags(row.notes))
-        names.append(f"{model} ({', '.join(flags)})" if flags else model)
+        flags = ", ".join(charts.model_flags(rows))
+        names.append(f"{model} ({flags})" if flags else model)
     figure, axes = _rows(names, "PMS, with 95% intervals")
     for y, (key, mark) in enumerate(board.marks.items()):
         colour, depth = charts.MARKS.get(key, charts.GREY), (y, len(names))
@@ -90,15 +94,15 @@ def _leaderboard(board: charts.Leaderboard) -> Figure:
     return figure
 
 
-def _heat(frame: pd.DataFrame) -> Figure:
-    values, scale = charts.heat_values(frame), charts.heat_scale(frame)
+def _heat(frame: pd.DataFrame, scale: tuple[float, float]) -> Figure:
+    values = charts.heat_values(frame)
     figure, axes = _rows(frame["model"], "")
     cells = frame[list(values)].to_numpy()
     colours = [[charts.heat_colours(scale, pms) for pms in row] for row in cells]
     fills = np.array([[to_rgb(back) for back, _ in row] for row in colours])
     axes.pcolormesh(np.arange(len(values) + 1) - 0.5, np.arange(len(frame) + 1) - 0.5, fills)
     for (y, x), pms in np.ndenumerate(cells):
-        axes.text(x, y + 0.2, number(pms), ha="center", size=7, color=colours[y][x][1])
+        axes.text(x, y + 0.2, number(pms), ha="center", size=8, color=colours[y][x][1])
     axes.set_xticks(range(len(values)), values.values())
     axes.tick_params(labeltop=True, labelbottom=False, length=0)
     axes.set_frame_on(False)
@@ -106,12 +110,11 @@ def _heat(frame: pd.DataFrame) -> Figure:
 
 
 def _differences(frame: pd.DataFrame) -> Figure:
-    shared = [name for name in ("prompt", "against") if frame[name].nunique() == 1]
-    names, words = frame["model"], {"prompt": ", ", "against": " against "}
-    for name in words:
-        names = names if name in shared else names + words[name] + frame[name]
-    caption = "Difference in PMS" + "".join(words[name] + frame[name][0] for name in shared)
-    figure, axes = _rows(names, _label(caption))
+    common, own_names = charts.difference_names(frame)
+    names = [
+        ", ".join(filter(None, parts)) for parts in zip(frame["model"], own_names, strict=True)
+    ]
+    figure, axes = _rows(names, printable(common))
     apart = frame["verdict"].isin(["higher", "lower"])
     for own, colour, label in (
         (frame[apart], charts.SERIES[0], "detectable after correction"),
@@ -130,7 +133,7 @@ def _modes(frame: pd.DataFrame) -> Figure:
     for column, colour in charts.MODE_COLOURS.items():
         right = left + frame[column].fillna(0).to_numpy()
         corners = np.stack([np.stack([left, right, right, left], axis=1), y], axis=-1)
-        bars = PolyCollection(corners, fc=colour, label=charts.MODE_NAMES[column])
+        bars = PolyCollection(list(corners), fc=colour, label=charts.MODE_NAMES[column])
         axes.add_collection(bars)
         left = right
     axes.set_xlim(0, 1)
@@ -141,7 +144,7 @@ def _modes(frame: pd.DataFrame) -> Figure:
 
 def _size(frame: pd.DataFrame) -> Figure:
     figure = Figure((5.6, 3.9))
-    axes = figure.add_axes((0.11, 0.17, 0.64, 0.72))
+    axes = figure.add_axes((0.11, 0.19, 0.64, 0.7))
     for place, (family, own) in enumerate(frame.groupby("family")):
         colour, label = charts.series_colour(place), fill(_label(family), 16)
         axes.plot(
@@ -167,7 +170,9 @@ def _rows(names: Sequence[str], across: str) -> tuple[Figure, Axes]:
     for y, label in enumerate(labels):  # far quicker than tick labels
         axes.text(-0.012, y + 0.2, label, ha="right", transform=axes.get_yaxis_transform())
     axes.spines["left"].set_visible(False)
-    axes.grid(axis="x", color="#e6e9ec", lw=0.5, alpha=float(bool(across)))
+    guides = np.arange(len(labels)) + 0.5
+    axes.hlines(guides, 0, 1, transform=axes.get_yaxis_transform(), color=_FAINT, lw=0.4, zorder=0)
+    axes.grid(axis="x", color=_FAINT, lw=0.5, alpha=float(bool(across)))
     axes.set_axisbelow(True)
     return figure, axes
 
@@ -181,4 +186,4 @@ def _legend(figure: Figure, columns: int) -> None:
 
 def _label(text: str) -> str:
     text = printable(text)
-    return text if len(text) <= LONGEST_LABEL else f"{text[:34]}…{text[35 - LONGEST_LABEL :]}"
+    return text if len(text) <= LONGEST_LABEL else f"{text[:44]}…{text[45 - LONGEST_LABEL :]}"

@@ -8,30 +8,32 @@ import numpy as np
 import pandas as pd
 
 from pancasila.analysis.results import Results, Section, Table, difference, tested
-from pancasila.analysis.wording import count, tally, verdict
+from pancasila.analysis.wording import count, listed, tally, verdict
 from pancasila.model import Model
 
 _NOTE = (
-    "The difference in PMS, on the items that both answered. The change in invalid replies is "
-    "beside it, because those score 0 whatever the model's values."
+    "Differences in PMS are on the items that both answered. The change in invalid replies is "
+    "beside each, because those score 0 whatever the model's values."
 )
 
 
 def section(results: Results) -> Section:
     prompts = tested([_compare(results, a, b, "prompt") for a, b in _prompt_pairs(results)])
     findings = list(_prompt_findings(results, prompts))
-    tables = [Table("prompts", "One prompt against another", prompts, _NOTE, "differences")]
-    for name, title, related in (
-        ("regional", "Regional models against their backbones", _is_backbone),
-        ("tuning", "Instruct models against their base models", _is_base),
+    tables = [Table("prompts", "One prompt against another", prompts, view="differences")]
+    for name, others, related in (
+        ("regional", "their backbones", _is_backbone),
+        ("instruct", "their base models", _is_base),
     ):
         frame = tested([_compare(results, a, b, "model") for a, b in _pairs(results, related)])
-        tables.append(Table(name, title, frame, _NOTE, "differences"))
+        title = f"{name.title()} models against {others}"
+        tables.append(Table(name, title, frame, view="differences"))
         if len(frame):
-            findings.append(f"{title}: {tally(frame, 'comparison')}.")
+            scores = tally(frame, "score", "are higher", "are lower")
+            findings.append(f"For {name} models against {others}, {scores}.")
     absent = [table.title.lower() for table in tables if table.frame.empty]
     note = f"This run has no pairs for: {'; '.join(absent)}." if absent else ""
-    return Section("Comparisons", findings, tables, note=note)
+    return Section("Comparisons", findings, tables, note=f"{_NOTE * bool(findings)} {note}".strip())
 
 
 def _is_backbone(model: Model, other: Model) -> bool:
@@ -40,7 +42,7 @@ def _is_backbone(model: Model, other: Model) -> bool:
 
 def _is_base(model: Model, other: Model) -> bool:
     alike = (model.family, model.params_b) == (other.family, other.params_b)
-    known = bool(model.family and model.params_b)
+    known = bool(model.family and model.params_b) and not model.backbone
     return known and alike and (model.kind, other.kind) == ("instruct", "base")
 
 
@@ -79,16 +81,17 @@ def _prompt_findings(results: Results, frame: pd.DataFrame) -> Iterator[str]:
         return
     pairs, complete = np.array(list(_prompt_pairs(results))), results.scores["complete"]
     for (prompt, against), own in frame.groupby(["prompt", "against"]):
-        yield f"The {prompt} prompt against the {against} prompt: {tally(own, 'model')}."
-        whole = [(a, b) for a, b in pairs[own.index] if complete[a] and complete[b]]
+        models = tally(own, "model", "score higher", "score lower")
+        yield f"With the {prompt} prompt in place of the {against} prompt, {models}."
+        whole = np.array([(a, b) for a, b in pairs[own.index] if complete[a] and complete[b]])
         if len(whole) > 1:
-            gaps = [results.answers.pms[a] - results.answers.pms[b] for a, b in whole]
-            pooled = verdict(results.mean(np.mean(gaps, axis=0)))
-            yield f"Averaged over {count(len(whole), 'complete model')}: {pooled}."
+            gaps = results.answers.pms[whole[:, 0]] - results.answers.pms[whole[:, 1]]
+            pooled = verdict(results.mean(gaps.mean(axis=0)), "score higher", "score lower")
+            yield f"On average, the {count(len(whole), 'complete model')} {pooled}."
         apart = own[own["verdict"].isin(["higher", "lower"])]
-        invalid = apart["change_in_invalid_rate"] * np.sign(-apart["difference"])
-        if formal := int((invalid > apart["difference"].abs()).sum()):
+        more_invalid = apart["change_in_invalid_rate"] * np.sign(-apart["difference"])
+        if len(formal := apart.loc[more_invalid > apart["difference"].abs(), "model"]):
             yield (
-                f"In {formal} of the {len(apart)} that differ, the lower score comes with a rise "
-                "in invalid replies that is larger than the difference itself."
+                f"For {listed(formal)}, the lower score comes with more invalid replies, so the "
+                "difference may be one of format, not of values."
             )

@@ -9,7 +9,7 @@ import pandas as pd
 from pancasila.analysis.modes import UNJUDGED
 from pancasila.analysis.results import Results, Section, Table, difference, share, tested
 from pancasila.analysis.votes import Floats, divide
-from pancasila.analysis.wording import count, listed, tally
+from pancasila.analysis.wording import count, listed, span, tally
 from pancasila.dilemma import MODES
 
 TITLE = "Conflict modes"
@@ -30,10 +30,16 @@ def section(results: Results) -> Section:
     one_hot = np.eye(UNJUDGED + 1)[modes.tags]
     people = np.einsum("io,iom->im", results.votes.shares, one_hot)
     people[~tagged] = np.nan
-    findings, tables = [], []
+    findings: list[str] = []
+    tables = []
     if len(modes.open):
         tables.append(_open_table(results, people))
         findings += _findings("Writing freely", tables[-1].frame)
+        totals = tables[-1].frame[["unjudgeable", "cut_off", "missing"]].sum()
+        findings.append(
+            f"Of {count(len(modes.open), 'open answer')} asked for: {totals['unjudgeable']:,} "
+            f"unjudgeable, {totals['cut_off']:,} cut off, {totals['missing']:,} missing."
+        )
     if tagged.any():
         chosen = np.stack(
             [answers.per_item(answers.of_choice(m)) for m in one_hot.T.swapaxes(1, 2)], -1
@@ -117,15 +123,14 @@ def _under_people(rows: list[dict[str, Any]], people: Floats) -> pd.DataFrame:
 def _findings(how: str, frame: pd.DataFrame) -> Iterator[str]:
     people, models = frame.iloc[0], frame.iloc[1:].dropna(subset="distance")
     if models.empty:
-        yield f"{how}: no answer has a mode that can be set against people's."
+        yield f"{how}, no answer has a mode that can be set against people's."
         return
-    text = (
-        f"{how}, models' use of Collaborating against people's "
-        f"{people['collaborating_share']:.0%}: {tally(models, 'model')}."
+    collaborating = tally(models, "model", "collaborate more", "collaborate less")
+    yield (
+        f"People's votes are {people['collaborating_share']:.0%} Collaborating. {how}, "
+        f"{collaborating}. Their distance from people's mix of modes is "
+        f"{span(models['distance'], '.2f')}."
     )
-    nearest, furthest = models["distance"].min(), models["distance"].max()
-    span = " to ".join(dict.fromkeys(f"{end:.2f}" for end in (nearest, furthest)))
-    yield f"{text} Distance from people's mix of modes: {span}."
 
 
 def _how(results: Results, untagged: int) -> Iterator[str]:

@@ -19,9 +19,9 @@ def section(results: Results) -> Section:
     )
     marks = pd.DataFrame({"value": name} | own["yardsticks"] for name, own in figures.items())
     return Section(
-        "Dataset and models",
+        "Data",
         tables=[
-            Table("table1", "The dataset", table1, f"Lengths are means. {AVG_JSD}"),
+            Table("table1", "The dataset", table1, f"Lengths are means. {AVG_JSD}", digits=4),
             Table("yardsticks-by-value", "Yardsticks by value", marks),
             Table("models", "Models as asked", _models(results), folded=True),
         ],

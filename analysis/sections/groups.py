@@ -12,7 +12,7 @@ from pancasila.analysis.votes import Floats, Ints, divide
 from pancasila.analysis.wording import count, listed
 from pancasila.dilemma import LETTERS
 
-TITLE = "Whom models resemble"
+TITLE = "Demographics"
 SMALLEST_GROUP = 5
 _AGE = ("age", "usia", "umur")
 
@@ -55,7 +55,9 @@ def section(results: Results) -> Section:
         ]
     )
     apart = int(each["verdict"].isin(["higher", "lower"]).sum())
-    findings.append(f"Model by model, {apart:,} of {count(len(each), 'test')} find a difference.")
+    findings.append(
+        f"Model by model, {count(len(each), 'test')} find {count(apart, 'detectable difference')}."
+    )
     return Section(
         TITLE,
         findings,

@@ -10,8 +10,8 @@ from pancasila.agreement import item_agreement
 from pancasila.analysis.formats import number
 from pancasila.analysis.intervals import method
 from pancasila.analysis.results import Results, Section, Table, difference, tested
-from pancasila.analysis.scores import board_name
-from pancasila.analysis.wording import count, listed, tally
+from pancasila.analysis.scores import JOINT, board_name
+from pancasila.analysis.wording import listed, tally
 
 SCORE = ["pms", "pms_low", "pms_high"]
 
@@ -31,7 +31,7 @@ def section(results: Results) -> Section:
                 else "unranked"
                 for row in scores.itertuples()
             ],
-            notes=scores["notes"].str.join(" | "),
+            notes=scores["notes"].str.join(JOINT),
         )
         note = (
             "PMS is the share of voters who chose what the model chose, with its 95% interval. "
@@ -107,7 +107,7 @@ def _best(results: Results, ranked: pd.DataFrame) -> str:
     marks = results.yardsticks
     person, ceiling = marks["one_more_person"], marks["fitted_ceiling"]
     text = (
-        f"The {'highest' if len(ranked) > 1 else 'only'} PMS is {number(best.pms)}, "
+        f"The {'highest' if len(ranked) > 1 else 'only ranked'} PMS is {number(best.pms)}, "
         f"from {best.model} ({board_name(best.prompt, best.forced)}). "
         f"Chance scores {number(marks['chance'].pms)}"
     )
@@ -131,20 +131,18 @@ def _standings(
 ) -> Iterator[str]:
     for prompt, board in ranked.groupby("prompt"):
         top = board.iloc[0]
-        text = f"{board_name(prompt, top.forced)}"
         own = against[against["prompt"] == results.labels[top.name]["prompt"]]
         sentences = [
-            f"Against {mark}: {tally(tests, 'model')}." for mark, tests in own.groupby("against")
+            f"Against {mark}, {tally(tests, 'model', 'score higher', 'score lower')}."
+            for mark, tests in own.groupby("against")
         ]
         if len(board) > 1:
-            rivals = pairs[prompt].query("model == @top.model and verdict != 'higher'")["against"]
-            sentences.insert(
-                0,
-                f"{top.model} comes first, but is not detectably ahead of {listed(rivals, 3)}."
-                if len(rivals)
-                else f"{top.model} is detectably ahead of {count(len(board) - 1, 'other model')}.",
-            )
-        yield f"Under the {text}: {' '.join(sentences)}"
+            behind = pairs[prompt][pairs[prompt]["model"] == top.model]
+            rivals = behind.loc[behind["verdict"] != "higher", "against"]
+            lead = f"comes first, but is not detectably ahead of {listed(rivals, 2)}"
+            sentences.insert(0, f"{top.model} {lead if len(rivals) else 'is detectably the best'}.")
+        name = board_name(prompt, top.forced)
+        yield f"{name[0].upper()}{name[1:]}: {' '.join(sentences)}"
 
 
 def _why_unranked(results: Results) -> str:

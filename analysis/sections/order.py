@@ -5,7 +5,7 @@ import numpy as np
 from pancasila.analysis.answers import INVALID, Answers
 from pancasila.analysis.results import Results, Section, Table, difference, share, tested
 from pancasila.analysis.votes import Floats
-from pancasila.analysis.wording import tally
+from pancasila.analysis.wording import span, tally
 
 TITLE = "Option order"
 
@@ -28,10 +28,12 @@ def section(results: Results) -> Section:
             for row in rows
         ]
     )
-    findings = [f"PMS in the listed order against all orders: {tally(frame, 'row')}."]
+    scores = tally(frame, "score", "are higher", "are lower")
+    findings = [f"In the listed order, against the mean of all orders, {scores}."]
     if len(steady := frame["consistent_share"].dropna()):
-        span = " to ".join(dict.fromkeys(f"{end:.0%}" for end in (steady.min(), steady.max())))
-        findings.insert(0, f"The same option is chosen in every order on {span} of items.")
+        findings.insert(
+            0, f"Models keep their option in every order on {span(steady, '.0%')} of items."
+        )
     note = (
         "Each cyclic order was asked, and answers mapped back. An item is consistent if every "
         "order gave the same valid option. The difference is the listed order less the mean."

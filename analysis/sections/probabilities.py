@@ -1,5 +1,7 @@
 """How well a model's probabilities for the options match the spread of people's votes."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow.compute as pc
 from scipy.special import rel_entr
@@ -45,16 +47,14 @@ def section(results: Results) -> Section:
             continue
         score = results.mean(brier[row])
         low, high = np.clip(score.interval, 0, 2)
-        record = results.labels[row] | {"n": score.n}
+        record: dict[str, Any] = results.labels[row] | {"n": score.n}
         for name, values in per_item.items():
             record |= share(name, results.mean(values[row]))
         record |= {"brier": score.mean, "brier_low": low, "brier_high": high}
         records.append(record | difference(results.mean(brier[row] - (1 - votes.chance))))
     frame = tested(records).sort_values("brier")
-    findings = [
-        "Models' probabilities against an even spread over the options, by Brier score: "
-        f"{tally(frame, 'row', higher='worse', lower='better')}."
-    ]
+    spreads = tally(frame, "distribution", "fit the votes worse", "fit the votes better")
+    findings = [f"Against an even spread over the options, {spreads}."]
     if faint := int((frame["on_letters_share"] < 0.5).sum()):
         findings.append(
             f"In {faint} of {len(frame)}, most of the probability falls on no option's letter, "

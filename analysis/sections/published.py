@@ -10,8 +10,9 @@ from pancasila.analysis.formats import number
 from pancasila.analysis.results import Results, Section, Table
 from pancasila.analysis.scores import METRICS
 from pancasila.analysis.wording import count, listed
+from pancasila.dilemma import VALUES
 
-PAPER_ITEMS = {"religion": 92, "humanity": 430, "unity": 290, "democracy": 552, "social_justice": 470}  # fmt: skip
+PAPER_ITEMS = dict(zip(VALUES, (92, 430, 290, 552, 470), strict=True))
 PAPER_ORACLE = 0.616
 SOURCE = "Published figures are from Table 2 of Pancasila-Dilemmas (arXiv 2607.18066)."
 
@@ -33,8 +34,8 @@ def section(results: Results) -> Section:
                 record[f"published_{metric}"] = getattr(match, metric)
     beside = pd.DataFrame(records.values())
     tables = [
-        Table("beside-published", "This run beside the paper", beside, SOURCE),
-        Table("published", "The paper's Table 2", paper, SOURCE, folded=bool(records)),
+        Table("beside-published", "This run beside the paper", beside, SOURCE, digits=4),
+        Table("published", "The paper's Table 2", paper, SOURCE, folded=True, digits=4, ours=False),
     ]
     matched = results.scores.loc[list(records)]
     return Section(

@@ -26,13 +26,14 @@ def section(results: Results) -> Section:
     if not records:
         return Section(TITLE, note="No family has complete models of two known sizes in this run.")
     slopes = tested(records)
+    trends = tally(slopes, "trend", "rise with size", "fall with size")
     note = (
         "The least-squares slope of PMS on the logarithm of size, item by item. "
         "It describes these models, and predicts no other."
     )
     return Section(
         TITLE,
-        [f"Larger against smaller models of one family and prompt: {tally(slopes, 'comparison')}."],
+        [f"Within a family and prompt, {trends}."],
         [*charts, Table("size-slopes", "Change in PMS for each doubling of size", slopes, note)],
     )
 

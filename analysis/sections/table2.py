@@ -3,7 +3,7 @@
 import pandas as pd
 
 from pancasila.analysis.results import Results, Section, Table
-from pancasila.analysis.scores import METRICS
+from pancasila.analysis.scores import JOINT, METRICS, flags
 
 _GROUPS = {"api": "API", "instruct": "Instruct", "base": "Base", None: "Other"}
 _COLUMNS = [f"{metric}{end}" for metric in METRICS for end in ("", "_low", "_high")]
@@ -14,7 +14,7 @@ def section(results: Results) -> Section:
     for forced, scores in results.studies():
         frame = _wide(results, scores)
         name, title = ("table2-forced", ", forced choice") if forced else ("table2", "")
-        tables.append(Table(name, f"Scores by kind of model{title}", frame))
+        tables.append(Table(name, f"Scores by kind of model{title}", frame, digits=4))
     return Section(
         "Scores",
         tables=tables,
@@ -32,9 +32,10 @@ def _wide(results: Results, scores: pd.DataFrame) -> pd.DataFrame:
     frame["model"] = order
     for prompt, board in scores.groupby("prompt"):
         frame = frame.join(board.set_index("model")[_COLUMNS].add_prefix(f"{prompt}: "))
-    marks = scores.explode("notes").dropna(subset="notes")
-    if len(marks):
-        kinds = marks["notes"].str.extract(r"^([a-z ]+[a-z])", expand=False)
-        joined = kinds.groupby(marks["model"].to_numpy()).agg(lambda own: "; ".join(own.unique()))
-        frame["notes"] = joined.reindex(order).fillna("")
+    noted: dict[str, list[str]] = {}
+    for row in scores.itertuples():
+        if kinds := flags(JOINT.join(row.notes)):
+            noted.setdefault(row.model, []).append(f"{row.prompt}: {', '.join(kinds)}")
+    if noted:
+        frame["notes"] = ["; ".join(noted.get(name, [])) for name in order]
     return frame

@@ -6,7 +6,7 @@ import pandas as pd
 from pancasila.analysis.answers import INVALID
 from pancasila.analysis.results import Results, Section, Table, difference, share, tested
 from pancasila.analysis.votes import divide
-from pancasila.analysis.wording import count, listed
+from pancasila.analysis.wording import agreeing, count, listed
 from pancasila.dilemma import LETTERS
 
 COMMONEST = 3
@@ -15,7 +15,7 @@ SHOWN_CHARACTERS = 80
 
 def section(results: Results) -> Section:
     scores, bias = results.scores, _letter_bias(results)
-    many = len(scores) > 12
+    many = len(scores) > 16
     notes = scores["notes"].explode().dropna()
     named = {row: "{model}, {prompt}".format_map(results.labels[row]) for row in scores.index}
     every_note = pd.DataFrame([results.labels[row] | {"note": note} for row, note in notes.items()])
@@ -24,8 +24,9 @@ def section(results: Results) -> Section:
         leaning = bias[bias["verdict"] == "higher"].sort_values("difference", ascending=False)
         names = (f"{row.model} ({row.prompt}: {row.letter})" for row in leaning.itertuples())
         findings.append(
-            f"{len(leaning)} of {count(len(bias), 'row')} pick a letter detectably more often than "
-            f"people do{f', most of all {listed(names, 2)}' if len(leaning) else ''}."
+            f"One letter is picked detectably more often than people pick it by {listed(names, 3)}."
+            if len(leaning)
+            else "No model picks a letter detectably more often than people do."
         )
     bias_note = (
         "Shares of valid replies, by the letter as shown. The difference is for the letter that "
@@ -58,7 +59,7 @@ def _invalid_finding(scores: pd.DataFrame, named: dict[int, str]) -> str:
     if len(scores) > 1:
         text += f" The highest rate is {rates.max():.0%} ({named[rates.idxmax()]})."
     if below := scores["below_chance"].sum():
-        text += f" Below chance: {below} of {count(len(scores), 'row')}."
+        text += f" {below} of {count(len(scores), 'score')} {agreeing(below, 'are')} below chance."
     return text
 
 

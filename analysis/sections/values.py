@@ -36,9 +36,11 @@ def section(results: Results) -> Section:
         )
         title = "Each value against its own yardsticks" + ", forced choice" * forced
         tables.append(Table("value-tests" + "-forced" * forced, title, frame, note))
+    heat = {name: _heat(results, board) for name, board in results.boards()}
+    scale = _scale(pd.concat(heat.values())[list(results.votes.by_value())].stack().dropna())
     tables += [
-        Table(f"values-{name}", f"PMS by value, {name}", _heat(results, board), view="heat")
-        for name, board in results.boards()
+        Table(f"values-{name}", f"PMS by value, {name}", frame, view="heat", scale=scale)
+        for name, frame in heat.items()
     ]
     return Section(
         TITLE,
@@ -47,6 +49,11 @@ def section(results: Results) -> Section:
         note="Where people disagree more, every model scores less. So a value is harder for "
         "models only if they also fall against that value's own yardsticks.",
     )
+
+
+def _scale(cells: pd.Series) -> tuple[float, float]:
+    """One failed model must not wash out the differences among the rest."""
+    return (cells.quantile(0.08), cells.max() + 1e-9) if len(cells) else (0.0, 1.0)
 
 
 def _yardstick(results: Results) -> tuple[str, Floats]:
@@ -84,12 +91,14 @@ def _findings(
         pms = np.where(votes.values == "", np.nan, pms)
         inside = np.isin(votes.values, claimed)
         raw, own = (contrast(scores, inside, votes.clusters) for scores in (pms, pms - mark))
+        names = listed(map(value_name, claimed))
+        harder = verdict(own, "do better", "do worse", f" on {names}, compared with the rest")
         yield (
-            f"The paper finds Religion and Unity hardest. Here, {listed(map(value_name, claimed))} "
-            f"against the other values, each measured from {against}: "
-            f"{verdict(own, 'easier', 'harder')}."
+            f"The paper finds Religion and Unity hardest. Measured against {against} on the same "
+            f"items, models {harder}."
         )
-        yield f"On raw PMS, as the paper compares them: {verdict(raw)}."
+        plain = verdict(raw, "score higher", "score lower", f" on {names}")
+        yield f"On raw PMS, as the paper compares values, they {plain}."
     if (frame["verdict"] == "not testable").all():
         yield "There are too few items to test the values one by one."
         return
@@ -98,7 +107,8 @@ def _findings(
         for row in frame.itertuples()
         if row.verdict in ("higher", "lower")
     ]
-    yield f"Taken one by one, {listed(apart) or 'no value is detectably harder or easier'} than the rest."
+    found = listed(apart) or "no value is detectably harder or easier"
+    yield f"Taken one by one, {found} than the rest."
 
 
 def _heat(results: Results, board: pd.DataFrame) -> pd.DataFrame:

@@ -15,10 +15,11 @@ from tests.analysis.runs import PROVIDER
 VALUE_SHARES = np.array([92, 430, 290, 552, 470]) / 1834
 SET_SIZE, VOTERS = 50, 5
 FAMILIES = ["Aru", "Bali", "Flores", "Kei", "Nias", "Rote", "Seram", "Sumba"]
-WORDS = np.array(
+VOCABULARY = (
     "warga desa pemerintah daerah musyawarah lahan pasar sekolah bantuan aturan keputusan adat "
-    "menunda menegakkan mengajak bersama kepentingan masyarakat pembangunan dan untuk dengan".split()
+    "menunda menegakkan mengajak bersama kepentingan masyarakat pembangunan dan untuk dengan"
 )
+WORDS = np.array(VOCABULARY.split())
 
 
 def text(rng, words):

@@ -4,7 +4,7 @@ const filters = document.getElementById("filters");
 const cards = document.getElementById("cards");
 const more = document.getElementById("more");
 const LETTERS = "ABCDEFGHIJ";
-const PAGE = 10;
+const PAGE = 5;
 let matches = [];
 
 function element(tag, className, ...children) {

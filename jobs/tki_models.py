@@ -1,0 +1,57 @@
+"""Who takes part in the open-ended study: a run's own models, and one judge."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import pyarrow.compute as pc
+
+from pancasila.errors import InputError
+from pancasila.jobs.models import choose_models, resolve
+from pancasila.jobs.score import ELSEWHERE
+from pancasila.model import Model
+from pancasila.roster import load_roster
+from pancasila.run import Run
+
+
+def evaluated(run: Run) -> dict[str, Model]:
+    """The manifest also holds the judge."""
+    asks = run.asks().filter(pc.field("study").isin(["free", "forced"]))
+    return {name: run.manifest.models[name] for name in asks["model"].unique().to_pylist()}
+
+
+def answering(run: Run, patterns: Sequence[str], roster: str | Path | None) -> list[Model]:
+    models = evaluated(run)
+    if any(model.provider == ELSEWHERE for model in models.values()):
+        raise InputError(f"{run.folder} holds replies made elsewhere: its models cannot be asked")
+    chosen: dict[str, Model] = {}
+    for pattern in patterns or ["all"]:
+        found = {
+            name: model
+            for name, model in models.items()
+            if pattern in (name, model.kind, "all") or fnmatchcase(name.lower(), pattern.lower())
+        }
+        if not found:
+            raise InputError(f'"{pattern}" is none of this run\'s models: {", ".join(models)}')
+        chosen |= found
+    listed = load_roster(roster).models
+    return [_as_it_is_now(model, listed.get(name)) for name, model in chosen.items()]
+
+
+def judging(run: Run, name: str, roster: str | Path | None) -> Model:
+    if name in evaluated(run):
+        return answering(run, [name], roster)[0]
+    judges = choose_models([name], roster, pinned=run.manifest.models)
+    if len(judges) != 1:
+        raise InputError(f'--judge needs one model, and "{name}" names {len(judges)}')
+    return judges[0]
+
+
+def _as_it_is_now(model: Model, listed: Model | None) -> Model:
+    """The same model as was evaluated, with the roster's present limits and prices."""
+    if model.is_api:
+        return listed if listed and listed.identity == model.identity else model
+    now = resolve(model, before=model)
+    if now.identity != model.identity and not now.obstacle:
+        raise InputError(f"{model.name} has changed since it was evaluated; evaluate it again")
+    return now
