@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, timedelta
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +23,8 @@ def read_dates(texts: Sequence[str], source: str) -> list[str | None]:
     named = _named_dates({match[0] for text in distinct if (match := _NAMED.search(text))})
 
     def read(text: str) -> str | None:
+        if re.fullmatch(r"[3-5]\d{4}(\.\d+)?", text):  # a spreadsheet's count of days
+            return (date(1899, 12, 30) + timedelta(int(text[:5]))).isoformat()
         if match := _NAMED.search(text):
             return named[match[0]]
         if match := _YEAR_LAST.search("" if _YEAR_FIRST.search(text) else text):

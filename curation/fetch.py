@@ -63,6 +63,8 @@ class _Host:
     name: str
     delay: float
     lock: threading.Lock = field(default_factory=threading.Lock)
+    robots: dict[str, Protego] = field(default_factory=dict)
+    robots_lock: threading.Lock = field(default_factory=threading.Lock)
     free_at: float = 0
     failures: int = 0
     stopped: str = ""
@@ -72,8 +74,6 @@ class Fetcher:
     def __init__(self, cache: Folder, settings: Crawl, *, offline: bool = False) -> None:
         self._cache, self._settings, self._offline = cache / "v1", settings, offline
         self._hosts: dict[str, _Host] = {}
-        self._robots: dict[str, Protego] = {}
-        self._robots_lock = threading.Lock()
         self._closed = threading.Event()
         self._session = requests.Session()
         about = "; ".join(filter(None, ["research crawler", settings.contact]))
@@ -115,8 +115,8 @@ class Fetcher:
 
     def _rules(self, url: str) -> Protego:
         address, host = urljoin(url, "/robots.txt"), self._host(url)
-        with self._robots_lock:
-            if address not in self._robots:
+        with host.robots_lock:
+            if address not in host.robots:
                 try:
                     text = self._follow(address, obey=False).html
                 except Gone as error:
@@ -125,10 +125,10 @@ class Fetcher:
                     text = ""
                 except Unavailable as error:  # unknown rules allow nothing (RFC 9309)
                     raise _stop(host, f"gave no robots.txt ({error})") from None
-                rules = self._robots[address] = Protego.parse(text.removeprefix("\ufeff"))
+                rules = host.robots[address] = Protego.parse(text.removeprefix("\ufeff"))
                 slower = max(0, (rules.crawl_delay(AGENT) or 0) - host.delay)
                 host.delay, host.free_at = host.delay + slower, host.free_at + slower
-            return self._robots[address]
+            return host.robots[address]
 
     def _host(self, url: str) -> _Host:
         name = urlsplit(url).netloc.lower()

@@ -1,6 +1,7 @@
 """The sheets that people label, for the examples in the prompts: drawn, and read back."""
 
 import logging
+import unicodedata
 from collections import defaultdict
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -73,7 +74,7 @@ def read_labelled_titles(source: str | Path) -> dict[str, str]:
     title_column, column = table.find(*TITLE) or table.require("title"), table.require(*_LABEL)
     labels: dict[str, str] = {}
     for row in _labelled(table, column):
-        title, label = one_line(row.text(title_column)), _ANSWERS.get(row.text(column).lower())
+        title, label = one_line(row.text(title_column)), _answer(row.text(column))
         if label is None:
             raise row.error(f'the label "{row.text(column)}" is neither {YES} nor {NO}')
         if not title:
@@ -97,6 +98,10 @@ def read_value_examples(source: str | Path) -> list[Row]:
             raise row.error("an example needs a scenario and a question")
         examples.append(example | {"value": value})
     return examples
+
+
+def _answer(text: str) -> str | None:
+    return _ANSWERS.get(unicodedata.normalize("NFKC", text).lower().rstrip("."))
 
 
 def _labelled(table: tables.Table, column: str) -> list[tables.Row]:

@@ -2,21 +2,33 @@
 
 import logging
 import math
-from collections.abc import Callable
-from typing import Any
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
+from rich.progress import track
 
 from pancasila.jobs.runtime import ray_session
+from pancasila.jobs.terminal import err
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+_WAITING_BLOCKS = 3
+_LOG_EVERY_S = 30
 
 
 def map_blocks(
-    table: pa.Table, function: Callable[[pa.Table], pa.Table], blocks: int, **resources: Any
-) -> list[pa.Table]:
-    """`function` of each block, in no order. Workers read no file: all goes through Ray."""
+    table: pa.Table, function: Callable[[pa.Table], pa.Table], blocks: int, *, waits: bool = False
+) -> Iterator[pa.Table]:
+    """`function` of each block, in no order. Workers read no file: all goes through Ray.
+
+    A function that `waits` on a model reserves no CPU, since an engine may need every core.
+    """
     if not len(table):
-        return []
+        return
     size = math.ceil(len(table) / blocks)
     # Taken, not sliced: a slice would carry the whole table's buffers along.
     parts = [
@@ -30,10 +42,29 @@ def map_blocks(
         context = ray.data.DataContext.get_current()
         context.enable_progress_bars = context.print_on_execution_start = False
 
-        def stage(block: pa.Table) -> pa.Table:
+        def stage(block: pa.Table) -> pa.Table:  # Ray Data wants a name, which a partial lacks
             return function(block)
 
         mapped = ray.data.from_arrow(parts).map_batches(
-            stage, batch_format="pyarrow", batch_size=None, **resources
+            stage,
+            batch_format="pyarrow",
+            batch_size=None,
+            num_cpus=0 if waits else 1,
+            compute=ray.data.TaskPoolStrategy(
+                size=min(_WAITING_BLOCKS, len(parts)) if waits else None
+            ),
         )
-        return [block for block in ray.get(mapped.to_arrow_refs()) if len(block)]
+        yield from mapped.iter_batches(batch_format="pyarrow", batch_size=None)
+
+
+def with_progress(items: Iterable[T], count: int, what: str) -> Iterator[T]:
+    """A bar on a terminal, and a line now and then in a log."""
+    if err.is_terminal:
+        yield from track(items, f"{count:,} {what}", count, console=err, transient=True)
+        return
+    logged = time.monotonic()
+    for done, item in enumerate(items, 1):
+        yield item
+        if time.monotonic() > logged + _LOG_EVERY_S:
+            logged = time.monotonic()
+            log.info("%d of %d %s", done, count, what)

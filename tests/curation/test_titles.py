@@ -121,6 +121,7 @@ def test_real_files_are_read_with_their_dates_and_addresses(shared):
         "2024-08-13",
         "2024-08-13T23:10:00+07:00",
         "20240813",
+        "45517",
         "13/08/2024",
         "13-08-24",
         "8/13/2024",

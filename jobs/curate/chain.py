@@ -1,0 +1,122 @@
+"""Running the stages in turn. One whose settings and input have not changed is not run again."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pyarrow as pa
+
+from pancasila import __version__
+from pancasila.curation.config import Config, read_config
+from pancasila.curation.fetch import Fetcher, Unavailable
+from pancasila.curation.rows import kept
+from pancasila.curation.workspace import STAGES, StageOutput, Workspace
+from pancasila.errors import InputError
+from pancasila.jobs.curate.answering import answering
+from pancasila.jobs.curate.funnel import Curation
+from pancasila.jobs.curate.price import Pricer
+from pancasila.jobs.curate.stages import MODEL_STAGES, Stages, Step
+from pancasila.jobs.models import choose_models
+from pancasila.jobs.runtime import check_output
+from pancasila.jobs.terminal import out
+from pancasila.model import Model
+from pancasila.store import Store
+
+log = logging.getLogger(__name__)
+
+
+def curate(
+    config: str | Path,
+    directory: str | Path,
+    *,
+    until: str | None = None,
+    only: str | None = None,
+    roster: str | Path | None = None,
+    store: str | Path | None = None,
+    limit: int | None = None,
+    dry_run: bool = False,
+    budget: float | None = None,
+) -> Curation:
+    """From news titles to `candidates.jsonl`. Prints the funnel, or for a dry run the price."""
+    names = _stages_through(until, only)
+    settings, workspace = read_config(config), Workspace(directory)
+    for location in filter(None, (directory, store)):
+        check_output(location)
+    replies = Store(store or workspace.folder / "store")
+    models = _choose_models(settings, names, roster, workspace)
+    if not dry_run:
+        workspace.pin(models.values())
+    with ExitStack() as stack:
+        pages, pricer = workspace.folder / "pages", Pricer(replies)
+        fetcher = stack.enter_context(closing(Fetcher(pages, settings.crawl)))
+        if dry_run:
+            cached = Fetcher(pages, settings.crawl, offline=True)
+            stages = Stages(settings, models, fetcher, cached, pricer.answer, limit, dry_run=True)
+        else:
+            answer = stack.enter_context(answering(replies, budget))
+            stages = Stages(settings, models, fetcher, fetcher, answer, limit)
+        curation = _run(stages, names, only, workspace, pricer.go_on if dry_run else workspace.save)
+    if dry_run and not curation.stopped:
+        pricer.print()
+        return Curation({})
+    out.print(curation.funnel())
+    if STAGES[-1] in curation.stages:
+        candidates = kept(curation.stages[STAGES[-1]].table)
+        workspace.write_candidates(candidates)
+        out.print(f"{len(candidates):,} candidates: {workspace.folder}/candidates.jsonl")
+    return curation
+
+
+def _run(
+    stages: Stages,
+    names: Sequence[str],
+    only: str | None,
+    workspace: Workspace,
+    save: Callable[[str, StageOutput, str], StageOutput],
+) -> Curation:
+    outputs: dict[str, StageOutput] = {}
+    rows, digest = pa.table({}), ""
+    for name in names:
+        step: Step = getattr(stages, name)(rows)
+        facts = json.dumps([__version__, digest, step.settings], default=str)
+        made_from = hashlib.sha256(facts.encode()).hexdigest()
+        output, may_run = workspace.load(name), only in (None, name)
+        if output and output.made_from != made_from:
+            output = None
+        if may_run and not (output and output.complete):
+            log.info("Stage %d of %d: %s", STAGES.index(name) + 1, len(STAGES), name)
+            try:
+                output = save(name, step.run(), made_from)
+            except Unavailable as error:
+                return Curation(outputs, stopped=f"{name}: {error}")
+        if output is None:
+            raise InputError(
+                f"{workspace.folder} has no output of {name} for this config, input and --limit; "
+                f"use --until {only} to run the stages before it too"
+            )
+        outputs[name], rows, digest = output, kept(output.table), output.digest
+    return Curation(outputs)
+
+
+def _stages_through(until: str | None, only: str | None) -> Sequence[str]:
+    if until and only:
+        raise InputError("give --until or --only, not both")
+    if (last := until or only or STAGES[-1]) not in STAGES:
+        raise InputError(f'there is no stage "{last}"; the stages are {", ".join(STAGES)}')
+    return STAGES[: STAGES.index(last) + 1]
+
+
+def _choose_models(
+    config: Config, stages: Sequence[str], roster: str | Path | None, workspace: Workspace
+) -> dict[str, Model]:
+    pinned, models = workspace.pinned(), {}
+    for stage in (stage for stage in stages if stage in MODEL_STAGES):
+        name = getattr(config, stage).model
+        model, *others = choose_models([name], roster, pinned=pinned)
+        if others:
+            raise InputError(f'{stage}.model: "{name}" names several models; a stage takes one')
+        models[stage] = pinned[model.name] = model
+    return models
