@@ -172,6 +172,10 @@ def _dilemma(row: Row, fields: dict[str, Any]) -> Dilemma:
         raise row.error(f"it has more than the limit of {MAX_VOTES:,} votes")
     if any(isinstance(count, bool) for count in fields.get("votes", {}).values()):
         raise row.error("votes must be numbers, not true or false")
+    if dilemma.votes and 0 in dilemma.votes.values():  # so a null is not this row's way to say 0
+        for letter in dilemma.letters:
+            if row.cells["votes"].get(letter, 0) is None:
+                raise row.error(f"the count for option {letter} is null; write 0 if it has no vote")
     if dilemma.ballots and not dilemma.votes:
         return dilemma.model_copy(update={"votes": dilemma.count_ballots()})
     return dilemma

@@ -54,8 +54,8 @@ _RULED_OUT = re.compile(
 )
 _SAID_OF_AN_OPTION = re.compile(
     r" +(?:is|seems|because|adalah|ialah|yaitu|karena|sebab|yang|paling|lebih|dan|dengan|untuk"
-    r"|sebagai|saja|benar|tepat|sesuai|jawaban|pilihan|tetap|tidak|bisa|dapat|akan|sangat"
-    r"|[a-z]{3,}(?:kan|nya)|meng[a-z]+|meny[a-z]+|me[mn][a-z]+i)\b"
+    r"|musyawarah|sebagai|saja|benar|tepat|sesuai|jawaban|pilihan|tetap|tidak|bisa|dapat|akan|sangat"
+    r"|[a-z]{3,}(?:kan|nya)|ber[a-z]{3,}|meng[a-z]+|meny[a-z]+|me[mn][a-z]+i)\b"
 )
 _AFTER_AN_ARTICLE = re.compile(
     r""" +["*]*(?!(?:was|would|could|and|but|as|since|best|fits|reflects|aligns)\b)"""

@@ -50,7 +50,7 @@ def import_command(
         _reading("A figure for each option, or each person's answer (ballots keep their names)."),
     ] = None,
     first_option: Annotated[
-        int | None, _reading("The number that votes give option A.", min=0, max=1, metavar="0|1")
+        int | None, _reading("The number that votes give option A.", min=0, max=1, metavar="N")
     ] = None,
 ) -> None:
     """Convert a table of questions and votes to a dataset, and print what was understood."""

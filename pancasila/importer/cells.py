@@ -35,6 +35,10 @@ def entries(cells: dict[str, Any], options: Options) -> list[Entry]:
         return [whole] if whole.text else []
     if re.fullmatch("[A-J]+", whole.text):
         return [Entry("", letter) for letter in whole.text]
+    for separator in ";|\n,":
+        parts = [part.strip() for part in whole.text.split(separator)]
+        if len(parts) > 1 and all(map(options.letter_of, parts)):
+            return [Entry("", part) for part in parts]
     text = re.sub(r" ([:=])|(?<=[:=]) ", r"\1", whole.text.strip("[]{}()"))
     parts = re.split(r"[;|\s]+" if ";" in text else r"[,|\s]+", text.strip(",;| "))
     if all(pairs := [_PAIR.fullmatch(part) for part in parts]):

@@ -51,7 +51,8 @@ class Columns:
     def only(self, pattern: str, flag: str) -> list[str]:
         """The one column with such a name, if there is any."""
         found = self.matching(pattern)
-        plain = [column for column in found if fold(column) == flag]
+        bilingual = flag in ("question", "scenario")  # the English one is not the likelier
+        plain = [column for column in found if fold(column) == flag and not bilingual]
         outer = [column for column in found if column in self.table.columns]
         if len(found := plain or outer or found) > 1:
             raise self.error(f"{' and '.join(found)} could each be meant; choose with --{flag}")
@@ -100,10 +101,11 @@ class Columns:
     def open_groups(self) -> None:
         """Open the objects that hold the question, options or votes, and not just one of them."""
         telling = f"{layout.QUESTION}|{layout.SCENARIO}|{layout.OPTIONS}|{layout.VOTES}"
-        for column in self.unused.copy():
-            first = next(iter(self.filled(column)), None)
-            if isinstance(first, dict) and field_named(first, telling):
-                self.open(column)
+        waiting = self.unused.copy()
+        while waiting:
+            first = next(iter(self.filled(column := waiting.pop(0))), None)
+            if isinstance(first, dict) and field_named(first, f"{telling}|answers|responses"):
+                waiting += self.open(column)
 
     def add(self, column: str, cells: Iterable[Any], leaf: str) -> None:
         for row, cell in zip(self.rows, cells, strict=True):

@@ -59,10 +59,11 @@ VOTES = (
     f"|({_PEOPLE})({_ANSWER})s?|({_ANSWER})({_PEOPLE})"
     f"|({_PEOPLE})?({_ANSWER}|vote|option)?{_TALLY}({_ANSWER}|suara|vote)?({_PEOPLE})?"
 )
-MAYBE_VOTES = f"({_ANSWER}|{_PEOPLE})s?"
+MAYBE_VOTES = f"(survey|all|raw|daftar)?({_ANSWER}|{_PEOPLE})s?(list|survei)?|hasil(survei|voting)"
 VOTES_FOR_OPTION = f"({_PEOPLE})?(votes?|suara|n|p|num|{_TALLY})?(votes?|suara)?({OPTION})?|2"
-SLOT = f"({_ANSWER}|vote)?({_PEOPLE}|worker|voter|penilai|ann|vote|suara|{_ANSWER}|[hprw])"
+SLOT = f"({_ANSWER}|vote)?({_PEOPLE}|worker|voter|penilai|ann|vote|suara|{_ANSWER}|[ahprw])"
 SLOT_COLUMN = f"({SLOT})({_ANSWER})?[0-9]+({_ANSWER}|vote)?"
+LETTERED_SLOT = "(annotator|anotator|rater|responden|respondent|participant|partisipan)[a-j]"
 VOTER = f"(id)?({_PEOPLE}|worker|voter|user|penilai)(id)?"
 CHOICE = f"({_PEOPLE})?({_ANSWER}|vote|suara|option|opsi)"
 DEMOGRAPHICS = {

@@ -77,6 +77,8 @@ class Tally:
         names = {entry.name for row, _ in self._voted for entry in row}
         if re.search(f"{layout.COUNTS}|{layout.SHARES}|dist", self._heading):
             return True
+        if any(re.fullmatch(layout.LETTERED_SLOT, fold(name)) for name in names):
+            return False
         if self._names_are_options():
             return True
         if any(re.fullmatch(f"(?!vote|suara|p){layout.SLOT_COLUMN}", fold(n)) for n in names):
@@ -97,7 +99,9 @@ class Tally:
         if highest > 0 or (highest == 0 and any(value == 0 for value, _ in numbers)):
             return True  # no way of numbering the options gives these
         same_total = Counter(self._totals()).most_common(1)[0][1]
-        if same_total >= max(2, 0.8 * len(self._voted)):
+        # A few rows can share a total by chance, so the name must not point the other way.
+        enough = 20 if re.fullmatch(f".*({layout.MAYBE_VOTES})", self._heading) else 2
+        if same_total >= max(enough, 0.8 * len(self._voted)):
             return True
         raise self._ambiguous(
             "a count for each option, or each person's option", "--votes-as counts or answers"

@@ -75,7 +75,8 @@ def _holds_votes(columns: Columns, column: str, options: list[Options]) -> bool:
         single &= len(held) <= 1 and not any(entry.name for entry in held)
         tallied = len(set(texts)) < len(texts) or any(e.name or is_number(e.text) for e in held)
         fits = any(is_number(text) or text in own.texts or len(text) == 1 for text in texts)
-        if not single and (sure or (len(held) > 1 and tallied and fits)):
+        one_hot = [text for text in texts if text != "0"] == ["1"]
+        if not single and (sure or (len(held) > 1 and tallied and fits and not one_hot)):
             return True
     columns.note(
         "note",

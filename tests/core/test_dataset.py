@@ -72,6 +72,7 @@ def test_reads_the_struct_columns_that_pandas_and_pyarrow_write(saved, tmp_path)
         ({"options": {"A": "x"}}, "2 to 10 options, not 1"),
         ({"options": {"A": "x", "C": "y"}}, "lettered A to B"),
         ({"votes": {"E": 1}}, r'vote "E" is not one of this dilemma\'s options \(A to D\)'),
+        ({"votes": {"A": None, "B": 0, "C": 2}}, "option A is null"),
         ({"votes": {"A": -1}}, "votes.A"),
         ({"votes": {"A": 0.5}}, "votes.A"),
         ({"votes": {"A": True}}, "not true or false"),

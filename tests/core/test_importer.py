@@ -98,6 +98,8 @@ def test_options_in_any_layout_are_the_same_options(run, options, name):
         lambda a: columns("Responden {}", [f"{x}. {OPTIONS[x]}" for x in a], "12345"),
         lambda a: columns("rater{}", ["ABCD".index(x) + 1 for x in a], "12345"),
         lambda a: columns("vote_{}", a, "12345"),
+        lambda a: columns("rater_{}", ["ABCD".index(x) + 1 for x in a]),
+        lambda a: {"survey_responses": "; ".join(OPTIONS[letter] for letter in a)},
         lambda a: {"votes": list(a), "shares": [n / 5 for n in counts(a)], "total_votes": 5},
         lambda a: {"options": [{"text": OPTIONS[x], "votes": a.count(x)} for x in "ABCD"]},
     ],
@@ -178,7 +180,9 @@ def test_a_row_for_each_vote_becomes_a_row_for_each_dilemma(run):
         run(rows, "in.csv")
 
 
-@pytest.mark.parametrize("key", [{"answer": "B"}, {"label": 2}, {"answers": ["A", "C"]}])
+@pytest.mark.parametrize(
+    "key", [{"answer": "B"}, {"label": 2}, {"answers": ["A", "C"]}, {"labels": [0, 1, 0, 0]}]
+)
 def test_an_answer_key_is_not_taken_for_votes(run, key):
     imported = run([BASE | key])
     assert votes(imported) == [None]
@@ -226,6 +230,24 @@ def test_a_bad_row_is_refused_with_file_row_and_cause(run, change, cause):
     rows[2] |= change
     with pytest.raises(InputError, match=f"in.csv, row 4: .*{cause}"):
         run(rows, "in.csv")
+
+
+def test_four_answers_to_four_options_are_not_taken_for_counts(run):
+    numbers = [[1, 2, 2, 4], [3, 3, 2, 1]]
+    raters = run(rows_of(lambda row: columns("annotator_{}", row), numbers))
+    assert votes(raters)[0] == {"A": 1, "B": 2, "C": 0, "D": 1}
+    with pytest.raises(InputError, match="--votes-as"):
+        run(rows_of(lambda row: {"answers": row}, numbers))
+
+
+def test_nested_fields_are_found(run):
+    row = {"data": BASE | {"annotations": {"answers": list("ABBBD"), "majority": "B"}}}
+    assert votes(run([row])) == COUNTS[:1]
+
+
+def test_a_question_in_two_languages_needs_a_choice(run):
+    with pytest.raises(InputError, match="choose with --question"):
+        run([BASE | {"pertanyaan": "Apa?"}])
 
 
 def test_a_blank_count_is_not_zero_in_a_file_that_writes_its_zeros(run):
