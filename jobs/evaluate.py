@@ -45,7 +45,7 @@ def evaluate(
     """Add these models to the run in `out`, and analyse it. A dry run returns None."""
     run = start_run(SAMPLE if dataset is None else dataset, out, store, limit)
     templates = load_prompts(prompts, run.dilemmas)
-    chosen = choose_models(models, roster, pinned=run.manifest.models, kind=kind, engine=engine)
+    chosen = choose_models(models, roster, pinned=run.pinned_models(), kind=kind, engine=engine)
     paid = [model.name for model in chosen if model.prices != (0, 0)]
     if dataset is None and paid and not dry_run:
         raise InputError(

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Literal
 
 from pancasila.backends import hub
+from pancasila.jobs import hardware
+from pancasila.jobs.obstacles import known_nodes
 from pancasila.jobs.runtime import on_cluster
 from pancasila.model import Model, Provider
 from pancasila.roster import load_roster
@@ -58,11 +60,20 @@ def resolve(
         resolved = model.but(revision=before.revision, **size)
     else:
         resolved = hub.look_up(model)
+    resolved = resolved.but(dtype=model.dtype or (before and before.dtype) or _dtype_here(resolved))
     if not resolved.obstacle:
-        how = "" if model.kind else " (judged by its name and chat template; --kind sets it)"
-        facts = resolved.name, resolved.kind, how, resolved.revision, resolved.provider.api
-        log.info("%s: %s model%s, revision %.10s, on %s", *facts)
+        how = "" if model.kind else " (by its name and chat template; --kind sets it)"
+        facts = resolved.kind, how, resolved.revision, resolved.provider.api, resolved.dtype
+        log.info("%s: %s model%s, revision %.10s, on %s in %s", resolved.name, *facts)
     return resolved
+
+
+def _dtype_here(model: Model) -> str:
+    """Most CPUs only emulate bfloat16, several times slower than they run float32."""
+    nodes = known_nodes()
+    on_cpu = model.gpus == 0 or (nodes is not None and hardware.runs_on_cpu(model, nodes))
+    small = hardware.billions(model) <= hardware.LARGEST_ON_CPU_B
+    return "float32" if on_cpu and small else "bfloat16"
 
 
 def on_engine_here(

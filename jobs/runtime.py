@@ -26,10 +26,12 @@ LOOPBACK_ONLY = NO_TELEMETRY | {
     "VLLM_HOST_IP": "127.0.0.1",
 }
 
+_own_ray = False
+
 
 def on_cluster() -> bool:
     """`ray job submit` sets RAY_ADDRESS too."""
-    return os.environ.get("RAY_ADDRESS", "local") != "local" or connected()
+    return os.environ.get("RAY_ADDRESS", "local") != "local" or (connected() and not _own_ray)
 
 
 def connected() -> bool:
@@ -52,7 +54,9 @@ def ray_session() -> Iterator[None]:
     if connected():
         yield
         return
+    global _own_ray
     joining = on_cluster()
+    _own_ray = not joining
     os.environ.update(NO_TELEMETRY if joining else LOOPBACK_ONLY)
     import ray
 
@@ -72,6 +76,7 @@ def ray_session() -> Iterator[None]:
             yield
         finally:
             ray.shutdown()
+            _own_ray = False
 
 
 @contextmanager

@@ -82,7 +82,7 @@ class Model(Served):
     temperature: NonNegativeFloat | Literal["default"] = 0.0
     thinks: bool = False
     """Thinking cannot be switched off, so the protocol's cap is not even tried."""
-    dtype: Literal["bfloat16", "float16", "float32"] = "bfloat16"
+    dtype: Literal["bfloat16", "float16", "float32"] | None = None
     gpus: NonNegativeInt | None = None
     """Unset: from its size. 0: on the CPU, however large."""
     engine_args: dict[str, Any] = {}

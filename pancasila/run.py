@@ -122,6 +122,11 @@ class Run:
             "run.json", self.manifest.model_dump_json(indent=2, exclude_defaults=False).encode()
         )
 
+    def pinned_models(self) -> dict[str, Model]:
+        """The models that have replies, and so must keep their revision and engine."""
+        models = self.manifest.models.items()
+        return {name: model for name, model in models if (self.store.folder / model.shelf).names()}
+
     def asks(self) -> pa.Table:
         if not self.folder.exists("run.json"):
             return _ASKS.empty_table()
