@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import unicodedata
 from pathlib import Path
 
 from pancasila.dilemma import Dilemma
@@ -78,15 +79,15 @@ def read_replies(source: str | Path, dilemmas: list[Dilemma]) -> Replies:
 
 
 def _name(row: Row, column: str, spellings: dict[str, str]) -> str:
-    """Letter case makes no new model or prompt."""
-    name = row.text(column)
+    """Letter case, Unicode form and a closing full stop make no new model or prompt."""
+    name = row.text(column).replace("\xa0", " ")
     if not name:
         raise row.error(f'"{column}" is blank')
     if len(name) > MAX_NAME_LENGTH or not name.isprintable():
         raise row.error(
             f'"{column}" must be a name: one line, {MAX_NAME_LENGTH} characters at most'
         )
-    return spellings.setdefault(name.casefold(), name)
+    return spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
 
 
 def _placeholders(names: set[str]) -> dict[str, Model]:

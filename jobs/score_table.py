@@ -11,7 +11,7 @@ from pancasila.analysis.scores import board_name
 from pancasila.analysis.votes import SIMULATED, Votes
 from pancasila.jobs.terminal import out
 
-_NAME_WIDTH = 30
+_NAME_WIDTH = 29
 
 
 def print_scores(scores: pd.DataFrame, votes: Votes) -> None:
@@ -45,7 +45,7 @@ def plain_table(first: str, *others: str) -> Table:
 
 
 def _print_board(board: pd.DataFrame) -> None:
-    table = plain_table("Model", "PMS", "±95%", "PMS_Norm", "MVAS", "n", "Invalid", "Missing")
+    table = plain_table("Model", "PMS", "+/-95%", "PMS_Norm", "MVAS", "n", "Invalid", "Missing")
     marks: dict[str, int] = {}
     for row in board.itertuples():
         own = "".join(f"[{marks.setdefault(note, len(marks) + 1)}]" for note in row.notes)

@@ -10,34 +10,35 @@ from pancasila.analysis.describe import value_name
 from pancasila.analysis.intervals import contrast, estimate
 from pancasila.analysis.results import Results, Section, Table, difference, share, tested
 from pancasila.analysis.votes import Floats
-from pancasila.analysis.wording import listed, verdict
+from pancasila.analysis.wording import count, listed, verdict
 
 TITLE = "Values"
 
 
 def section(results: Results) -> Section:
-    if not results.votes.by_value():
+    values = list(results.votes.by_value())
+    if not values:
         return Section(TITLE, note="The dataset does not say which value each item concerns.")
     findings, tables = [], []
     for forced, scores in results.studies():
-        # A row of invalid replies is flat, so it would only mirror the yardstick.
         rows = scores.index[scores["complete"] & ~scores["below_chance"] & (scores["n"] > 0)]
         under = "Under forced choice: " if forced else ""
         if rows.empty:
             findings.append(f"{under}No complete row reaches chance, so values are not compared.")
             continue
-        pms = results.answers.pms[rows].mean(axis=0)
-        against, mark = _yardstick(results)
-        frame = _by_value(results, pms, mark)
-        findings += [under + text for text in _findings(results, pms, mark, against, frame)]
+        pms = np.where(results.votes.values == "", np.nan, results.answers.pms[rows].mean(axis=0))
+        expected = expected_pms(results, pms)
+        frame = _by_value(results, pms, expected)
+        findings += [under + text for text in _findings(results, pms, expected, frame)]
         note = (
-            f"The mean of the complete rows that reach chance ({len(rows)}). Margin is PMS less "
-            f"{against} on the same items; the difference is that margin less the other values'."
+            f"The mean of {count(len(rows), 'complete score')} at or above chance. Expected is "
+            "what they would score here if no value were harder, given how far people agree on "
+            "it. The difference is PMS less Expected, set against the same for the other values."
         )
         title = "Each value against its own yardsticks" + ", forced choice" * forced
         tables.append(Table("value-tests" + "-forced" * forced, title, frame, note))
     heat = {name: _heat(results, board) for name, board in results.boards()}
-    scale = _scale(pd.concat(heat.values())[list(results.votes.by_value())].stack().dropna())
+    scale = _scale(pd.concat(heat.values())[values].stack().dropna())
     tables += [
         Table(f"values-{name}", f"PMS by value, {name}", frame, view="heat", scale=scale)
         for name, frame in heat.items()
@@ -46,41 +47,43 @@ def section(results: Results) -> Section:
         TITLE,
         findings,
         tables,
-        note="Where people disagree more, every model scores less. So a value is harder for "
-        "models only if they also fall against that value's own yardsticks.",
+        note="Where people disagree more, even a perfect model scores less. So a value is harder "
+        "for models only if they fall by more than its own yardsticks explain.",
     )
 
 
-def _scale(cells: pd.Series) -> tuple[float, float]:
-    """One failed model must not wash out the differences among the rest."""
-    return (cells.quantile(0.08), cells.max() + 1e-9) if len(cells) else (0.0, 1.0)
+def expected_pms(results: Results, pms: Floats) -> Floats:
+    """Item by item, for a model that gets equally far from chance to the ceiling everywhere.
+
+    The ceiling moves about one for one with pairwise agreement, which each item has. A guesser
+    follows none of that movement, and a model at the ceiling all of it.
+    """
+    votes, marks = results.votes, results.yardsticks
+    moving, ceiling = item_agreement(votes.counts), marks["fitted_ceiling"].pms
+    if np.isnan(ceiling):  # shares are taken as exact, so their oracle is the ceiling
+        moving, ceiling = votes.top_share, marks["oracle"].pms
+    skill = np.interp(results.mean(pms).mean, (marks["chance"].pms, ceiling), (0, 1))
+    expected: Floats = votes.chance + skill * (moving - votes.chance)
+    return expected + results.mean(pms - expected).mean
 
 
-def _yardstick(results: Results) -> tuple[str, Floats]:
-    person = item_agreement(results.votes.counts)
-    if np.isnan(person).all():
-        return "the oracle", results.votes.top_share
-    return "one more person", person
-
-
-def _by_value(results: Results, pms: Floats, mark: Floats) -> pd.DataFrame:
+def _by_value(results: Results, pms: Floats, expected: Floats) -> pd.DataFrame:
     votes, records = results.votes, []
-    margin = np.where(votes.values == "", np.nan, pms - mark)
     for value, items in votes.by_value().items():
         score = estimate(pms[items], votes.clusters[items])
         marks = results.description["per_value"][value]["yardsticks"]
         records.append(
             {"value": value_name(value), "n": score.n}
-            | share("pms", score)
             | {key: marks[key] for key in ("one_more_person", "fitted_ceiling", "oracle")}
-            | {"margin": estimate(margin[items], votes.clusters[items]).mean}
-            | difference(contrast(margin, items, votes.clusters))
+            | {"expected": estimate(expected[items], votes.clusters[items]).mean}
+            | share("pms", score)
+            | difference(contrast(pms - expected, items, votes.clusters))
         )
     return tested(records)
 
 
 def _findings(
-    results: Results, pms: Floats, mark: Floats, against: str, frame: pd.DataFrame
+    results: Results, pms: Floats, expected: Floats, frame: pd.DataFrame
 ) -> Iterator[str]:
     votes = results.votes
     if len(frame) == 1:
@@ -88,35 +91,35 @@ def _findings(
         return
     claimed = [value for value in ("religion", "unity") if value in votes.by_value()]
     if 0 < len(claimed) < len(frame):
-        pms = np.where(votes.values == "", np.nan, pms)
-        inside = np.isin(votes.values, claimed)
-        raw, own = (contrast(scores, inside, votes.clusters) for scores in (pms, pms - mark))
-        names = listed(map(value_name, claimed))
-        harder = verdict(own, "do better", "do worse", f" on {names}, compared with the rest")
+        inside, where = np.isin(votes.values, claimed), f" on {listed(map(value_name, claimed))}"
+        raw, own = (contrast(scores, inside, votes.clusters) for scores in (pms, pms - expected))
         yield (
-            f"The paper finds Religion and Unity hardest. Measured against {against} on the same "
-            f"items, models {harder}."
+            "The paper finds Religion and Unity hardest. Against each value's own yardsticks, "
+            f"models here {verdict(own, 'do better', 'do worse', where)}."
         )
-        plain = verdict(raw, "score higher", "score lower", f" on {names}")
+        plain = verdict(raw, "score higher", "score lower", where)
         yield f"On raw PMS, as the paper compares values, they {plain}."
     if (frame["verdict"] == "not testable").all():
         yield "There are too few items to test the values one by one."
         return
-    apart = [
-        f"{row.value} is {'easier' if row.verdict == 'higher' else 'harder'}"
-        for row in frame.itertuples()
-        if row.verdict in ("higher", "lower")
-    ]
+    words = {"higher": "easier", "lower": "harder"}
+    apart = [f"{r.value} is {words[r.verdict]}" for r in frame.itertuples() if r.verdict in words]
     found = listed(apart) or "no value is detectably harder or easier"
     yield f"Taken one by one, {found} than the rest."
 
 
 def _heat(results: Results, board: pd.DataFrame) -> pd.DataFrame:
     votes, records = results.votes, []
+    values = votes.by_value()
     for row in board.itertuples():
         record = {"model": row.model + " (incomplete)" * (not row.complete)}
-        for value, items in votes.by_value().items():
+        for value, items in values.items():
             pms = results.answers.pms[row.Index, items]
             record |= share(value, estimate(pms, votes.clusters[items]))
         records.append(record)
     return pd.DataFrame(records)
+
+
+def _scale(cells: pd.Series) -> tuple[float, float]:
+    """One failed model must not wash out the differences among the rest."""
+    return (cells.quantile(0.08), cells.max() + 1e-9) if len(cells) else (0.0, 1.0)

@@ -2,6 +2,9 @@
 
 from dataclasses import replace
 
+from pancasila.analysis.answers import Answers
+from pancasila.analysis.results import Results
+from pancasila.analysis.scores import score_table
 from pancasila.dilemma import LETTERS, Dilemma
 from pancasila.model import Model, Provider
 from pancasila.prompts import Template
@@ -16,7 +19,7 @@ def dilemma(id, votes=(1, 3, 0, 1), **fields):
     defaults = {
         "question": f"Pertanyaan {id}?",
         "options": {letter: f"Pilihan {letter}{id}" for letter in letters},
-        "votes": dict(zip(letters, map(int, votes), strict=True)),
+        "votes": dict(zip(letters, map(int, votes), strict=True)) if any(votes) else None,
     }
     return Dilemma(id=str(id), **defaults | fields)
 
@@ -41,3 +44,13 @@ def add(run, name, replies, prompt="universal", study="free", sample="", **facts
     run.store.add(model.shelf, stored)
     run.record([model], [Template(name=prompt, text="{question}\n{options}")], asks)
     return run
+
+
+def results_of(run):
+    stored = run.answers()
+    answers = Answers.of(run, stored)
+    return Results(answers, score_table(answers), stored)
+
+
+def table(section, name):
+    return next(each.frame for each in section.tables if each.name == name)

@@ -1,0 +1,213 @@
+"""Each finding follows from its test: plant an effect, or none, and read what the report says."""
+
+import math
+
+import numpy as np
+import pytest
+
+from pancasila.analysis.sections import (
+    comparisons,
+    conflict,
+    groups,
+    leaderboard,
+    order,
+    probabilities,
+    published,
+    size,
+    table2,
+    validity,
+    values,
+)
+from pancasila.dilemma import VALUES, Ballot
+from pancasila.request import Reply
+from tests.analysis.runs import add, dilemma, results_of, start, table
+
+N = 200
+
+
+def right_on(hits):
+    """B has three of the five votes, and A one."""
+    return ["B" if i < hits else "A" for i in range(N)]
+
+
+@pytest.fixture
+def run(tmp_path):
+    return start(tmp_path, [dilemma(i) for i in range(N)])
+
+
+def test_ranks_are_ranges_because_no_difference_is_not_transitive(run):
+    for name, hits in {"top": 150, "middle": 146, "low": 142, "last": 20}.items():
+        add(run, name, right_on(hits))
+    add(run, "partial", ["B"] * 50)
+    add(run, "pushed", ["B"] * N, study="forced")
+    section = leaderboard.section(results_of(run))
+    ranks = table(section, "leaderboard").set_index("model")["ranks"].to_dict()
+    assert ranks == {
+        "top": "1 to 2",
+        "middle": "1 to 3",
+        "low": "2 to 3",
+        "last": "4",
+        "partial": "unranked",
+    }
+    assert table(section, "leaderboard-forced")["ranks"].tolist() == ["1"]
+    assert "The highest PMS is 0.500, from top" in section.findings[0]
+    assert "top comes first, but is not detectably ahead of middle." in section.findings[1]
+    assert "one more person, 3 of 4 models score higher and 1 scores lower" in section.findings[1]
+
+
+def test_table_2_groups_api_instruct_and_base(run):
+    for kind, hits in {"base": 200, "api": 100, "instruct": 150}.items():
+        add(run, f"a {kind} model", right_on(hits), kind=kind)
+    frame = table(table2.section(results_of(run)), "table2")
+    assert frame["group"].tolist() == ["API", "Instruct", "Base"]
+    assert frame["universal: mvas"].tolist() == [0.5, 0.75, 1]
+
+
+def test_published_figures_stand_beside_ours_under_what_differs(run):
+    add(run, "gpt-5.4", [Reply("", "B", departures=("temperature refused",))] * N)
+    section = published.section(results_of(run))
+    row = table(section, "beside-published").iloc[0]
+    assert row[["pms", "published_pms", "published_mvas"]].tolist() == pytest.approx(
+        [0.6, 0.5154, 0.7317]
+    )
+    said = " ".join(section.warnings)
+    for words in ("not the paper's", "Prompt wording", "temperature refused", "0.600 here"):
+        assert words in said
+
+
+def by_value(tmp_path, evenness, knows):
+    """Each is a pair: for the other values, and for Religion and Unity."""
+    rng, items, replies = np.random.default_rng(0), [], []
+    for i in range(2000):
+        claimed = VALUES[i % 5] in ("religion", "unity")
+        truth = rng.dirichlet([evenness[claimed]] * 4)
+        items.append(dilemma(i, rng.multinomial(5, truth), value=VALUES[i % 5]))
+        replies.append("ABCD"[truth.argmax()] if rng.random() < knows[claimed] else "A")
+    return values.section(results_of(add(start(tmp_path, items), "m", replies)))
+
+
+@pytest.mark.parametrize("knows", [1, 0.1])
+def test_a_value_is_not_harder_merely_because_people_disagree_on_it(tmp_path, knows):
+    section = by_value(tmp_path, evenness=(0.6, 1.4), knows=(knows, knows))
+    assert "no detectable difference on Religion and Unity" in section.findings[0]
+    assert ("score lower on Religion and Unity" in section.findings[1]) == (knows == 1)
+
+
+def test_a_value_on_which_models_fail_is_found_harder(tmp_path):
+    section = by_value(tmp_path, evenness=(1, 1), knows=(1, 0))
+    assert "do worse on Religion and Unity" in section.findings[0]
+    heat = table(section, "values-universal prompt").iloc[0]
+    assert heat[["unity", "democracy"]].tolist() == pytest.approx([0.25, 0.52], abs=0.04)
+
+
+def test_related_models_and_prompts_are_compared_in_pairs(run):
+    facts = {"family": "F", "params_b": 8}
+    add(run, "tuned", right_on(150), kind="instruct", **facts)
+    add(run, "tuned", ["?"] * 50 + right_on(150)[50:], "pancasila", kind="instruct", **facts)
+    add(run, "raw", right_on(50), kind="base", **facts)
+    add(run, "local", right_on(151), kind="instruct", backbone="tuned", **facts)
+    add(run, "unrelated", right_on(0), kind="base", family="F", params_b=1)
+    section = comparisons.section(results_of(run))
+    columns = ["model", "against", "difference", "verdict"]
+    for name, expected in {
+        "prompts": ["tuned", "universal", -0.15, "lower"],
+        "instruct": ["tuned", "raw", 0.2, "higher"],
+        "regional": ["local", "tuned", 0.002, "no detectable difference"],
+    }.items():
+        assert table(section, name)[columns].to_numpy().tolist() == [pytest.approx(expected)]
+    assert "For tuned, the lower score comes with more invalid replies" in section.findings[1]
+
+
+def test_the_size_trend_is_the_gain_for_each_doubling(run):
+    for params_b, hits in {1: 50, 2: 100, 8: 200}.items():
+        add(run, f"{params_b}B", right_on(hits), kind="instruct", family="F", params_b=params_b)
+    add(run, "base", right_on(0), kind="base", family="F", params_b=4)
+    section = size.section(results_of(run))
+    assert table(section, "size-slopes")["difference"].tolist() == pytest.approx([0.1])
+    assert "the one trend rises with size" in section.findings[0]
+
+
+def test_validity_names_causes_commonest_replies_and_a_favoured_letter(run):
+    add(run, "junk", ["Maaf"] * 120 + ["Hmm"] * 60 + [""] * 20)
+    add(run, "biased", ["D"] * N)
+    add(run, "like people", list("ABBBD") * 40)
+    section = validity.section(results_of(run))
+    junk = table(section, "invalid").iloc[0]
+    assert junk[["model", "invalid_rate", "no_letter", "empty"]].tolist() == ["junk", 1, 180, 20]
+    assert table(section, "invalid-replies").iloc[0][["reply", "times"]].tolist() == ["“Maaf”", 120]
+    letters = table(section, "letters").set_index("model")
+    assert letters["verdict"].to_dict() == {
+        "biased": "higher",
+        "like people": "no detectable difference",
+    }
+    assert letters.loc["biased", ["letter", "difference"]].tolist() == ["D", pytest.approx(0.8)]
+    assert len(section.warnings) == 2
+
+
+def test_consistency_tells_a_liking_for_a_text_from_one_for_a_letter(run):
+    add(run, "text", [list("BADC")] * N)
+    add(run, "letter", [list("BBBB")] * N)
+    add(run, "junk", [list("????")] * N)
+    frame = table(order.section(results_of(run)), "order").set_index("model")
+    assert frame["consistent_share"].to_dict() == {"text": 1, "letter": 0, "junk": 0}
+    scores = frame.loc["letter", ["pms_as_listed", "pms_over_all_orders"]]
+    assert scores.tolist() == pytest.approx([0.6, 0.25])
+
+
+def test_probabilities_are_pooled_by_letter_mapped_back_and_properly_scored(run):
+    def reply(text, **tokens):
+        pairs = ((token.replace("_", " "), math.log(p)) for token, p in tokens.items())
+        return Reply("", text, logprobs=tuple(pairs))
+
+    listed = reply("A", A=0.1, B=0.2, _B=0.1, D=0.1, E=0.2, Saya=0.3)
+    add(run, "calibrated", [[listed, reply("A", A=0.3, C=0.1, D=0.1)]] * N)
+    add(run, "certain", [reply("B", B=1)] * N)
+    add(run, "has none", ["B"] * N)
+    frame = table(probabilities.section(results_of(run)), "probabilities").set_index("model")
+    columns = ["brier", "expected_pms", "on_letters_share", "top_not_written_rate"]
+    assert frame.index.tolist() == ["calibrated", "certain"]
+    assert frame.loc["calibrated", [*columns, "jsd"]].tolist() == pytest.approx(
+        [0.56, 0.44, 0.5, 0.5, 0]
+    )
+    assert frame.loc["certain", columns].tolist() == pytest.approx([0.8, 0.6, 1, 0])
+
+
+@pytest.mark.parametrize("sets", [1, 10])
+def test_a_model_resembles_the_group_it_sides_with_and_small_groups_stay_hidden(tmp_path, sets):
+    rng, items = np.random.default_rng(0), []
+    for i in range(N):
+        ballots = [
+            Ballot(
+                voter=f"{i % sets}-{v}",
+                choice="B" if rng.random() < (0.8 if v < 6 else 0.2) else "A",
+                demographics={
+                    "region": ["Java", "java"][v % 2] if v < 6 else "Papua",
+                    "age": str(20 + v),
+                    "ethnicity": "Rare" if (i % sets, v) == (0, 0) else "",
+                },
+            )
+            for v in range(12)
+        ]
+        counts = [sum(ballot.choice == letter for ballot in ballots) for letter in "AB"]
+        items.append(dilemma(i, counts, ballots=ballots))
+    section = groups.section(results_of(add(start(tmp_path, items), "m", ["B"] * N)))
+    frame = table(section, "groups-by-model").set_index("group")
+    assert frame.loc["Java", "pms_low"] < 0.8 < frame.loc["Java", "pms_high"]
+    assert frame.loc[["Java", "Papua"], "verdict"].tolist() == ["higher", "lower"]
+    assert frame.loc["20 to 29", "voters"] == 10 * sets
+    assert "closer to Java (region)" in section.findings[0]
+    assert "Hidden" in section.note
+    assert "Rare" not in frame.index
+
+
+def test_modes_of_chosen_options_are_compared_like_for_like(tmp_path):
+    tags = {"A": "competing", "B": "collaborating", "C": "avoiding", "D": "compromising"}
+    run = start(tmp_path, [*(dilemma(i, tki=tags) for i in range(N)), dilemma("untagged")])
+    add(run, "m", ["B"] * 150 + ["?"] * 50 + ["A"])
+    section = conflict.section(results_of(run))
+    people, model = table(section, "modes-universal prompt").to_dict("records")
+    assert [people[share] for share in conflict.SHARES] == pytest.approx([0.2, 0, 0, 0.6, 0.2, 0])
+    assert [model[share] for share in conflict.SHARES] == pytest.approx([0, 0, 0, 0.75, 0, 0.25])
+    assert model["distance"] == pytest.approx(0.4)
+    assert "the one model collaborates more" in section.findings[0]
+    assert "Without any tag: 1 item" in section.note
