@@ -137,6 +137,11 @@ def _check_layout(table: Table) -> None:
 
 def _fields(row: Row) -> dict[str, Any]:
     fields = {name: _without_nulls(row.cells.get(name)) for name in Dilemma.model_fields}
+    votes, options = row.cells.get("votes"), fields["options"]
+    if isinstance(votes, dict) and isinstance(options, dict) and 0 in votes.values():
+        for letter in options:  # a row that writes its zeros means something else by null
+            if votes.get(letter, 0) is None:
+                raise row.error(f"the count for option {letter} is null; write 0 if it has no vote")
     for name in ("id", "set"):
         if type(fields[name]) in (int, float):
             fields[name] = as_text(fields[name])
@@ -172,10 +177,6 @@ def _dilemma(row: Row, fields: dict[str, Any]) -> Dilemma:
         raise row.error(f"it has more than the limit of {MAX_VOTES:,} votes")
     if any(isinstance(count, bool) for count in fields.get("votes", {}).values()):
         raise row.error("votes must be numbers, not true or false")
-    if dilemma.votes and 0 in dilemma.votes.values():  # so a null is not this row's way to say 0
-        for letter in dilemma.letters:
-            if row.cells["votes"].get(letter, 0) is None:
-                raise row.error(f"the count for option {letter} is null; write 0 if it has no vote")
     if dilemma.ballots and not dilemma.votes:
         return dilemma.model_copy(update={"votes": dilemma.count_ballots()})
     return dilemma
