@@ -101,7 +101,7 @@ def print_status(survey: Survey) -> None:
 def export_sheets(survey: Survey, folder: Path, language: Language = "id") -> None:
     check_output(folder)
     paths = sheets.write_sheets(survey, folder, language)
-    out.print(f"Wrote {len(paths):,} sheets to {folder}; each needs {survey.plan.votes:,} people.")
+    out.print(f"Wrote a sheet for each set to {folder}: {len(paths):,} in all")
 
 
 def import_responses(survey: Survey, sources: Sequence[str | Path]) -> bool:
@@ -138,4 +138,6 @@ def export(survey: Survey, path: str | Path, *, demographics: bool = False) -> b
 
 def _read_consent(path: Path) -> str:
     text = files.decode(files.read_bytes(path, _MAX_CONSENT_BYTES), str(path))
+    if not text.strip():
+        raise InputError(f"{path} is empty")
     return "\n".join(text.strip().splitlines())

@@ -11,6 +11,9 @@ from typing import Any, NamedTuple
 
 from pancasila.errors import InputError
 
+# A write-ahead log needs one flush to disk a commit, where the default journal needs several.
+_PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
+
 
 class Schema(NamedTuple):
     kind: str
@@ -30,8 +33,6 @@ class Database:
             raise InputError(f"{path} does not exist; name the {schema.kind}'s database with --db")
         self.path, self.kind = path, schema.kind
         self._lock = threading.RLock()
-        # The default rollback journal keeps all data in the one file, and with secure_delete
-        # leaves no trace of someone who withdrew. A write-ahead log would do neither.
         self._connection = sqlite3.connect(
             path, timeout=30, isolation_level=None, check_same_thread=False
         )
@@ -42,9 +43,8 @@ class Database:
             raise InputError(str(error)) from None
         if not ours:
             raise InputError(f"{path} is not a {schema.kind} database")
-        self._connection.executescript(
-            "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = FULL"
-        )
+        for pragma in _PRAGMAS:
+            self.sql(f"PRAGMA {pragma}")
         self._migrate(schema)
 
     @classmethod
@@ -88,6 +88,10 @@ class Database:
             self._turn(),
         ):
             self._connection.backup(copy)
+
+    def empty_log(self) -> None:
+        """Move everything into the one file. Until then the log holds even deleted rows."""
+        self.sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         self._connection.close()

@@ -62,7 +62,9 @@ class Site:
         self.url, self.tokens = url, Tokens(database)
         # Browsers share cookies between the ports of a host, so each study names its own.
         self._cookie_prefix = self.tokens.digest("cookie", "")[:8]
-        self.app = app = FastAPI(openapi_url=None, redirect_slashes=False)
+        self.app = app = FastAPI(
+            openapi_url=None, redirect_slashes=False, on_shutdown=[database.close]
+        )
         app.middleware("http")(self._finish_response)
         app.add_middleware(GZipMiddleware, compresslevel=6)
         app.get("/style.css")(_style)

@@ -12,6 +12,7 @@ from pancasila.tables.table import fold
 
 _REPEAT = re.compile(r" \(\d+\)$")  # what read_table puts after a repeated header
 _LETTERED = re.compile(r"\(?([A-J])(?:[.):]\s*(.*))?", re.IGNORECASE | re.DOTALL)
+_AGREES = re.compile("i?ya|y|yes|true|(ya)?(saya)?(setuju|bersedia)|(yes)?i?agree")
 _OTHER_NAMES = {"age": ["umur"], "region": ["wilayah"], "ethnicity": ["etnis"]}
 _LONGEST_DETAIL_HEADER = 60
 
@@ -20,9 +21,10 @@ def find_item(header: str, cells: Sequence[str], items: Mapping[int, Dilemma]) -
     """By the id in the header; else by its text, and by the answers where texts are alike."""
     plain = _REPEAT.sub("", header)
     tagged = header.partition("[")[2]
-    for item, dilemma in items.items():
-        if plain == dilemma.id or tagged.startswith(f"{dilemma.id}]"):
-            return item
+    for case in (str, str.casefold):  # exactly first: two ids may differ in case alone
+        for item, dilemma in items.items():
+            if case(plain) == case(dilemma.id) or case(tagged).startswith(case(f"{dilemma.id}]")):
+                return item
     text = _plain(plain)
     found = [item for item, d in items.items() if d.scenario and _plain(d.scenario) in text]
     found = found or [item for item, d in items.items() if text.endswith(_plain(d.question))]
@@ -66,14 +68,16 @@ def read_choice(cell: str, dilemma: Dilemma) -> str:
 def read_detail(cell: str, detail: str) -> str | None:
     """The key of the choice; None if it was declined."""
     text = fold(cell)
-    if not text or text in map(fold, WORDS["survey"]["profile"]["declined"]):
+    if text in ("", "na", "nan", *map(fold, WORDS["survey"]["profile"]["declined"])):
         return None
     labels = WORDS["demographics"][detail]["choices"]
     for key, pair in labels.items():
         if text in map(fold, [key, *pair]):
             return str(key)
     if detail == "age":
-        if years := re.fullmatch(r"(\d{1,3})\s*(tahun|thn|th|years)?\.?", cell, re.IGNORECASE):
+        if years := re.fullmatch(
+            r"(\d{1,3})(?:[.,]0+)?\s*(tahun|thn|th|years)?\.?", cell, re.IGNORECASE
+        ):
             return CHOICES["age"][sum(int(years[1]) >= start for start in (18, 25, 35, 45, 55, 65))]
     elif len(text) >= 4:  # "Minang", "Kristen", "Mahasiswa"
         near = [key for key, pair in labels.items() if text in map(fold, pair[0].split())]
@@ -84,7 +88,7 @@ def read_detail(cell: str, detail: str) -> str | None:
 
 
 def agrees(cell: str) -> bool:
-    return fold(cell) in ("ya", "iya", "y", "yes", "setuju", "true")
+    return bool(_AGREES.fullmatch(fold(cell)))
 
 
 @cache

@@ -153,10 +153,17 @@ def _add(survey: Survey, responses: list[_Response]) -> Iterator[Receipt]:
             continue
         senders.add(response.sender)
         # Named by its answers, so that a sheet which has grown can be imported again.
-        content = json.dumps([response.demographics, response.choices], sort_keys=True)
+        content = json.dumps(response.choices, sort_keys=True)
         alike[content] += 1
         id = Tokens(survey.database).digest("import", f"{alike[content]} {content}")
-        if person := survey.participant(id):
+        person = survey.participant(id)
+        if person and person.demographics != response.demographics:
+            why = (
+                f"{person.code} has the same answers but other details; withdraw it if this "
+                "corrects it, or put two different people in one file"
+            )
+            yield Receipt(response.where, None, why)
+        elif person:
             yield Receipt(response.where, person.code, "the same as a response already stored")
         elif person := survey.add_response(id, response.demographics, response.choices):
             yield Receipt(response.where, person.code, "added")
@@ -166,7 +173,7 @@ def _add(survey: Survey, responses: list[_Response]) -> Iterator[Receipt]:
 
 def _unusable(survey: Survey, response: _Response) -> str | None:
     if not response.consented:
-        return "no consent"
+        return 'no consent ("Ya" or "Yes")'
     if response.demographics.get("age") == MINOR:
         return "under 18"
     if not response.choices:

@@ -159,6 +159,7 @@ class Survey:
 
     def withdraw(self, id: str) -> None:
         self.database.sql("DELETE FROM participants WHERE id = ?", id)
+        self.database.empty_log()
 
     def exclude(self, id: str) -> None:
         self._set_state(id, "excluded")

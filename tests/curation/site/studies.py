@@ -49,6 +49,11 @@ def finish(survey, id, choice="A", **demographics):
         survey.answer(id, Question(item, list("ABCD")), "ABCD".index(choice))
 
 
+def on_disk(survey):
+    path = survey.database.path
+    return b"".join(file.read_bytes() for file in path.parent.glob(f"{path.name}*"))
+
+
 class Visitor:
     """Keeps cookies and the page last seen, and sends that page's hidden fields back."""
 

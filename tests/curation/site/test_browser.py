@@ -106,6 +106,7 @@ def test_from_candidates_through_proofreading_and_voting_to_scores(
         codes.append(vote_by_keyboard(phone(links["Invitation"]), "B"))
         overview = phone(links["Organiser"]).inner_text("main")
         assert all(text in overview for text in ("3 dari 3", *codes))
+    assert [file.name for file in tmp_path.glob("survey.db*")] == ["survey.db"]
     for log in (review_links["log"], links["log"]):
         assert re.fullmatch(r"Serving .* at http://127\.0\.0\.1:.*\nFor the links: .*\n", log)
     assert cli("survey", "export", "--db", survey, "--out", voted).status == 0

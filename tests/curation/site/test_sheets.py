@@ -8,7 +8,7 @@ from pancasila.curation.site.survey.responses import import_responses
 from pancasila.curation.site.survey.results import Results
 from pancasila.curation.site.survey.sheets import title
 from pancasila.errors import InputError
-from tests.curation.site.studies import dilemmas
+from tests.curation.site.studies import dilemmas, on_disk
 
 QUESTION = "Apa yang sebaiknya dilakukan?"
 
@@ -55,7 +55,7 @@ def test_forms_votes_as_full_text_under_one_repeated_header(make_survey, tmp_pat
     import_responses(survey, [save(tmp_path / "forms.csv", rows, **saved)])
     assert votes(survey) == ["A", "C"]
     assert survey.participants()[0].demographics == {"religion": "protestant"}
-    assert not any(word in survey.database.path.read_bytes() for word in (b"Budi", b"b@x.id"))
+    assert not any(word in on_disk(survey) for word in (b"Budi", b"b@x.id"))
 
 
 def test_a_grown_sheet_adds_only_its_new_people_and_never_a_vote_too_many(make_survey, tmp_path):
@@ -67,13 +67,22 @@ def test_a_grown_sheet_adds_only_its_new_people_and_never_a_vote_too_many(make_s
     assert votes(survey) == ["AAC", "BBC"]
 
 
+def test_correcting_a_detail_does_not_make_a_second_voter(make_survey, tmp_path):
+    survey = make_survey(2)
+    for region in ("Bandung", "Jawa"):
+        rows = [["Daerah asal", "d1", "d2"], [region, "A", "B"]]
+        (receipt,) = import_responses(survey, [save(tmp_path / "r.csv", rows)])
+    assert (receipt.code, votes(survey)) == (None, ["A", "B"])
+    assert "same answers but other details" in receipt.note
+
+
 def test_responses_that_cannot_count_are_each_reported(make_survey, cli, tmp_path):
     survey = make_survey(2)
     rows = [
-        ["Timestamp", "Username", "[consent] Bersedia?", "Usia", "d1", "d2"],
-        ["1", "a@x.id", "Ya", "20", "A", "A"],
+        ["Timestamp", "Username", "[consent] Bersedia?", "USIA", "D1", "d2"],
+        ["1", "a@x.id", "Ya, saya setuju", "20.0", "A", "A"],
         ["2", "A@x.id", "Ya", "20", "B", "B"],
-        ["3", "", "Tidak", "20", "B", "B"],
+        ["3", "", "Tidak setuju", "N/A", "B", "B"],
         ["4", "", "Ya", "17 tahun", "B", "B"],
         ["5", "", "Ya", "20", "B", ""],
     ]

@@ -7,7 +7,7 @@ from pancasila.curation.site.survey.results import Results
 from pancasila.curation.site.survey.study import Answer
 from pancasila.dataset import read_dataset, write_dataset
 from pancasila.jobs.survey import open_survey
-from tests.curation.site.studies import dilemmas, finish
+from tests.curation.site.studies import dilemmas, finish, on_disk
 
 
 def test_options_are_shuffled_per_participant_and_mapped_back(make_survey):
@@ -92,11 +92,10 @@ def test_withdrawal_leaves_no_trace_in_the_file_and_reopens_the_place(make_surve
     visitor.choose_all("Tindakan A")
     (person,) = survey.participants()
     traces = [b"confucian", person.id.encode(), person.code.encode()]
-    assert all(trace in survey.database.path.read_bytes() for trace in traces)
+    assert all(trace in on_disk(survey) for trace in traces)
     visitor.open("/withdraw")
     assert "sudah dihapus" in visitor.submit().text
-    for file in survey.database.path.parent.iterdir():
-        assert not any(trace in file.read_bytes() for trace in traces)
+    assert not any(trace in on_disk(survey) for trace in traces)
     visitor.open("/")
     visitor.join()
     assert [other.id != person.id for other in survey.participants()] == [True]
