@@ -98,6 +98,8 @@ class ArticleSource:
         body, origin = self._saved(row) or self._fetch(row["url"])
         article = clean(body, self._settings)
         if len(article) < self._settings.min_characters:
+            if not self._saved(row):  # it may have been an error page
+                self._fetcher.forget(with_query(row["url"], self._settings.whole))
             raise Gone(f"only {len(article)} characters of text in {origin}")
         return {"article": article, "article_origin": origin}
 

@@ -92,6 +92,7 @@ class Titles(Section):
     file: File | None = None
     start: date | None = None
     end: date | None = None
+    skip: tuple[Pattern, ...] = (r"//video\.|/watch/\d",)
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -117,7 +118,6 @@ class Index(Section):
     title: Selector = ".articleTitle"
     next: Selector = "a.paging__link--next"
     empty: Selector = ""
-    skip: tuple[Pattern, ...] = (r"//video\.|/watch/\d",)
 
 
 class Crawl(Section):

@@ -1,10 +1,8 @@
 """Titles from an outlet's date index."""
 
-import re
 from collections.abc import Iterable
 from datetime import date
 
-import pyarrow as pa
 from lxml.html import HtmlElement
 
 from pancasila.curation.config import Index
@@ -12,13 +10,13 @@ from pancasila.curation.fetch import Fetcher, Gone, Page, Stopped, Unavailable
 from pancasila.curation.links import canonical, resolve, same_site
 from pancasila.curation.markup import next_page, parse, select
 from pancasila.curation.rows import Row, one_line
-from pancasila.curation.titles import MAX_TITLE_LENGTH, title_stage
+from pancasila.curation.titles import MAX_TITLE_LENGTH
 from pancasila.errors import InputError
 
 MAX_PAGES_A_DAY = 1000
 
 
-def crawl_titles(days: Iterable[date], index: Index, fetcher: Fetcher) -> pa.Table:
+def crawl_titles(days: Iterable[date], index: Index, fetcher: Fetcher) -> list[Row]:
     """All of these days or none: dedupe would keep other titles from a part of them."""
     rows: list[Row] = []
     failed = []
@@ -31,7 +29,7 @@ def crawl_titles(days: Iterable[date], index: Index, fetcher: Fetcher) -> pa.Tab
             failed.append(f"{day} ({error})")
     if failed:
         raise Unavailable(f"the index failed on {len(failed)} of the days, first on {failed[0]}")
-    return title_stage(rows)
+    return rows
 
 
 def _crawl_day(day: date, index: Index, fetcher: Fetcher) -> list[Row]:
@@ -62,15 +60,10 @@ def _crawl_day(day: date, index: Index, fetcher: Fetcher) -> list[Row]:
 def _read_link(link: HtmlElement, page: Page, day: date, index: Index) -> Row:
     url = canonical(resolve(page.url, link.get("href", ""))) if link.get("href") else ""
     heading = next(iter(select(link, index.title)), link)
-    dropped = None
-    if not same_site(page.url, url):
-        dropped = "links to another site"
-    elif any(re.search(pattern, url) for pattern in index.skip):
-        dropped = "not an article"
     return {
         "title": one_line(heading.text_content())[:MAX_TITLE_LENGTH],
         "url": url or None,
         "date": day.isoformat(),
         "origin": page.url,
-        "dropped": dropped,
+        "dropped": None if same_site(page.url, url) else "links to another site",
     }

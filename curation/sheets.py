@@ -44,7 +44,7 @@ def draw_sheet(
     seed: int = 0,
 ) -> int:
     """Write random titles or dilemmas of a curation, with a blank column. Returns how many."""
-    if Path(output).expanduser().exists():
+    if _exists(output):
         raise InputError(f"{files.display_name(output)} exists and may hold labels; name another")
     workspace, needed = Workspace(directory), "dedupe" if kind == "titles" else "generate"
     stage = (kind == "values" and workspace.load("label")) or workspace.load(needed)
@@ -58,6 +58,14 @@ def draw_sheet(
         rows = sorted((row | {"value": None} for row in rows), key=lambda row: row["id"])
     tables.write_table(rows, output, columns)
     return len(rows)
+
+
+def _exists(file: str | Path) -> bool:
+    try:
+        files.read_bytes(file)
+    except InputError:
+        return False
+    return True
 
 
 def _by_turns(rows: list[Row]) -> list[Row]:

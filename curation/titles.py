@@ -1,6 +1,8 @@
 """Titles from a file, as people save them."""
 
 import hashlib
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,14 +38,14 @@ class TitleFile:
         dates = [day or date_in(url) for day, url in zip(dates, self._texts(*URL), strict=True)]
         return pa.table([titles, dates], pa.schema({"title": pa.string(), "date": pa.string()}))
 
-    def as_stage(self) -> pa.Table:
+    def rows(self) -> list[Row]:
         rows = []
         for row, read, url in zip(
             self.table.rows, self.titles().to_pylist(), self._texts(*URL), strict=True
         ):
             address = url if is_web_address(url) else None
             rows.append(read | {"url": address, "origin": origin_of(row)})
-        return title_stage(rows)
+        return rows
 
     @property
     def names(self) -> dict[str, str]:
@@ -71,7 +73,7 @@ def origin_of(row: tables.Row) -> str:
     return f"{Path(row.source).name}, row {row.number}"
 
 
-def title_stage(rows: list[Row]) -> pa.Table:
+def title_stage(rows: list[Row], skip: Sequence[str]) -> pa.Table:
     """Give each row an id that other rows cannot change, and drop blanks and repeats."""
     seen = set()
     for row in rows:
@@ -80,6 +82,8 @@ def title_stage(rows: list[Row]) -> pa.Table:
         row["id"] = hashlib.sha256(facts.encode()).hexdigest()[:16]
         if not row["title"]:
             row["dropped"] = "no title"
+        elif row["url"] and any(re.search(pattern, row["url"]) for pattern in skip):
+            row["dropped"] = "skipped address"
         elif not row.get("dropped"):
             row["dropped"] = "listed twice" if row["id"] in seen else None
             seen.add(row["id"])

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -93,7 +93,7 @@ class Workspace:
         self.folder.write("candidates.jsonl", "".join(lines).encode())
 
     def pinned(self) -> dict[str, Model]:
-        """The models as first resolved, so that a resumed run asks the same revisions."""
+        """What the config's names first resolved to, so that a resumed run asks the same."""
         if not self.folder.exists(_MANIFEST):
             return {}
         try:
@@ -105,8 +105,8 @@ class Workspace:
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{self.folder}/{_MANIFEST} is unreadable: {error}") from None
 
-    def pin(self, models: Iterable[Model]) -> None:
-        manifest = _Manifest(models=self.pinned() | {model.name: model for model in models})
+    def pin(self, models: dict[str, Model]) -> None:
+        manifest = _Manifest(models=self.pinned() | models)
         self.folder.write(_MANIFEST, manifest.model_dump_json(indent=2).encode())
 
     def _check_format(self, version: int) -> None:

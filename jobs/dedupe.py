@@ -46,6 +46,7 @@ def dedupe(
         re.sub(r"\.\w+(\?.*)?$", r".dropped\g<0>", str(output), count=1),
         list(dict.fromkeys([*names.values(), *reasons.column_names])),
     )
+    out.print(f"Kept {len(matches.kept):,} of {len(rows):,} titles.")
     out.print("\n".join(describe(matches, table["date"].to_pylist())))
     return matches
 
@@ -86,13 +87,12 @@ def match_titles(
 
 def describe(matches: Matches, dates: Sequence[str | None]) -> list[str]:
     kept, matched, below = matches.kept, len(matches.matched), matches.below_threshold
-    lines = [f"Kept {len(kept):,} of {len(dates):,} titles at threshold {matches.threshold:g}."]
-    if wordless := len(dates) - len(kept) - matched:
-        lines.append(f"{wordless:,} had no words.")
+    wordless = len(dates) - len(kept) - matched
+    lines = [f"Threshold {matches.threshold:g}; {wordless:,} titles had no words."]
     if matched:
         lines.append(
-            f"{below / matched:.0%} of the {matched:,} dropped as similar match no title at the "
-            f"threshold (median similarity {np.nanmedian(matches.similarity):.2f})."
+            f"{below / matched:.0%} of the {matched:,} dropped as similar matched only titles "
+            f"under the threshold (median similarity {np.nanmedian(matches.similarity):.2f})."
             + (" To drop true matches only, use verify." if below else "")
         )
     if any(dates):

@@ -3,14 +3,14 @@
 import hashlib
 import json
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pyarrow as pa
 
 from pancasila import __version__
-from pancasila.curation.config import Config, read_config
+from pancasila.curation.config import read_config
 from pancasila.curation.fetch import Fetcher, Unavailable
 from pancasila.curation.rows import kept
 from pancasila.curation.workspace import STAGES, StageOutput, Workspace
@@ -46,9 +46,11 @@ def curate(
     for location in filter(None, (directory, store)):
         check_output(location)
     replies = Store(store or workspace.folder / "store")
-    models = _choose_models(settings, names, roster, workspace)
+    wanted = {name: getattr(settings, name).model for name in names if name in MODEL_STAGES}
+    chosen = _choose_models(wanted.values(), roster, workspace.pinned())
+    models = {stage: chosen[name] for stage, name in wanted.items()}
     if not dry_run:
-        workspace.pin(models.values())
+        workspace.pin(chosen)
     with ExitStack() as stack:
         pages, pricer = workspace.folder / "pages", Pricer(replies)
         fetcher = stack.enter_context(closing(Fetcher(pages, settings.crawl)))
@@ -87,7 +89,8 @@ def _run(
         if output and output.made_from != made_from:
             output = None
         if may_run and not (output and output.complete):
-            log.info("Stage %d of %d: %s", STAGES.index(name) + 1, len(STAGES), name)
+            model = f", with {stages.models[name].name}" if name in stages.models else ""
+            log.info("Stage %d of %d: %s%s", STAGES.index(name) + 1, len(STAGES), name, model)
             try:
                 output = save(name, step.run(), made_from)
             except Unavailable as error:
@@ -98,6 +101,8 @@ def _run(
                 f"use --until {only} to run the stages before it too"
             )
         outputs[name], rows, digest = output, kept(output.table), output.digest
+        if not len(rows) and not output.complete:
+            break
     return Curation(outputs)
 
 
@@ -110,13 +115,13 @@ def _stages_through(until: str | None, only: str | None) -> Sequence[str]:
 
 
 def _choose_models(
-    config: Config, stages: Sequence[str], roster: str | Path | None, workspace: Workspace
+    names: Iterable[str], roster: str | Path | None, pinned: Mapping[str, Model]
 ) -> dict[str, Model]:
-    pinned, models = workspace.pinned(), {}
-    for stage in (stage for stage in stages if stage in MODEL_STAGES):
-        name = getattr(config, stage).model
-        model, *others = choose_models([name], roster, pinned=pinned)
+    """By the config's own names, so that a role stays the model that it first was."""
+    models = {}
+    for name in dict.fromkeys(names):
+        before = {pinned[name].name: pinned[name]} if name in pinned else {}
+        models[name], *others = choose_models([name], roster, pinned=before)
         if others:
-            raise InputError(f'{stage}.model: "{name}" names several models; a stage takes one')
-        models[stage] = pinned[model.name] = model
+            raise InputError(f'"{name}" names several models; a stage takes one')
     return models

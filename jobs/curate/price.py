@@ -33,6 +33,8 @@ class Pricer:
         if new := len(self._requests) - self._counted:
             self._counts.append(f"{name}: {'about ' * self._guessed}{new:,} requests")
             self._counted += new
+        if name == "articles" and (lost := len(output.table["dropped"].drop_null())):
+            self._counts.append(f"articles: {lost:,} titles have none, and cost nothing further")
         if not output.missing:
             return output
         rows = output.table.to_pylist()

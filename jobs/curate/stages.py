@@ -19,7 +19,7 @@ from pancasila.curation.generate import Generator
 from pancasila.curation.label import Labeller
 from pancasila.curation.rows import FATE, Row, to_table
 from pancasila.curation.tag import Tagger, describe_modes
-from pancasila.curation.titles import read_titles
+from pancasila.curation.titles import read_titles, title_stage
 from pancasila.curation.workspace import StageOutput
 from pancasila.jobs.curate.blocks import with_progress
 from pancasila.jobs.dedupe import describe, match_titles
@@ -62,19 +62,20 @@ class Stages:
     def titles(self, _: pa.Table) -> Step:
         source, index = self.config.titles, self.config.index
         if source.file:
-            table = read_titles(source.file).as_stage()
+            table = title_stage(read_titles(source.file).rows(), source.skip)
             return Step(table.to_pydict(), lambda: StageOutput(table))
         assert source.start and source.end
         days = [source.start + timedelta(n) for n in range((source.end - source.start).days + 1)]
 
         def run() -> StageOutput:
-            table = crawl_titles(with_progress(days, len(days), "days"), index, self.index_fetcher)
+            rows = crawl_titles(with_progress(days, len(days), "days"), index, self.index_fetcher)
+            table = title_stage(rows, source.skip)
             pages = len(table["origin"].unique())
             doubt = " No day had a second page; if some should, set next under [index]."
             note = f"From {pages:,} index pages of {len(days):,} days."
             return StageOutput(table, [note + doubt * (pages == len(table["date"].unique()))])
 
-        return Step([days, index.model_dump()], run)
+        return Step([source.model_dump(), index.model_dump()], run)
 
     def dedupe(self, table: pa.Table) -> Step:
         settings = self.config.dedupe.model_dump()

@@ -44,6 +44,10 @@ def test_a_lost_page_is_dropped_but_a_failing_one_is_missing(site, new_fetcher):
     assert lost["dropped"] == "no article: HTTP 404"
     assert failing["missing"] == "HTTP 500" and "dropped" not in failing
     assert "characters of text" in empty["dropped"]
+    answers.clear()
+    assert all(
+        row["article"] for row in ArticleSource(Articles(), new_fetcher()).add_articles(rows)
+    )
 
 
 def test_bodies_from_a_file_are_found_by_address_or_title(site, new_fetcher, tmp_path):

@@ -2,12 +2,12 @@ from datetime import date
 
 import pytest
 
-from pancasila.curation.config import Index
+from pancasila.curation.config import Index, Titles
 from pancasila.curation.crawl import crawl_titles
 from pancasila.curation.dates import read_dates
 from pancasila.curation.fetch import Unavailable
 from pancasila.curation.rows import kept
-from pancasila.curation.titles import read_titles
+from pancasila.curation.titles import read_titles, title_stage
 from pancasila.errors import InputError
 from tests.stand_ins.news import Answer, Story
 
@@ -15,7 +15,8 @@ DAYS = [date(2024, 1, 31), date(2024, 2, 1)]
 
 
 def crawl(site, fetcher, days=DAYS, **index):
-    return crawl_titles(days, Index(**{"url": site.index_url} | index), fetcher).to_pylist()
+    rows = crawl_titles(days, Index(**{"url": site.index_url} | index), fetcher)
+    return title_stage(rows, Titles(start=days[0], end=days[-1]).skip).to_pylist()
 
 
 def test_every_page_of_every_day_is_read(site, new_fetcher):
@@ -55,7 +56,7 @@ def test_another_outlet_takes_a_few_settings(site, new_fetcher):
     url = site.url + "/arsip/{date:%d-%m-%Y}"
     rows = crawl(site, new_fetcher(), url=url, link="li a", empty=".kosong")
     assert rows[0]["url"] == f"{site.url}/n/1"
-    causes = [None, "not an article", "listed twice", "links to another site"]
+    causes = [None, "skipped address", "listed twice", "links to another site"]
     assert [row["dropped"] for row in rows] == causes
 
 
@@ -108,7 +109,7 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path, content, cause):
 
 def test_real_files_are_read_with_their_dates_and_addresses(shared):
     for path in (shared / "data/titles/as-saved").iterdir():
-        rows = kept(read_titles(path).as_stage()).to_pylist()
+        rows = kept(title_stage(read_titles(path).rows(), ())).to_pylist()
         assert len(rows) > 20 and rows[0]["origin"].startswith(f"{path.name}, row ")
         if path.name.startswith("kompas"):
             assert all(row["url"] and row["date"] for row in rows)
