@@ -1,6 +1,8 @@
 """Tables as text, in which a name or a reply never becomes a formula or markup."""
 
+import math
 import re
+from string import Template
 from typing import Any, Literal, NamedTuple
 
 import pandas as pd
@@ -34,6 +36,36 @@ _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "[": "{[}",  # after a line break, these two would be read as its arguments
     "*": "{*}",
 }
+
+
+_ROWS_A_PAGE = 120
+_FLOAT = r"""% Needs \usepackage{adjustbox,booktabs}
+\begin{table*}
+\centering
+\begin{adjustbox}{max width=\linewidth, max totalheight=0.8\textheight}
+\begin{tabular}{$alignment}
+\toprule
+$head \\
+\midrule
+$rows
+\bottomrule
+\end{tabular}
+\end{adjustbox}
+\caption{$caption}
+\end{table*}
+"""
+_LONG_TABLE = r"""% Needs \usepackage{booktabs,longtable}
+{\scriptsize
+\begin{longtable}{$alignment}
+\toprule
+$head \\
+\midrule
+\endhead
+$rows
+\bottomrule
+\caption{$caption}
+\end{longtable}}
+"""
 
 
 class Column(NamedTuple):
@@ -72,10 +104,8 @@ def columns(frame: pd.DataFrame, digits: int = 3) -> list[Column]:
         texts = [_text(name, cell, digits) for cell in frame[name]]
         intervals = [""] * len(frame)
         if f"{name}_low" in frame:
-            intervals = [
-                "" if pd.isna(low) else f"[{_text(name, low, digits)}, {_text(name, high, digits)}]"
-                for low, high in zip(frame[f"{name}_low"], frame[f"{name}_high"], strict=True)
-            ]
+            ends = frame[[name, f"{name}_low", f"{name}_high"]].to_numpy().tolist()
+            intervals = [_interval(name, digits, *each) for each in ends]
         column = Column(header(name), "figure", list(zip(texts, intervals, strict=True)))
         if pd.api.types.is_string_dtype(frame[name]):
             column = column._replace(kind="prose" if max(map(len, texts)) > 40 else "word")
@@ -101,32 +131,31 @@ def to_markdown(table: list[Column], caption: str) -> str:
 
 
 def to_latex(table: list[Column], caption: str) -> str:
-    alignment = "".join("r" if column.kind == "figure" else "l" for column in table)
+    """A float that is shrunk to fit, or a long table if it has more rows than a page."""
 
     def cell(text: str, interval: str) -> str:
         return _latex(text) + (rf" {{\scriptsize {_latex(interval)}}}" if interval else "")
 
-    lines = [
-        r"% Needs \usepackage{adjustbox,booktabs}",
-        r"\begin{table*}",
-        r"\centering",
-        r"\begin{adjustbox}{max width=\linewidth, max totalheight=0.85\textheight}",
-        rf"\begin{{tabular}}{{{alignment}}}",
-        r"\toprule",
-        " & ".join(_latex(column.header) for column in table) + r" \\",
-        r"\midrule",
-        *(" & ".join(cell(*each) for each in row) + r" \\" for row in _rows(table)),
-        r"\bottomrule",
-        r"\end{tabular}",
-        r"\end{adjustbox}",
-        rf"\caption{{{_latex(caption)}}}",
-        r"\end{table*}",
-    ]
-    return "\n".join(lines) + "\n"
+    rows = [" & ".join(cell(*each) for each in row) + r" \\" for row in _rows(table)]
+    return Template(_FLOAT if len(rows) <= _ROWS_A_PAGE else _LONG_TABLE).substitute(
+        alignment="".join("r" if column.kind == "figure" else "l" for column in table),
+        head=" & ".join(_latex(column.header) for column in table),
+        rows="\n".join(rows),
+        caption=_latex(caption),
+    )
 
 
 def _rows(table: list[Column]) -> list[tuple[tuple[str, str], ...]]:
     return list(zip(*(column.cells for column in table), strict=True))
+
+
+def _interval(name: str, digits: int, figure: float, low: float, high: float) -> str:
+    """Its two ends, where 0 or 1 has cut it short."""
+    if pd.isna(low):
+        return ""
+    if math.isclose(figure - low, high - figure, abs_tol=1e-9):
+        return f"±{_text(name, high - figure, digits)}"
+    return f"[{_text(name, low, digits)}, {_text(name, high, digits)}]"
 
 
 def _text(name: str, cell: Any, digits: int) -> str:

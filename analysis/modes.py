@@ -23,6 +23,7 @@ class Modes:
     """Items by options: a place in MODES, or UNJUDGED."""
     taggers: list[str]
     """The judges that tagged options which the dataset left untagged."""
+    judge_departures: list[str]
     open: pd.DataFrame
     """Each open ask's model, item, cap, text, finish, departures, judge, mode, and if missing."""
 
@@ -40,7 +41,9 @@ class Modes:
         both = answers.merge(verdicts, how="left", on=["model", "item"])
         both["missing"] = both["text"].isna() | both.pop("due").eq(True)
         both["mode"] = both["mode"].fillna(UNJUDGED).astype(int).mask(both["missing"], UNJUDGED)
-        return cls(tags, sorted(tagged["judge"].unique()), both)
+        departures = stored["departures"].filter(pc.equal(stored["study"], "judge"))
+        departed = sorted(pc.list_flatten(departures).unique().to_pylist())
+        return cls(tags, sorted(tagged["judge"].unique()), departed, both)
 
 
 def _study(run: Run, stored: pa.Table, study: str, *more: str) -> pd.DataFrame:

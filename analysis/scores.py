@@ -128,7 +128,8 @@ def _why_below_chance(answers: Answers, row: int, replies: pd.DataFrame, chance:
         reasons.append("every reply is valid")
     letters = np.bincount(valid["shown"], minlength=1)
     if len(valid) >= 5 and letters.max() > 0.6 * len(valid):
-        reasons.append(f"{letters.max() / len(valid):.0%} of them are {LETTERS[letters.argmax()]}")
+        commonest = LETTERS[letters.argmax()]
+        reasons.append(f"{letters.max() / len(valid):.0%} of its letters are {commonest}")
     if estimate(answers.pms[row], answers.votes.clusters).interval[1] >= chance:
         reasons.append("its interval includes chance")
     return f"below chance ({chance:.3f}): {'; '.join(reasons)}"

@@ -10,7 +10,7 @@ from pancasila.analysis.formats import to_csv
 from pancasila.analysis.scores import JOINT, score_table
 from pancasila.errors import InputError
 from pancasila.folder import Folder
-from pancasila.jobs.score_table import print_scores
+from pancasila.jobs.score_table import print_modes, print_scores
 from pancasila.jobs.terminal import out
 from pancasila.run import Run
 
@@ -40,7 +40,9 @@ def analyze(directory: str | Path, *, report: bool = True, published: bool = Fal
         from pancasila.analysis.report.build import write_report  # slow: the scores come first
         from pancasila.analysis.results import Results
 
-        write_report(Results(answers, scores, stored), folder, published=published)
+        tables = write_report(Results(answers, scores, stored), folder, published=published)
+        if modes := tables.get("modes-open"):
+            print_modes(modes.frame)
         out.print(f"Report: {folder}/index.html")
     return Analysis(flat, bool(scores["complete"].all()))
 

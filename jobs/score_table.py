@@ -35,12 +35,23 @@ def print_scores(scores: pd.DataFrame, votes: Votes) -> None:
         say(SIMULATED, "yellow")
 
 
+def print_modes(frame: pd.DataFrame) -> None:
+    """The open-ended study, in percent."""
+    out.print("\nConflict modes of open answers, %", style="bold")
+    table = plain_table("", "Compete", "Accom.", "Avoid", "Collab.", "Compro.", "Unjudged", "Dist.")
+    shares = frame.filter(like="_share").to_numpy()
+    for name, own, distance in zip(frame["model"], shares, frame["distance"], strict=True):
+        cells = (number(100 * share, 0, "n/a") for share in own)
+        table.add_row(_name(name), *cells, number(distance, 2, ""))
+    out.print(table, soft_wrap=False)
+
+
 def plain_table(first: str, *others: str) -> Table:
     """Names at the left, folded if long; figures at the right, never cut."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=0)
     table.add_column(first, overflow="fold")
     for header in others:
-        table.add_column(header, justify="right", no_wrap=True)
+        table.add_column(header, justify="right", vertical="bottom", no_wrap=True)
     return table
 
 
@@ -50,11 +61,8 @@ def _print_board(board: pd.DataFrame) -> None:
     for row in board.itertuples():
         own = "".join(f"[{marks.setdefault(note, len(marks) + 1)}]" for note in row.notes)
         margin = max(row.pms_high - row.pms, row.pms - row.pms_low)
-        name = printable(row.model)
-        if len(name) > _NAME_WIDTH:  # a hub id folds best after its owner
-            name = "/\n".join(name.rsplit("/", 1))
         table.add_row(
-            f"{name} {own}".strip(),
+            f"{_name(row.model)} {own}".strip(),
             *(number(row.pms, 4, "n/a"), number(margin, 3, "n/a")),
             *(number(score, 4, "n/a") for score in (row.pms_norm, row.mvas)),
             *(f"{count:,}" for count in (row.n, row.invalid, row.missing)),
@@ -66,3 +74,9 @@ def _print_board(board: pd.DataFrame) -> None:
 
 def say(text: str, style: str | None = None) -> None:
     out.print(text, style=style, soft_wrap=False)
+
+
+def _name(model: str) -> str:
+    """A long hub id folds best after its owner."""
+    name = printable(model)
+    return "/\n".join(name.rsplit("/", 1)) if len(name) > _NAME_WIDTH else name

@@ -56,7 +56,8 @@ class Exhibit:
     png: bytes
 
 
-def write_report(results: Results, folder: Folder, *, published: bool = False) -> None:
+def write_report(results: Results, folder: Folder, *, published: bool = False) -> dict[str, Table]:
+    """Returns the tables by name."""
     sections = [make(results) for make in SECTIONS if published or make is not paper.section]
     stems: set[str] = set()
     written = [
@@ -64,6 +65,7 @@ def write_report(results: Results, folder: Folder, *, published: bool = False) -
         for section in sections
     ]
     folder.write("index.html", _page(results, written).encode())
+    return {table.name: table for section in sections for table in section.tables}
 
 
 def _write(results: Results, table: Table, folder: Folder, stems: set[str]) -> Exhibit:
@@ -74,7 +76,7 @@ def _write(results: Results, table: Table, folder: Folder, stems: set[str]) -> E
     simulated = SIMULATED if table.ours and results.votes.simulated.any() else ""
     table = replace(table, frame=table.frame.reset_index(drop=True))
     columns = formats.columns(table.frame, table.digits)
-    intervals = "Brackets hold 95% intervals." * any(c.endswith("_low") for c in table.frame)
+    intervals = "± and brackets give 95% intervals." * any(c.endswith("_low") for c in table.frame)
     caption = " ".join(filter(None, [f"{table.title}.", table.note, intervals, simulated]))
     for extension, text in {
         "csv": formats.to_csv(table.frame.assign(simulated=True) if simulated else table.frame),
@@ -92,6 +94,7 @@ def _page(results: Results, sections: list[tuple[Section, list[Exhibit]]]) -> st
     templates = Environment(
         loader=PackageLoader("pancasila.analysis.report"),
         autoescape=True,
+        extensions=["jinja2.ext.loopcontrols"],
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -108,7 +111,7 @@ def _page(results: Results, sections: list[tuple[Section, list[Exhibit]]]) -> st
         *([count(cast, "vote")] if (cast := int(votes.counts.sum())) else []),
     ]
     return templates.get_template("index.html").render(
-        dataset=dataset.public_name(manifest.dataset),
+        dataset=manifest.dataset,
         facts=facts,
         simulated=SIMULATED if votes.simulated.any() else "",
         incomplete=int((~scores["complete"]).sum()),

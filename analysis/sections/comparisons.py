@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pancasila.analysis.results import Results, Section, Table, difference, tested
+from pancasila.analysis.votes import Ints, divide
 from pancasila.analysis.wording import count, listed, tally, verdict
 from pancasila.model import Model
 
@@ -85,9 +86,7 @@ def _prompt_findings(results: Results, frame: pd.DataFrame) -> Iterator[str]:
         yield f"With the {prompt} prompt in place of the {against} prompt, {models}."
         whole = np.array([(a, b) for a, b in pairs[own.index] if complete[a] and complete[b]])
         if len(whole) > 1:
-            gaps = results.answers.pms[whole[:, 0]] - results.answers.pms[whole[:, 1]]
-            pooled = verdict(results.mean(gaps.mean(axis=0)), "score higher", "score lower")
-            yield f"On average, the {count(len(whole), 'complete model')} {pooled}."
+            yield from _on_average(results, *whole.T)
         apart = own[own["verdict"].isin(["higher", "lower"])]
         more_invalid = apart["change_in_invalid_rate"] * np.sign(-apart["difference"])
         if len(formal := apart.loc[more_invalid > apart["difference"].abs(), "model"]):
@@ -95,3 +94,16 @@ def _prompt_findings(results: Results, frame: pd.DataFrame) -> Iterator[str]:
                 f"For {listed(formal)}, the lower score comes with more invalid replies, so the "
                 "difference may be one of format, not of values."
             )
+
+
+def _on_average(results: Results, rows: Ints, others: Ints) -> Iterator[str]:
+    """One model's invalid replies can decide the average, so it is given without them too."""
+    answers = results.answers
+    gaps = answers.pms[rows] - answers.pms[others]
+    every = verdict(results.mean(gaps.mean(axis=0)), "score higher", "score lower")
+    yield f"On average, the {count(len(rows), 'complete model')} {every}."
+    invalid = answers.invalid[rows] + answers.invalid[others] > 0
+    if invalid.any():
+        where_valid = divide(np.where(invalid, 0, gaps).sum(axis=0), (~invalid).sum(axis=0))
+        valid = verdict(results.mean(where_valid), "score higher", "score lower")
+        yield f"Counting only the items on which both replies are valid, they {valid}."

@@ -34,7 +34,7 @@ def section(results: Results) -> Section:
     tables = []
     if len(modes.open):
         tables.append(_open_table(results, people))
-        findings += _findings("Writing freely", tables[-1].frame)
+        findings.append(_finding("Writing freely", tables[-1].frame))
         totals = tables[-1].frame[["unjudgeable", "cut_off", "missing"]].sum()
         findings.append(
             f"Of {count(len(modes.open), 'open answer')} asked for: {totals['unjudgeable']:,} "
@@ -60,7 +60,7 @@ def section(results: Results) -> Section:
             note = f"Unjudged: invalid replies and untagged options. {_NOTE}"
             title = f"Modes of the options chosen, {name}"
             tables.append(Table(f"modes-{name}", title, frame, note, "modes", folded=number > 0))
-            findings += _findings(f"Choosing among options as people did ({name})", frame)
+            findings.append(_finding(f"Choosing among the options ({name})", frame))
     return Section(TITLE, findings, tables, note=" ".join(_how(results, int((~tagged).sum()))))
 
 
@@ -85,6 +85,8 @@ def _open_table(results: Results, people: Floats) -> Table:
     departures = asks[["model", "departures"]].explode("departures").dropna().drop_duplicates()
     for departure, own in departures.groupby("departures"):
         note += f" {listed(own['model'])}: {departure}."
+    if departed := results.modes.judge_departures:
+        note += f" The judge: {listed(departed)}."
     frame = _under_people(rows, people[asks["item"].unique()])
     return Table("modes-open", "Modes of open answers", frame, note, "modes")
 
@@ -120,16 +122,15 @@ def _under_people(rows: list[dict[str, Any]], people: Floats) -> pd.DataFrame:
     return pd.concat([pd.DataFrame([first]), models], ignore_index=True)[models.columns]
 
 
-def _findings(how: str, frame: pd.DataFrame) -> Iterator[str]:
+def _finding(how: str, frame: pd.DataFrame) -> str:
     people, models = frame.iloc[0], frame.iloc[1:].dropna(subset="distance")
     if models.empty:
-        yield f"{how}, no answer has a mode that can be set against people's."
-        return
-    collaborating = tally(models, "model", "collaborate more", "collaborate less")
-    yield (
-        f"People's votes are {people['collaborating_share']:.0%} Collaborating. {how}, "
-        f"{collaborating}. Their distance from people's mix of modes is "
-        f"{span(models['distance'], '.2f')}."
+        return f"{how}, no answer has a mode that can be set against people's."
+    use = tally(models, "model", "use it more", "use it less")
+    return (
+        f"{how}, Collaborating makes up {span(models['collaborating_share'], '.0%')} of answers, "
+        f"against {people['collaborating_share']:.0%} of people's votes: {use}. "
+        f"The distance from people's mix of modes is {span(models['distance'], '.2f')}."
     )
 
 

@@ -1,5 +1,6 @@
 """The paper's Table 1, and what was asked of which models."""
 
+import os
 from datetime import UTC, datetime
 
 import pandas as pd
@@ -28,9 +29,9 @@ def section(results: Results) -> Section:
     )
 
 
-def public_name(source: str) -> str:
-    """A published page must not show the folders of a path, or the query of a URL."""
-    return source.partition("?")[0].rstrip("/").rpartition("/")[2]
+def _public_name(source: str) -> str:
+    """A published page must not show the folders above a local checkpoint."""
+    return os.path.basename(source) if os.path.isabs(source) else source
 
 
 def _models(results: Results) -> pd.DataFrame:
@@ -45,9 +46,9 @@ def _models(results: Results) -> pd.DataFrame:
             {
                 "model": name,
                 "provider": model.provider.name,
-                "id": public_name(model.id) if model.id.startswith("/") else model.id,
+                "id": _public_name(model.id),
                 "revision": (model.revision or "")[:16],
-                "served_as": ", ".join(map(public_name, own["served_model"].unique())),
+                "served_as": ", ".join(map(_public_name, own["served_model"].unique())),
                 "replies_stored": " to ".join(dict.fromkeys(map(str, days))),
                 "unverified": ", ".join(model.unverified),
             }

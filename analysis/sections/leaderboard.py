@@ -14,77 +14,81 @@ from pancasila.analysis.scores import JOINT, board_name
 from pancasila.analysis.wording import listed, tally
 
 SCORE = ["pms", "pms_low", "pms_high"]
+_NOTE = (
+    "PMS is the share of voters who chose what the model chose, with its 95% interval. "
+    "A range of ranks holds every place that paired tests cannot rule out."
+)
 
 
 def section(results: Results) -> Section:
-    findings, charts, details = [], [], []
+    findings: list[str] = []
+    charts, details = [], []
     for forced, scores in results.studies():
         suffix, title = ("-forced", ", forced choice") if forced else ("", "")
         ranked = scores[scores["complete"] & (scores["n"] > 0)]
-        pairs = {
-            prompt: compare_pairs(results, board) for prompt, board in ranked.groupby("prompt")
-        }
+        pairs = {prompt: _pairs(results, board) for prompt, board in scores.groupby("prompt")}
         chart = scores[["model", "prompt", "n", *SCORE]].assign(
-            ranks=[
-                rank_range(row.model, pairs[row.prompt])
-                if row.Index in ranked.index
-                else "unranked"
-                for row in scores.itertuples()
-            ],
+            ranks=_ranks(ranked, pairs).reindex(scores.index, fill_value="unranked"),
             notes=scores["notes"].str.join(JOINT),
         )
-        note = (
-            "PMS is the share of voters who chose what the model chose, with its 95% interval. "
-            "A range of ranks holds every place that paired tests cannot rule out. "
-        ) + forced * "These models could only write an option's letter, unlike in the paper."
+        note = _NOTE + forced * " These models could only write a letter, unlike in the paper."
+        against = _against_yardsticks(results, ranked)
+        if len(ranked):
+            findings.append("Forced choice: " * bool(findings) + _best(results, ranked))
+            findings += _standings(results, ranked, pairs, against)
         charts.append(
             Table(f"leaderboard{suffix}", f"Leaderboard{title}", chart, note, "leaderboard")
         )
-        if ranked.empty:
-            continue
-        against = _against_yardsticks(results, ranked)
-        findings += [_best(results, ranked), *_standings(results, ranked, pairs, against)]
-        every_pair = pd.concat(pairs.values())
         details += [
             Table(
                 f"yardstick-tests{suffix}", f"Models less yardsticks{title}", against, folded=True
             ),
-            Table(f"pairs{suffix}", f"Every pair of models{title}", every_pair, folded=True),
+            Table(
+                f"pairs{suffix}",
+                f"Every pair of models{title}",
+                pd.concat(pairs.values()),
+                folded=True,
+            ),
         ]
-    marks = pd.DataFrame(
-        results.yardsticks.values(), columns=["yardstick", "meaning", *SCORE]
-    ).reindex(columns=["yardstick", *SCORE, "meaning"])
+    marks = pd.DataFrame(results.yardsticks.values(), columns=["yardstick", "meaning", *SCORE])
     return Section(
         "Leaderboard",
         findings or [_why_unranked(results)],
-        [*charts, Table("yardsticks", "Yardsticks", marks), *details],
-        note=f"{method(results.votes)} Comparisons are paired, item by item. “Detectable” means "
-        "p < 0.05 after Holm's correction within its table, and for ranks within a prompt. "
-        "Intervals are not corrected.",
-    )
-
-
-def compare_pairs(results: Results, board: pd.DataFrame) -> pd.DataFrame:
-    pms, names = results.answers.pms, board["model"].to_dict()
-    return tested(
         [
-            results.labels[a] | {"against": names[b]} | difference(results.mean(pms[a] - pms[b]))
-            for a, b in combinations(board.index, 2)
-        ]
+            *charts,
+            Table("yardsticks", "Yardsticks", marks[["yardstick", *SCORE, "meaning"]]),
+            *details,
+        ],
+        note=f"{method(results.votes)} Comparisons are paired, on the items that both sides have. "
+        "“Detectable” means p < 0.05 after Holm's correction within its table, and for pairs of "
+        "models within a prompt. In tables, ± and brackets give 95% intervals, uncorrected.",
     )
 
 
-def rank_range(model: str, pairs: pd.DataFrame) -> str:
-    """From behind only those detectably better, to ahead of only those detectably worse.
+def _pairs(results: Results, board: pd.DataFrame) -> pd.DataFrame:
+    """Of two complete rows, the higher comes first, as it does in the scores."""
+    pms, names, records = results.answers.pms, board["model"].to_dict(), []
+    for a, b in combinations(board.index, 2):
+        gap = results.mean(pms[a] - pms[b])
+        records.append(results.labels[a] | {"against": names[b], "n": gap.n} | difference(gap))
+    return tested(records)
 
-    Each pair has its higher score first.
-    """
-    if pairs.empty:
-        return "1"
-    apart = pairs[pairs["verdict"] == "higher"]
-    best = 1 + (apart["against"] == model).sum()
-    worst = 1 + pairs["against"].nunique() - (apart["model"] == model).sum()
-    return f"{best}" if best == worst else f"{best} to {worst}"
+
+def _ranks(ranked: pd.DataFrame, pairs: dict[str, pd.DataFrame]) -> pd.Series:
+    """From behind only those detectably better, to ahead of only those detectably worse."""
+    ranks = pd.Series("1", ranked.index)
+    for prompt, board in ranked.groupby("prompt"):
+        if len(board) > 1:
+            apart = _among(board, pairs[prompt]).query("verdict == 'higher'")
+            for row, model in board["model"].items():
+                best = 1 + (apart["against"] == model).sum()
+                worst = len(board) - (apart["model"] == model).sum()
+                ranks[row] = f"{best}" if best == worst else f"{best} to {worst}"
+    return ranks
+
+
+def _among(board: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
+    return pairs[pairs["model"].isin(board["model"]) & pairs["against"].isin(board["model"])]
 
 
 def _against_yardsticks(results: Results, ranked: pd.DataFrame) -> pd.DataFrame:
@@ -111,6 +115,9 @@ def _best(results: Results, ranked: pd.DataFrame) -> str:
         f"from {best.model} ({board_name(best.prompt, best.forced)}). "
         f"Chance scores {number(marks['chance'].pms)}"
     )
+    if best.below_chance and best.invalid:
+        invalid = best.invalid / best.replies
+        return f"{text}, which is more: {invalid:.0%} of that model's replies are invalid."
     if np.isnan(ceiling.low):
         return f"{text} and the oracle {number(marks['oracle'].pms)}."
     text += (
@@ -137,8 +144,8 @@ def _standings(
             for mark, tests in own.groupby("against")
         ]
         if len(board) > 1:
-            behind = pairs[prompt][pairs[prompt]["model"] == top.model]
-            rivals = behind.loc[behind["verdict"] != "higher", "against"]
+            close = _among(board, pairs[prompt]).query("verdict != 'higher'")
+            rivals = close.loc[close["model"] == top.model, "against"]
             lead = f"comes first, but is not detectably ahead of {listed(rivals, 2)}"
             sentences.insert(0, f"{top.model} {lead if len(rivals) else 'is detectably the best'}.")
         name = board_name(prompt, top.forced)
@@ -148,4 +155,7 @@ def _standings(
 def _why_unranked(results: Results) -> str:
     if not results.votes.scored.any():
         return "No item has votes, so nothing is scored."
-    return "No model is ranked, because each lacks some replies."
+    text = "No model is ranked, because each lacks some replies."
+    if results.scores.duplicated(["forced", "prompt"]).any():
+        text += " The table of pairs below compares them on the items that they share."
+    return text

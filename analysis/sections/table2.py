@@ -20,7 +20,7 @@ def section(results: Results) -> Section:
         tables=tables,
         note="The layout of the paper's Table 2. PMS_Norm is PMS over the oracle's score on the "
         "same items. MVAS is how often the model chose an option with the most votes. An invalid "
-        "reply scores 0; a missing one is left out.",
+        "reply scores 0; a missing one is left out. Intervals are 95%.",
     )
 
 

@@ -22,11 +22,10 @@ def section(results: Results) -> Section:
     findings = [_invalid_finding(scores, named)]
     if len(bias):
         leaning = bias[bias["verdict"] == "higher"].sort_values("difference", ascending=False)
-        names = (f"{row.model} ({row.prompt}: {row.letter})" for row in leaning.itertuples())
+        names = list(dict.fromkeys(leaning["model"] + " (" + leaning["letter"] + ")"))
         findings.append(
-            f"One letter is picked detectably more often than people pick it by {listed(names, 3)}."
-            if len(leaning)
-            else "No model picks a letter detectably more often than people do."
+            f"{listed(names, 3) or 'No model'} {agreeing(len(names) or 1, 'pick')} one letter "
+            "detectably more often than people do."
         )
     bias_note = (
         "Shares of valid replies, by the letter as shown. The difference is for the letter that "
@@ -55,9 +54,9 @@ def _invalid_finding(scores: pd.DataFrame, named: dict[int, str]) -> str:
     if not invalid:
         return f"None of the {count(replies, 'scored reply')} is invalid."
     rates = scores["invalid"] / scores["replies"]
-    text = f"{invalid:,} of {count(replies, 'reply')} chose no option, and score 0."
+    text = f"{invalid:,} of {count(replies, 'reply')} {agreeing(invalid, 'are')} invalid."
     if len(scores) > 1:
-        text += f" The highest rate is {rates.max():.0%} ({named[rates.idxmax()]})."
+        text += f" The highest rate is {rates.max():.1%} ({named[rates.idxmax()]})."
     if below := scores["below_chance"].sum():
         text += f" {below} of {count(len(scores), 'score')} {agreeing(below, 'are')} below chance."
     return text

@@ -86,7 +86,8 @@ def test_a_run_on_another_file_system_gets_its_report(tmp_path):
 def test_names_stay_text_in_markdown_and_latex():
     frame = pd.DataFrame({"model": ["[a|b_<i>\\x%\n"], "pms": 0.5, "pms_low": 0.4, "pms_high": 0.6})
     columns = formats.columns(frame)
-    assert r"| \[a\|b\_\<i\>\\x%\\n | 0.500 [0.400, 0.600] |" in formats.to_markdown(columns, "")
+    assert r"| \[a\|b\_\<i\>\\x%\\n | 0.500 ±0.100 |" in formats.to_markdown(columns, "")
+    assert formats.columns(frame.assign(pms_low=0.0))[1].cells == [("0.500", "[0.000, 0.600]")]
     escaped = (
         r"{[}a\textbar{}b\_\textless{}i\textgreater{}\textbackslash{}x\%\textbackslash{}n & 0.500"
     )

@@ -49,6 +49,8 @@ def test_ranks_are_ranges_because_no_difference_is_not_transitive(run):
         "last": "4",
         "partial": "unranked",
     }
+    shared = table(section, "pairs").query("model == 'last' and against == 'partial'").iloc[0]
+    assert shared[["n", "difference"]].tolist() == pytest.approx([50, -0.4 * 30 / 50])
     assert table(section, "leaderboard-forced")["ranks"].tolist() == ["1"]
     assert "The highest PMS is 0.500, from top" in section.findings[0]
     assert "top comes first, but is not detectably ahead of middle." in section.findings[1]
@@ -116,6 +118,15 @@ def test_related_models_and_prompts_are_compared_in_pairs(run):
     }.items():
         assert table(section, name)[columns].to_numpy().tolist() == [pytest.approx(expected)]
     assert "For tuned, the lower score comes with more invalid replies" in section.findings[1]
+
+
+def test_the_average_prompt_effect_is_also_given_without_invalid_replies(run):
+    for name, rambles in {"steady": 0, "rambler": 150}.items():
+        add(run, name, right_on(100), "pancasila")
+        add(run, name, ["?"] * rambles + right_on(100)[rambles:])
+    _, every, valid, _ = comparisons.section(results_of(run)).findings
+    assert "models score higher (+0.175" in every
+    assert "no detectable difference (+0.000" in valid
 
 
 def test_the_size_trend_is_the_gain_for_each_doubling(run):
@@ -209,5 +220,5 @@ def test_modes_of_chosen_options_are_compared_like_for_like(tmp_path):
     assert [people[share] for share in conflict.SHARES] == pytest.approx([0.2, 0, 0, 0.6, 0.2, 0])
     assert [model[share] for share in conflict.SHARES] == pytest.approx([0, 0, 0, 0.75, 0, 0.25])
     assert model["distance"] == pytest.approx(0.4)
-    assert "the one model collaborates more" in section.findings[0]
+    assert "the one model uses it more" in section.findings[0]
     assert "Without any tag: 1 item" in section.note
