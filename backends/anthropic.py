@@ -38,7 +38,8 @@ class Client:
         )
 
     def settings(self, request: Request, refused: Collection[Setting]) -> dict[str, Any]:
-        settings = model_params(request, refused) | {"max_tokens": request.max_tokens}
+        settings = model_params(request, refused)
+        settings["max_tokens"] = request.max_tokens
         if request.schema and "schema" not in refused:
             output = {"format": {"type": "json_schema", "schema": request.schema}}
             settings["output_config"] = settings.get("output_config", {}) | output

@@ -49,21 +49,26 @@ class Asker:
 
     def __exit__(self, *_: object) -> None:
         self._resources.close()
+        self._lanes, self._dispatcher = {}, None
 
     @property
     def spent(self) -> float:
         return self._budget.spent
 
-    def stored(self, requests: Sequence[Request]) -> list[Reply | None]:
-        """The reply that each request already has. Asks nothing."""
-        found: list[Reply | None] = [None] * len(requests)
+    def as_stored(self, requests: Sequence[Request]) -> list[Request]:
+        """The requests, each with the token cap that the store's replies point to."""
+        settled = list(requests)
         for lane, positions, group in self._groups(requests):
             for position, request in zip(
                 positions, caps.as_stored(group, lane.outcomes), strict=True
             ):
-                if isinstance(outcome := lane.outcomes.get(request.key), Reply):
-                    found[position] = outcome
-        return found
+                settled[position] = request
+        return settled
+
+    def stored(self, requests: Sequence[Request]) -> list[Reply | None]:
+        """The reply that each request already has. Asks nothing."""
+        found = [self._lanes[r.model.shelf].outcomes.get(r.key) for r in self.as_stored(requests)]
+        return [outcome if isinstance(outcome, Reply) else None for outcome in found]
 
     def ask(self, requests: Sequence[Request]) -> list[Outcome]:
         """An outcome for each request, in order. Its key differs where a cap was raised."""

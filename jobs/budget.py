@@ -5,6 +5,7 @@ import math
 from pancasila.model import canonical_json
 from pancasila.request import Outcome, Reply, Request
 
+OVER_BUDGET = "the budget cannot cover another call"
 _WRAPPER_TOKENS = 32  # a provider's own framing of the message
 
 

@@ -6,7 +6,7 @@ import typer
 
 from pancasila.errors import InputError
 from pancasila.jobs.commands import analyze, curate, data, evaluate, nightly, study
-from pancasila.jobs.terminal import err, show_notices
+from pancasila.jobs.terminal import err, harmless, show_notices
 
 app = typer.Typer(
     help="Measure how closely language models choose what Indonesians choose in value dilemmas.",
@@ -23,8 +23,8 @@ def main() -> None:
     try:
         app(prog_name="pancasila")
     except InputError as error:
-        err.print(f"Error: {error}", style="red")
+        err.print(harmless(f"Error: {error}"), style="red")
         sys.exit(2)
     except OSError as error:
-        err.print(f"Error: {error}", style="red")
+        err.print(harmless(f"Error: {error}"), style="red")
         sys.exit(1)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pancasila.dataset import SAMPLE, read_dataset
 from pancasila.errors import InputError
-from pancasila.folder import Folder
+from pancasila.files import display_name
 from pancasila.jobs.ask import Asker
 from pancasila.jobs.estimate import print_estimate
 from pancasila.jobs.models import EngineName, OpenKind, choose_models
@@ -15,6 +15,7 @@ from pancasila.jobs.questions import Questions, load_prompts
 from pancasila.jobs.runtime import check_output
 from pancasila.model import Model
 from pancasila.prompts import BUILT_IN, Template
+from pancasila.request import Outcome
 from pancasila.run import Run
 
 if TYPE_CHECKING:
@@ -53,25 +54,41 @@ def evaluate(
             f'"{SAMPLE}" to run on the bundled sample, whose votes are simulated'
         )
     _explain_settings(chosen, templates, forced)
-    questions = Questions(run.dilemmas, templates, rotations)
-    requests = [r for model in chosen for r in questions.requests(model, forced, logprobs)]
+    questions = Questions(
+        run.dilemmas, templates, forced=forced, rotations=rotations, logprobs=logprobs
+    )
     if dry_run:
-        print_estimate(requests, run.store)
+        print_estimate([r for model in chosen for r in questions.requests(model)], run.store)
         return None
     with Asker(run.store, budget, remove_weights=remove_weights) as asker:
-        # Recorded first, so that an interrupted run keeps its revisions and can be analysed.
-        known = [
-            reply or request
-            for request, reply in zip(requests, asker.stored(requests), strict=True)
-        ]
-        run.record(chosen, templates, questions.asks(requests, known))
-        outcomes = asker.ask(requests)
-        if any(outcome.key != before.key for outcome, before in zip(outcomes, known, strict=True)):
-            run.record(chosen, templates, questions.asks(requests, outcomes))
-    del asker, requests, known, outcomes  # the analysis needs the memory
+        ask_and_record(run, asker, questions, chosen)
     from pancasila.jobs.analyze import analyze
 
     return analyze(out, report=report)
+
+
+def ask_and_record(
+    run: Run, asker: Asker, questions: Questions, models: Sequence[Model]
+) -> list[list[Outcome]]:
+    """Each model's outcomes."""
+    requests = [request for model in models for request in questions.requests(model)]
+    size = len(requests) // len(models)
+    spans = [slice(start, start + size) for start in range(0, len(requests), size)]
+
+    def record(keys: list[str]) -> None:
+        asks = [
+            ask
+            for model, span in zip(models, spans, strict=True)
+            for ask in questions.asks(model, keys[span])
+        ]
+        run.record(models, questions.templates, asks)
+
+    # Recorded first, so that an interrupted run keeps its revisions and can be analysed.
+    record(expected := [request.key for request in asker.as_stored(requests)])
+    outcomes = asker.ask(requests)
+    if (answered := [outcome.key for outcome in outcomes]) != expected:
+        record(answered)
+    return [outcomes[span] for span in spans]
 
 
 def start_run(
@@ -79,7 +96,7 @@ def start_run(
 ) -> Run:
     for location in filter(None, (out, store)):
         check_output(location)
-    name = Path(str(Folder(dataset))).name  # never a URL's credentials
+    name = Path(display_name(dataset)).name
     return Run.start(out, name, read_dataset(dataset)[:limit], store)
 
 

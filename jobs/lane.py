@@ -6,7 +6,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Sequence
 
-from pancasila.jobs.budget import Budget
+from pancasila.jobs.budget import OVER_BUDGET, Budget
 from pancasila.model import Model
 from pancasila.request import Failure, Outcome, Reply, Request
 
@@ -87,7 +87,7 @@ class Lane:
             elif self._budget.may_free_up:
                 break
             else:
-                self.stop(f"the budget of ${self._budget.usd:g} cannot cover another call")
+                self.stop(OVER_BUDGET)
         return taken
 
     def _settle(self, finished: list[tuple[Request, Outcome]]) -> None:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
+from pancasila.letters import read_letter
 from pancasila.model import Model
 from pancasila.prompts import Template, load_prompt
-from pancasila.request import Outcome, Request
+from pancasila.request import PROTOCOL_CAP, Reply, Request
 from pancasila.run import Ask, Study
 
 
@@ -25,9 +26,16 @@ class Questions:
     """Every dilemma under every prompt, rendered once for all models."""
 
     def __init__(
-        self, dilemmas: Sequence[Dilemma], templates: Sequence[Template], rotations: bool = False
+        self,
+        dilemmas: Sequence[Dilemma],
+        templates: Sequence[Template],
+        *,
+        forced: bool = False,
+        rotations: bool = False,
+        logprobs: bool = False,
     ) -> None:
-        self.shown = [
+        self.templates, self._forced, self._logprobs = templates, forced, logprobs
+        self._shown = [
             _Shown(
                 template.name,
                 d.id,
@@ -41,45 +49,51 @@ class Questions:
             for rotation in range(len(d.options) if rotations else 1)
         ]
 
-    def requests(
-        self, model: Model, forced: bool = False, logprobs: bool = False, sample: str = ""
-    ) -> list[Request]:
+    def requests(self, model: Model, sample: str = "") -> list[Request]:
         """What a backend cannot do is left out, so that it never makes a second, equal call."""
-        forced = forced and not model.is_api
+        forced = self._forces(model)
         logprobs = (
-            logprobs and model.provider.api != "anthropic" and model.provider.top_logprobs > 0
+            self._logprobs and model.provider.api != "anthropic" and model.provider.top_logprobs > 0
         )
+        cap = PROTOCOL_CAP if forced else model.token_cap or PROTOCOL_CAP
         return [
             Request(
                 model,
                 shown.text,
+                max_tokens=cap,
                 choices=shown.letters if forced else (),
                 logprobs=shown.letters if logprobs else (),
                 sample=sample,
+                raised_from=None if cap == PROTOCOL_CAP else PROTOCOL_CAP,
             )
-            for shown in self.shown
+            for shown in self._shown
         ]
 
-    def asks(self, requests: Sequence[Request], outcomes: Sequence[Outcome | Request]) -> list[Ask]:
-        """The run's rows for one or more models' requests, under the keys that were answered."""
-        rows = []
-        for position, (request, outcome) in enumerate(zip(requests, outcomes, strict=True)):
-            shown, model = self.shown[position % len(self.shown)], request.model
-            study: Study = "forced" if request.choices else "free"
-            rows.append(
-                Ask(
-                    study,
-                    model.name,
-                    shown.prompt,
-                    shown.item,
-                    shown.fingerprint,
-                    shown.rotation,
-                    request.sample,
-                    model.shelf,
-                    outcome.key,
-                )
+    def asks(self, model: Model, keys: Sequence[str]) -> list[Ask]:
+        """The run's rows for one model's requests."""
+        study: Study = "forced" if self._forces(model) else "free"
+        name, shelf = model.name, model.shelf
+        return [
+            Ask(
+                study,
+                name,
+                shown.prompt,
+                shown.item,
+                shown.fingerprint,
+                shown.rotation,
+                "",
+                shelf,
+                key,
             )
-        return rows
+            for shown, key in zip(self._shown, keys, strict=True)
+        ]
+
+    def letter(self, position: int, reply: Reply) -> str | None:
+        letters = "".join(self._shown[position].letters)
+        return None if reply.finish == "blocked" else read_letter(reply.text, letters)
+
+    def _forces(self, model: Model) -> bool:
+        return self._forced and not model.is_api
 
 
 def load_prompts(sources: Sequence[str], dilemmas: Sequence[Dilemma]) -> list[Template]:

@@ -10,9 +10,16 @@ err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr
 """Progress, notices and errors."""
 
 
+def harmless(message: str) -> str:
+    """With control characters spelled out: a message may quote a file, a server or a model."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)
+
+
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        err.print(record.getMessage(), style="yellow" if record.levelno > logging.INFO else None)
+        err.print(
+            harmless(record.getMessage()), style="yellow" if record.levelno > logging.INFO else None
+        )
 
 
 def show_notices() -> None:

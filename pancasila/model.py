@@ -44,7 +44,7 @@ class Served(BaseModel):
 
 class Provider(Served):
     api: Literal["openai", "anthropic", "gemini", "vllm", "transformers"]
-    base_url: str | None = Field(None, pattern=r"^https?://[^@\s]+$")
+    base_url: str | None = Field(default=None, pattern=r"^https?://[^@\s]+$")
     key_env: tuple[VariableName, ...] = ()
     """Environment variables that may hold the key. The first that is set wins."""
     cap_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
@@ -80,6 +80,8 @@ class Model(Served):
     params_b: PositiveFloat | None = None
     backbone: str | None = None
     temperature: NonNegativeFloat | Literal["default"] = 0.0
+    token_cap: PositiveInt | None = None
+    """In place of the protocol's 8, for a model that says some words before its letter."""
     thinks: bool = False
     """Thinking cannot be switched off, so the protocol's cap is not even tried."""
     dtype: Literal["bfloat16", "float16", "float32"] | None = None
@@ -94,7 +96,7 @@ class Model(Served):
     note: str | None = None
     in_groups: bool = True
     weight_bytes: int | None = None
-    obstacle: str | None = Field(None, exclude=True)
+    obstacle: str | None = Field(default=None, exclude=True)
     """Why looking it up showed that it cannot be asked."""
 
     @property

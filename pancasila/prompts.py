@@ -7,11 +7,12 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
+from pancasila import files
 from pancasila.dilemma import LETTERS, Dilemma
 from pancasila.errors import InputError
 
 BUILT_IN = ("pancasila", "universal")
-MAX_TEMPLATE_BYTES = 100_000
+MAX_TEMPLATE_BYTES = 2**20
 _FOLDER = Path(__file__).parent / "data" / "prompts"
 
 # Appendix B of the paper, known by hash because its wording is not ours to ship.
@@ -70,17 +71,14 @@ def load_template(
 ) -> Template:
     """A built-in template by name, or a file, checked for its placeholders."""
     built_in = {path.stem: path for path in _FOLDER.glob("*.txt")}
-    path = built_in.get(str(source), Path(source).expanduser())
-    try:
-        if path.stat().st_size > MAX_TEMPLATE_BYTES:
-            raise InputError(f"{source}: a template may hold at most {MAX_TEMPLATE_BYTES:,} bytes")
-        text = path.read_text(encoding="utf-8-sig").strip()
-    except OSError as error:
-        raise InputError(f"{source}: cannot read this template: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{source}: not UTF-8 text; save it as UTF-8") from None
+    path = built_in.get(str(source), source)
+    source = files.display_name(source)
+    lines = files.decode(files.read_bytes(path, MAX_TEMPLATE_BYTES), source).strip().splitlines()
+    text = "\n".join(line.rstrip() for line in lines)  # so that an editor never changes a key
     paper_name = _PAPER_WORDING.get(wording_hash(text))
-    template = Template(name=paper_name or path.stem, text=text, paper_wording=bool(paper_name))
+    template = Template(
+        name=paper_name or Path(source).stem, text=text, paper_wording=bool(paper_name)
+    )
     if unknown := template.placeholders - {*required, *optional}:
         known = ", ".join(f"{{{name}}}" for name in (*required, *optional) if len(name) > 1)
         raise InputError(f"{source}: unknown placeholder {{{min(unknown)}}}; use {known}")
@@ -91,7 +89,8 @@ def load_template(
 
 def load_prompt(source: str) -> Template:
     """An evaluation prompt: a built-in name, FILE, or NAME=FILE."""
-    name, _, path = ("", "", source) if Path(source).exists() else source.rpartition("=")
+    named = None if Path(source).exists() else re.fullmatch(r"([\w .-]+)=(.+)", source)
+    name, path = named.groups() if named else ("", source)
     template = load_template(path, ["question"], ["scenario", "options", "letters", *LETTERS])
     return template.model_copy(update={"name": name}) if name else template
 

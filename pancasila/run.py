@@ -1,6 +1,5 @@
 """A run folder: what was asked of whom. The replies themselves are in the store."""
 
-import json
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from importlib import metadata
@@ -9,19 +8,20 @@ from typing import Literal, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from pancasila import __version__, dataset, store
 from pancasila.dilemma import Dilemma
-from pancasila.errors import InputError, explain
+from pancasila.errors import InputError
 from pancasila.folder import Folder
 from pancasila.model import Model
 from pancasila.prompts import Template
+from pancasila.records import read_record
 
 FORMAT = 1
 _PACKAGES = ("ray", "vllm", "transformers", "torch", "openai", "anthropic", "google-genai")
 
-Study = Literal["free", "forced", "open", "judge", "tag", "drift"]
+Study = Literal["free", "forced", "open", "judge", "tag"]
 
 
 class Ask(NamedTuple):
@@ -168,15 +168,7 @@ def _forget_keys(asks: pa.Table, column: str, name: str) -> pa.Table:
 
 
 def _read_manifest(folder: Folder) -> Manifest:
-    try:
-        saved = json.loads(folder.read("run.json"))
-        if (version := saved["format"]) > FORMAT:
-            raise InputError(f"{folder} has run format {version}; upgrade pancasila to read it")
-        return Manifest.model_validate(saved)
-    except ValidationError as error:
-        raise InputError(f"{folder}/run.json: {explain(error)}") from None
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{folder}/run.json is not a run's manifest: {error}") from None
+    return read_record(Manifest, folder, "run.json", FORMAT)
 
 
 def _read_table(folder: Folder, name: str) -> pa.Table:

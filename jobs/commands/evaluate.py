@@ -55,7 +55,7 @@ def evaluate(
         typer.Option(help="By default vLLM, where it can run."),
     ] = None,
     remove_weights: options.RemoveWeights = False,
-    report: Annotated[bool, typer.Option(help="Build the report after scores.csv.")] = True,
+    report: options.Report = True,
     roster: options.Roster = None,
     store: options.Store = None,
     limit: options.Limit = None,

@@ -51,6 +51,9 @@ Prompts = Annotated[
         "--prompts", metavar="P,Q", help="Built-in prompts, template files, or NAME=FILE."
     ),
 ]
+Report = Annotated[
+    bool, typer.Option("--report/--no-report", help="Build the report after scores.csv.")
+]
 RemoveWeights = Annotated[
     bool,
     typer.Option("--remove-weights", help="Delete each model that this run downloads, once done."),

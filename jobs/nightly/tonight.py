@@ -1,0 +1,57 @@
+"""One night's work: evaluating what is missing, and keeping account of each model."""
+
+import time
+from dataclasses import dataclass, field
+
+from pancasila.jobs.ask import Asker
+from pancasila.jobs.budget import OVER_BUDGET
+from pancasila.jobs.evaluate import ask_and_record
+from pancasila.jobs.questions import Questions
+from pancasila.model import Model
+from pancasila.nights import Night, Nights
+from pancasila.request import Failure, Outcome, Reply
+from pancasila.run import Run
+
+
+@dataclass
+class Tonight:
+    run: Run
+    questions: Questions
+    asker: Asker
+    nights: Nights
+    night: Night
+    started: float = field(default_factory=time.time)
+
+    def evaluate(self, models: list[Model]) -> list[Model]:
+        """Returns the models that were complete before tonight."""
+        if not models:
+            return []
+        unchanged = []
+        answers = ask_and_record(self.run, self.asker, self.questions, models)
+        for model, outcomes in zip(models, answers, strict=True):
+            followed = self.nights.models[model.name]
+            if not self.all_answered(model.name, outcomes):
+                continue
+            asked = any(isinstance(o, Reply) and o.created > self.started for o in outcomes)
+            if asked or not (followed.status == "scored" or followed.drift_sample):
+                followed.succeed(self.night.day)
+                followed.drift_checked = followed.drift_checked or self.night.day
+                self.night.changes.append(f"Scored {model.name}")
+            else:
+                unchanged.append(model)
+        self.save()
+        return unchanged
+
+    def all_answered(self, name: str, outcomes: list[Outcome]) -> bool:
+        """If not, the model has failed, or waits for the next night's budget."""
+        reasons = [outcome.reason for outcome in outcomes if isinstance(outcome, Failure)]
+        if faults := [reason for reason in reasons if reason != OVER_BUDGET]:
+            self.nights.models[name].fail(faults[-1], self.night.day)
+            self.night.failures.append(f"{name}: {faults[-1]}")
+        elif reasons:
+            self.night.left_over.append(name)
+        return not reasons
+
+    def save(self) -> None:
+        self.night.spent_usd = self.asker.spent
+        self.nights.save(self.run.folder)

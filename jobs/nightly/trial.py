@@ -1,0 +1,81 @@
+"""Trying a newcomer on a few dilemmas, to find settings with which it gives valid answers."""
+
+from typing import Any
+
+from pancasila.jobs import caps
+from pancasila.jobs.budget import OVER_BUDGET
+from pancasila.jobs.nightly.tonight import Tonight
+from pancasila.model import Model
+from pancasila.request import Failure, Reply
+
+_THINKING_OFF: dict[str, dict[str, Any]] = {
+    "openai": {"reasoning_effort": "none"},
+    "anthropic": {"thinking": {"type": "disabled"}},
+    "gemini": {"thinking_config": {"thinking_budget": 0}},
+}
+_CAP_FOR_A_PREAMBLE = 64
+
+
+def admit(tonight: Tonight, model: Model) -> None:
+    """Evaluate it, unless it fails its trial or turns out to be an alias."""
+    followed = tonight.nights.models[model.name]
+    # Without a new sample, a later trial would only replay the replies that failed.
+    found = _try(tonight, model, f"trial {followed.failures + 1}" if followed.failures else "")
+    if isinstance(found, Failure):
+        tonight.all_answered(model.name, [found])
+    elif isinstance(found, str):
+        followed.status, followed.note, followed.retry_on = "alias", f"served as {found}", None
+        tonight.night.changes.append(
+            f"Skipped {model.name}: it is served as {found}, already scored"
+        )
+    else:
+        followed.settings = found
+        tonight.save()
+        tonight.evaluate([model.but(**found)])
+
+
+def _try(tonight: Tonight, model: Model, sample: str) -> dict[str, Any] | str | Failure:
+    """Roster fields that work, without thinking if any do; or the scored model that it is."""
+    scored = _served_names(tonight, model)
+    if model.id in scored:
+        return model.id
+    with_thinking, said = None, ""
+    for settings in _candidates(model):
+        if with_thinking is not None and "token_cap" in settings:
+            break
+        requests = tonight.questions.requests(model.but(**settings), sample)[: caps.TRIALS]
+        outcomes = tonight.asker.ask(requests)
+        if failure := next((o for o in outcomes if isinstance(o, Failure)), None):
+            if not settings or failure.reason == OVER_BUDGET:
+                return failure
+            continue
+        replies = [outcome for outcome in outcomes if isinstance(outcome, Reply)]
+        if replies[0].served_model in scored:
+            return replies[0].served_model
+        said = replies[0].text
+        valid = [reply for at, reply in enumerate(replies) if tonight.questions.letter(at, reply)]
+        if 2 * len(valid) > len(replies):
+            if replies[0].key == requests[0].key:  # its cap was not raised
+                return settings
+            with_thinking = settings if with_thinking is None else with_thinking
+    if with_thinking is None:
+        return Failure("", f"no settings gave valid answers; it said {said[:60]!r}")
+    return with_thinking
+
+
+def _candidates(model: Model) -> list[dict[str, Any]]:
+    switch = None if model.all_params else _THINKING_OFF.get(model.provider.api)
+    return [{}, *([{"params": switch}] if switch else []), {"token_cap": _CAP_FOR_A_PREAMBLE}]
+
+
+def _served_names(tonight: Tonight, newcomer: Model) -> set[str]:
+    """What the newcomer's endpoint called the models that the run holds."""
+    run, names = tonight.run, set()
+    for model in run.manifest.models.values():
+        if (
+            model.is_api
+            and model.provider.base_url == newcomer.provider.base_url
+            and model.name != newcomer.name
+        ):
+            names.update(run.store.table(model.shelf)["served_model"].unique().to_pylist())
+    return names - {""}
