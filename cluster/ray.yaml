@@ -1,0 +1,54 @@
+# An autoscaling cluster on AWS: `ray up cluster/ray.yaml`. Set the image and the region first.
+cluster_name: pancasila
+max_workers: 5
+idle_timeout_minutes: 5
+
+provider:
+  type: aws
+  region: ap-southeast-1
+  cache_stopped_nodes: false
+auth:
+  ssh_user: ubuntu
+
+docker:
+  image: registry.example.com/pancasila:latest
+  container_name: pancasila
+  run_options:
+    - --ulimit nofile=65536:65536
+    - --env-file /tmp/ray_tmp_mount/pancasila/keys.env  # where Ray puts the mount below
+
+# NAME=value lines: the API keys and HF_TOKEN. They reach jobs through the nodes' environment.
+file_mounts:
+  /keys.env: ~/.config/pancasila/keys.env
+
+head_node_type: head
+available_node_types:
+  head:
+    resources: {}
+    node_config:
+      InstanceType: m6i.2xlarge
+      BlockDeviceMappings:
+        - DeviceName: /dev/sda1
+          Ebs: {VolumeSize: 150}
+  # gpu_gib is the memory of each GPU, so that pancasila knows what a node not yet started can hold.
+  one_gpu:
+    min_workers: 0
+    max_workers: 4
+    resources: {GPU: 1, gpu_gib: 44}
+    node_config:
+      InstanceType: g6e.2xlarge
+      BlockDeviceMappings:
+        - DeviceName: /dev/sda1
+          Ebs: {VolumeSize: 400}
+  four_gpus:
+    min_workers: 0
+    max_workers: 1
+    resources: {GPU: 4, gpu_gib: 44}
+    node_config:
+      InstanceType: g6e.12xlarge
+      BlockDeviceMappings:
+        - DeviceName: /dev/sda1
+          Ebs: {VolumeSize: 1000}
+
+setup_commands: []
+head_setup_commands: []
