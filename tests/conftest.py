@@ -9,6 +9,7 @@ import pytest
 from pancasila.jobs import cli as command_line
 from pancasila.jobs.runtime import LOOPBACK_ONLY, ray_session
 from pancasila.roster import load_roster
+from tests.stand_ins.hub import hub_server
 from tests.stand_ins.provider import Provider
 
 # No test may reach a real provider or cluster, whatever the developer's shell holds.
@@ -67,3 +68,18 @@ def browser():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("no Chromium on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    """Points this process's huggingface_hub at a loopback hub and an empty cache."""
+    from huggingface_hub import constants, hf_api
+
+    with hub_server() as server:
+        template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "ENDPOINT", server.url)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub-cache"))
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+        monkeypatch.setattr(hf_api.api, "endpoint", server.url)
+        yield server

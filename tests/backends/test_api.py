@@ -1,0 +1,299 @@
+"""The three real SDKs, over HTTP, against every answer and fault that providers give."""
+
+import asyncio
+import json
+from email.utils import formatdate
+from itertools import chain, repeat
+
+import pytest
+import tenacity
+from aiohttp import web
+
+from pancasila.backends import api as api_module
+from pancasila.backends.api import ATTEMPTS, FAILURES_IN_A_ROW, ApiBackend
+from pancasila.backends.client import CallError, open_client
+from pancasila.backends.faults import retry_after
+from pancasila.backends.limits import Limit
+from pancasila.request import Failure, Reply, Request
+from pancasila.roster import load_roster
+from tests.samples import api_model
+from tests.stand_ins.provider import DROP, Say, error
+
+APIS = ["openai", "anthropic", "gemini"]
+KEY = "sk-secret-123456"
+
+
+@pytest.fixture(autouse=True)
+def no_backoff(monkeypatch):
+    monkeypatch.setattr(api_module, "_BACKOFF", tenacity.wait_none())
+
+
+def ask(model, count=1, key=KEY, **settings):
+    async def run():
+        client = open_client(model.provider, key)
+        backend = ApiBackend(model, client, Limit(model.provider, None), key=key)
+        requests = [Request(model, f"soal {n}", **settings) for n in range(count)]
+        try:
+            return [outcome async for outcome in backend.answer(requests)]
+        finally:
+            await client.close()
+
+    return asyncio.run(run())
+
+
+def in_turn(provider, *responses):
+    """Each is called to make its response; the last repeats."""
+    turns = chain(responses, repeat(responses[-1]))
+    provider.respond = lambda call: next(turns)()
+
+
+def built_in(name, server):
+    """A roster model, with only its address changed."""
+    model = load_roster().select([name])[0]
+    address = {"base_url": server.base_url(model.provider.api), "rpm": None}
+    return model.but(provider=model.provider.model_copy(update=address))
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_protocol_is_sent_and_the_raw_reply_kept(provider, api):
+    provider.respond = lambda call: Say(" B.", output_tokens=2, served_model="m-2026")
+    [reply] = ask(api_model(provider, api))
+    [call] = provider.calls
+    assert (call.prompt, call.cap) == ("soal 0", 8)
+    assert (call.body | call.body.get("generationConfig", {}))["temperature"] == 0
+    assert KEY in "".join(call.headers.values())
+    assert (reply.text, reply.finish, reply.served_model) == (" B.", "stop", "m-2026")
+    assert (reply.input_tokens, reply.output_tokens, reply.departures) == (1, 2, ())
+
+
+@pytest.mark.parametrize(
+    ("name", "sent"),
+    [
+        ("GPT-5.4", {"max_completion_tokens": 8, "temperature": 0, "reasoning_effort": "none"}),
+        ("Kimi-K2.6", {"max_completion_tokens": 8, "thinking": {"type": "disabled"}}),
+        ("Qwen-Plus", {"max_tokens": 8, "temperature": 0, "enable_thinking": False}),
+        (
+            "GLM-5",
+            {
+                "max_tokens": 8,
+                "temperature": 0,
+                "thinking": {"type": "disabled"},
+                "do_sample": False,
+            },
+        ),
+    ],
+)
+def test_roster_models_are_sent_what_their_provider_takes(provider, name, sent):
+    [reply] = ask(built_in(name, provider))
+    body = provider.calls[0].body
+    assert {key: body[key] for key in body.keys() - {"model", "messages"}} == sent
+    assert json.loads(reply.sent) == sent
+    assert reply.departures == (() if "temperature" in sent else ("temperature default",))
+
+
+def test_gemini_pro_thinks_as_little_as_it_can(provider):
+    ask(built_in("Gemini-3.1-Pro", provider))
+    assert list(provider.calls[0].body["generationConfig"]["thinkingConfig"].values()) == ["LOW"]
+
+
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("finish", ["length", "blocked"])
+def test_empty_replies_are_answers_and_never_retried(provider, api, finish):
+    provider.respond = lambda call: Say(None, finish, output_tokens=8)
+    [reply] = ask(api_model(provider, api))
+    assert (reply.text, reply.finish, reply.output_tokens, len(provider.calls)) == (
+        "",
+        finish,
+        8,
+        1,
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "response"),
+    [
+        ("Gemini-3.1-Pro", lambda: {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}),
+        ("GPT-4o", lambda: {"choices": [{"finish_reason": "stop", "message": {"refusal": "No."}}]}),
+        ("GLM-5", lambda: {"choices": [{"finish_reason": "sensitive", "message": {}}]}),
+        ("GLM-5", lambda: error(400, code="1301")),
+        ("Kimi-K2.6", lambda: error(400, type="content_filter")),
+        ("Qwen-Plus", lambda: error(400, code="data_inspection_failed")),
+        ("deepseek/deepseek-v4", lambda: error(400, "Content Exists Risk")),
+    ],
+)
+def test_content_filter_is_an_invalid_reply(provider, name, response):
+    in_turn(provider, response)
+    [reply] = ask(built_in(name, provider))
+    assert (reply.finish, len(provider.calls)) == ("blocked", 1)
+
+
+async def hang():
+    await asyncio.sleep(30)
+
+
+PASSING_FAULTS = {
+    "429": lambda: error(429, headers={"retry-after": "0"}),
+    "500": lambda: error(500),
+    "529": lambda: error(529),
+    "html 502": lambda: web.Response(status=502, text="<html>Bad gateway</html>"),
+    "hang": hang,
+    "dropped": lambda: DROP,
+    "empty body": lambda: web.Response(),
+    "torn json": lambda: web.Response(text='{"choices": [', content_type="application/json"),
+    "wrong shape": lambda: {"choices": [], "content": 3},
+}
+
+
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("fault", PASSING_FAULTS)
+def test_passing_fault_is_retried(provider, api, fault):
+    in_turn(provider, PASSING_FAULTS[fault], lambda: "C")
+    [reply] = ask(api_model(provider, api, timeout_s=1 if fault == "hang" else None))
+    assert (reply.text, len(provider.calls)) == ("C", 2)
+
+
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("fault", ["500", "dropped"])
+def test_only_tenacity_retries_and_a_failed_call_is_never_an_answer(provider, api, fault):
+    in_turn(provider, PASSING_FAULTS[fault])
+    [failure] = ask(api_model(provider, api))
+    assert isinstance(failure, Failure) and not failure.fatal
+    assert len(provider.calls) == ATTEMPTS
+
+
+@pytest.mark.parametrize("reason", ["insufficient_system_resource", "network_error"])
+def test_200_that_says_the_server_failed_is_missing(provider, reason):
+    provider.respond = lambda call: Say("A", reason)
+    [failure] = ask(api_model(provider))
+    assert reason in failure.reason
+
+
+@pytest.mark.parametrize(
+    ("name", "response"),
+    [
+        ("GPT-4o", lambda: error(429, code="insufficient_quota")),
+        ("GPT-4o", lambda: error(429, type="project_spend_limit_exceeded")),
+        ("GPT-4o", lambda: error(401, f"Incorrect API key provided: {KEY}")),
+        ("GPT-4o", lambda: error(404, code="model_not_found")),
+        ("GPT-4o", lambda: error(429, headers={"retry-after": "7200"})),
+        ("Claude-Haiku-4-5", lambda: error(400, "Your credit balance is too low")),
+        ("Claude-Haiku-4-5", lambda: error(429, error_code="enforced_spend_limit_reached")),
+        ("Gemini-3.1-Pro", lambda: error(429, details=[{"quotaId": "RequestsPerDayPerModel"}])),
+        ("Gemini-3.1-Pro", lambda: error(400, "API key not valid. Please pass a valid API key.")),
+        ("GLM-5", lambda: error(429, code="1113")),
+        ("Kimi-K2.6", lambda: error(429, type="exceeded_current_quota_error")),
+        ("Qwen-Plus", lambda: error(400, code="Arrearage")),
+        (
+            "Qwen-Plus",
+            lambda: error(429, "Free allocated quota exceeded.", code="insufficient_quota"),
+        ),
+        ("deepseek/deepseek-v4", lambda: error(402)),
+    ],
+)
+def test_no_credit_bad_key_or_unknown_model_stops_at_once(provider, name, response):
+    in_turn(provider, response)
+    failures = ask(built_in(name, provider).but(concurrency=1), count=20)
+    assert len(provider.calls) == 1
+    assert len(failures) == 20 and all(f.fatal and KEY not in f.reason for f in failures)
+
+
+@pytest.mark.parametrize(
+    ("name", "fields"),
+    [
+        ("Qwen-Plus", {"code": "insufficient_quota"}),
+        ("GLM-5", {"code": "1302"}),
+        (
+            "Gemini-3.1-Pro",
+            {"details": [{"quotaId": "RequestsPerMinute"}, {"retryDelay": "0.01s"}]},
+        ),
+    ],
+)
+def test_429_that_means_wait_is_retried(provider, name, fields):
+    in_turn(provider, lambda: error(429, **fields), lambda: "A")
+    assert isinstance(ask(built_in(name, provider))[0], Reply)
+
+
+def test_retry_after_is_honoured(provider):
+    in_turn(provider, lambda: error(503, headers={"retry-after-ms": "400"}), lambda: "A")
+    ask(api_model(provider))
+    assert provider.calls[1].time - provider.calls[0].time >= 0.4
+
+
+@pytest.mark.parametrize(
+    ("header", "body", "seconds"),
+    [
+        ("7", None, 7),
+        ("soon", None, None),
+        ("-3", None, None),
+        ("nan", None, None),
+        (formatdate(0, usegmt=True), None, 0),
+        ("", {"details": [{"retryDelay": "1.5s"}]}, 1.5),
+    ],
+)
+def test_retry_after_may_be_a_date_junk_or_in_the_body(header, body, seconds):
+    assert retry_after(CallError("", 429, body, {"retry-after": header})) == seconds
+
+
+def test_model_that_fails_every_call_is_given_up(provider):
+    in_turn(provider, lambda: error(400, "unreadable request"))
+    assert len(ask(api_model(provider, concurrency=1), count=100)) == 100
+    assert len(provider.calls) == FAILURES_IN_A_ROW
+
+
+@pytest.mark.parametrize(
+    ("api", "field", "message", "departure"),
+    [
+        (
+            "openai",
+            "max_tokens",
+            "Unsupported parameter: 'max_tokens'.",
+            "token cap sent under its other name",
+        ),
+        ("openai", "temperature", "'temperature' does not support 0", "temperature refused"),
+        ("openai", "logprobs", "logprobs are not supported", "log-probabilities refused"),
+        ("openai", "response_format", "Invalid response_format", "JSON schema refused"),
+        ("anthropic", "temperature", "temperature is deprecated", "temperature refused"),
+        ("gemini", "responseLogprobs", "Logprobs is not enabled", "log-probabilities refused"),
+    ],
+)
+def test_refused_setting_is_dropped_once_and_recorded(provider, api, field, message, departure):
+    provider.respond = lambda call: (
+        error(400, message) if f'"{field}"' in json.dumps(call.body) else "A"
+    )
+    replies = ask(
+        api_model(provider, api, concurrency=1), 3, logprobs=("A",), schema={"type": "object"}
+    )
+    assert len(provider.calls) == 4 and provider.calls[-1].cap == 8
+    assert {reply.departures for reply in replies} == {(departure,)}
+
+
+def test_anthropic_gets_its_old_version_only_with_a_temperature(provider):
+    ask(api_model(provider, "anthropic"))
+    ask(api_model(provider, "anthropic", temperature="default"))
+    old, current = (call.headers["anthropic-version"] for call in provider.calls)
+    assert old == "2023-06-01" < current
+
+
+def test_400_for_an_exhausted_cap_is_a_cut_off_reply(provider):
+    in_turn(provider, lambda: error(400, "max_tokens or model output limit was reached."))
+    assert ask(api_model(provider))[0].cut_off_thinking
+
+
+def test_server_that_ignores_the_cap_is_a_departure(provider):
+    provider.respond = lambda call: Say("A, sebab", output_tokens=200)
+    assert ask(api_model(provider))[0].departures == ("token cap not enforced",)
+
+
+@pytest.mark.parametrize("api", ["openai", "gemini"])
+def test_logprobs_are_kept_raw(provider, api):
+    provider.respond = lambda call: Say("B", logprobs={"B": -0.5, " B": -2.0})
+    [reply] = ask(api_model(provider, api), logprobs=("A", "B"))
+    assert reply.logprobs == (("B", -0.5), (" B", -2.0))
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_provider_with_no_key_is_never_sent_another_providers(provider, api, monkeypatch):
+    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY"):
+        monkeypatch.setenv(name, KEY)
+    ask(api_model(provider, api), key=None)
+    assert KEY not in "".join(provider.calls[0].headers.values())

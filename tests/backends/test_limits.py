@@ -1,0 +1,92 @@
+"""Pacing, on a simulated clock."""
+
+import asyncio
+import bisect
+import selectors
+
+import pytest
+
+from pancasila.backends import limits
+from pancasila.backends.limits import Limit, Throttle
+from tests.samples import api_model
+
+
+class Clock(selectors.SelectSelector):
+    """Jumps to the next timer in place of waiting for it."""
+
+    now = 0.0
+
+    def monotonic(self):
+        return self.now
+
+    def select(self, timeout=None):
+        self.now += timeout + 1e-7
+        return []
+
+
+@pytest.fixture
+def start_times(monkeypatch):
+    def run(models, calls, tokens=100, real_tokens=100, throttled=lambda starts: False):
+        monkeypatch.setattr(limits, "time", clock := Clock())
+        loop = asyncio.SelectorEventLoop(clock)
+        loop.time = clock.monotonic
+        shared = Limit(models[0].provider, models[0].provider.concurrency)
+        starts = [[] for _ in models]
+
+        async def call(throttle, own):
+            await throttle.acquire(tokens)
+            own.append(clock.now)
+            if throttled(own):
+                throttle.slow_down(1)
+            await asyncio.sleep(0.3)
+            throttle.release(real_tokens - tokens)
+
+        async def everything():
+            throttles = [Throttle(model, shared) for model in models]
+            await asyncio.gather(
+                *(call(*pair) for pair in zip(throttles, starts, strict=True) for _ in range(calls))
+            )
+
+        loop.run_until_complete(everything())
+        loop.close()
+        return starts
+
+    return run
+
+
+def busiest(times, window_s):
+    times = sorted(times)
+    return max(bisect.bisect_left(times, start + window_s) - at for at, start in enumerate(times))
+
+
+def test_provider_and_model_limits_hold_together_and_waste_little(start_times):
+    provider = {"rpm": 1200}
+    slow, *others = start_times(
+        [api_model(provider=provider, rpm=rpm) for rpm in (300, None, None)], 1000
+    )
+    everything = slow + others[0] + others[1]
+    assert busiest(slow, 60) <= 300 and 1150 < busiest(everything, 60) <= 1200
+    assert busiest(everything, 1) <= 2 * 1200 / 60
+    assert slow[-1] < 1.02 * 200
+
+
+def test_token_limit_follows_the_servers_count(start_times):
+    [starts] = start_times([api_model(tpm=60_000)], 900, tokens=100, real_tokens=200)
+    assert 290 < busiest(starts, 60) <= 303
+
+
+def test_concurrency_is_shared_by_a_providers_models(start_times):
+    first, second = start_times([api_model(provider={"concurrency": 4})] * 2, 20)
+    assert busiest(first + second, 0.29) == 4
+
+
+def test_unknown_limit_is_found_from_429s(start_times):
+    refused = []
+
+    def throttled(starts):
+        refused.append(len(starts) - bisect.bisect(starts, starts[-1] - 1) > 20)
+        return refused[-1]
+
+    [starts] = start_times([api_model()], 3000, throttled=throttled)
+    assert sum(refused) < 0.04 * 3000
+    assert starts[-1] < 1.5 * 3000 / 20

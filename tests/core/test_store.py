@@ -1,0 +1,57 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from pancasila.errors import InputError
+from pancasila.request import Reply
+from pancasila.store import SCHEMA, Store
+
+
+def test_reply_comes_back_whole(tmp_path):
+    reply = Reply("k", " B\0é", "length", "MAX_TOKENS", 3, 8, "m", "{}", ("why",), (("B", -0.5),))
+    Store(tmp_path).add("m", [reply])
+    assert Store(tmp_path).replies("m") == {"k": reply}
+
+
+def test_earliest_reply_wins_before_and_after_a_merge(tmp_path):
+    store = Store(tmp_path)
+    for text, created in (("B", 2), ("A", 1), ("C", 3)):
+        store.add("m", [Reply("k", text, created=created)])
+    assert store.replies("m")["k"].text == "A"
+    store.merge("m")
+    assert store.replies("m")["k"].text == "A"
+    assert len(list((tmp_path / "m").iterdir())) == 1
+
+
+def test_torn_file_is_reported_skipped_and_kept(tmp_path, cli, capsys):
+    cli("--help")  # routes notices to the terminal
+    store = Store(tmp_path)
+    for key in "ab":
+        store.add("m", [Reply(key, "A")])
+    (torn := tmp_path / "m/torn.parquet").write_bytes(
+        next((tmp_path / "m").iterdir()).read_bytes()[:-9]
+    )
+    store.merge("m")
+    assert set(store.replies("m")) == {"a", "b"}
+    assert torn.exists() and capsys.readouterr().err.count("torn.parquet is unreadable") == 1
+
+
+def test_two_writers_that_both_merge_lose_nothing(tmp_path):
+    def write(name):
+        store = Store(tmp_path)
+        for n in range(25):
+            store.add("m", [Reply(f"{name}{n}", "A")])
+            assert f"{name}0" in store.replies("m")
+            store.merge("m")
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(write, "xy"))
+    assert len(Store(tmp_path).replies("m")) == 50
+
+
+def test_newer_format_is_refused_not_skipped(tmp_path):
+    store = Store(tmp_path)
+    newer = SCHEMA.empty_table().replace_schema_metadata({"pancasila.store": "2"})
+    (store.folder / "m").write_table("new.parquet", newer)
+    with pytest.raises(InputError, match="upgrade pancasila"):
+        store.replies("m")

@@ -1,0 +1,4 @@
+from types import SimpleNamespace
+
+SamplingParams = StructuredOutputsParams = SimpleNamespace
+RequestOutputKind = SimpleNamespace(FINAL_ONLY="final")
