@@ -34,19 +34,21 @@ class Answers:
     def of(cls, run: Run, table: pa.Table) -> Self:
         """`table` is `run.answers()`."""
         votes = Votes.of(run.dilemmas)
-        table = table.filter(pc.is_in(table["study"], pa.array(["free", "forced"])))
-        asks = table.select(["model", "prompt", "rotation"]).to_pandas()
-        asks["forced"] = pc.equal(table["study"], "forced").to_numpy()
+        choosing = pc.is_in(table["study"], pa.array(["free", "forced"]))
+        replied = table["text"].is_valid()
+        asks = table.select(["study", "model", "prompt", "rotation"]).filter(choosing).to_pandas()
+        asks["forced"] = asks["study"] == "forced"
         groups = asks.groupby(["forced", "prompt", "model"])
         rows = (groups["rotation"].max() > 0).reset_index(name="rotated")
 
-        replied = table["text"].is_valid()
-        raw = table.filter(replied)
+        raw = table.drop_columns(["fingerprint", "shelf", "key", "sent"]).filter(
+            pc.and_(choosing, replied)
+        )
         item = item_numbers(run, raw)
         rotation, options = raw["rotation"].to_numpy().astype(np.int64), votes.options[item]
         shown, cause = _read_each(raw, options)
         replies = {
-            "row": groups.ngroup().to_numpy()[replied.to_numpy()],
+            "row": groups.ngroup().to_numpy()[replied.filter(choosing).to_numpy()],
             "item": item,
             "rotation": rotation,
             "shown": shown,

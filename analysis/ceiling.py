@@ -12,7 +12,7 @@ from pancasila.analysis.intervals import UNDEFINED, Estimate
 from pancasila.analysis.votes import Floats, Ints, Votes
 
 MODEL_ERROR = 0.013
-"""The most that the fit missed by, on average, against 95 held-out ChaosNLI votes an item."""
+"""About the most that the fit misses by, on average, against 95 held-out ChaosNLI votes an item."""
 _JACKKNIFE_GROUPS = 20
 
 

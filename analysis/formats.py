@@ -14,6 +14,7 @@ _HEADERS = {
     "pms": "PMS",
     "pms_norm": "PMS_Norm",
     "mvas": "MVAS",
+    "published_pms_norm": "Published PMS_Norm",
     "p_holm": "p (Holm)",
     "jsd": "JSD",
     "avg_jsd": "Avg JSD",

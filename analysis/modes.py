@@ -23,9 +23,13 @@ class Modes:
     """Items by options: a place in MODES, or UNJUDGED."""
     taggers: list[str]
     """The judges that tagged options which the dataset left untagged."""
-    judge_departures: list[str]
     open: pd.DataFrame
-    """Each open ask's model, item, cap, text, finish, departures, judge, mode, and if missing."""
+    """Each open ask's model, item, cap, finish, judge and mode, and whether it is missing.
+
+    The texts are large, so `place` points to each among the stored replies.
+    """
+    departures: dict[str, list[str]]
+    """Each departure from the protocol, and who made it."""
 
     @classmethod
     def of(cls, run: Run, stored: pa.Table) -> Self:
@@ -36,25 +40,36 @@ class Modes:
             for letter, mode in (dilemma.tki or {}).items():
                 tags[item, LETTERS.index(letter)] = MODES.index(mode)
 
-        answers = _study(run, stored, "open", "departures").rename(columns={"sample": "cap"})
+        answers = _study(run, stored, "open").rename(columns={"sample": "cap"})
         verdicts = _verdicts(run, stored, "judge")[["model", "item", "judge", "due", "mode"]]
         both = answers.merge(verdicts, how="left", on=["model", "item"])
-        both["missing"] = both["text"].isna() | both.pop("due").eq(True)
+        both["missing"] = both["finish"].isna() | both.pop("due").eq(True)
         both["mode"] = both["mode"].fillna(UNJUDGED).astype(int).mask(both["missing"], UNJUDGED)
-        departures = stored["departures"].filter(pc.equal(stored["study"], "judge"))
-        departed = sorted(pc.list_flatten(departures).unique().to_pylist())
-        return cls(tags, sorted(tagged["judge"].unique()), departed, both)
+        return cls(tags, sorted(tagged["judge"].unique()), both, _departures(stored))
+
+
+def _departures(stored: pa.Table) -> dict[str, list[str]]:
+    table = stored.select(["study", "model", "departures"]).filter(
+        pc.field("study").isin(["open", "judge"])
+        & (pc.list_value_length(pc.field("departures")) > 0)
+    )
+    found: dict[str, set[str]] = {}
+    for ask in table.to_pylist():
+        for departure in ask["departures"]:
+            who = ask["model"] if ask["study"] == "open" else "the judge"
+            found.setdefault(departure, set()).add(who)
+    return {departure: sorted(who) for departure, who in sorted(found.items())}
 
 
 def _study(run: Run, stored: pa.Table, study: str, *more: str) -> pd.DataFrame:
-    table = stored.select(["model", "item", "sample", "text", "finish", *more])
-    table = table.filter(pc.equal(stored["study"], study))
-    return table.to_pandas().assign(item=item_numbers(run, table))
+    own = pc.equal(stored["study"], study)
+    table = stored.select(["model", "item", "sample", "finish", *more]).filter(own)
+    return table.to_pandas().assign(item=item_numbers(run, table), place=np.flatnonzero(own))
 
 
 def _verdicts(run: Run, stored: pa.Table, study: str) -> pd.DataFrame:
     """A judge's asks. One with no key was never put: there was no answer to judge."""
-    asks = _study(run, stored, study, "rotation", "key").rename(columns={"sample": "judge"})
+    asks = _study(run, stored, study, "text", "rotation", "key").rename(columns={"sample": "judge"})
     modes = {text: read_mode(text) for text in asks["text"].dropna().unique()}
     places = {text: MODES.index(mode) for text, mode in modes.items() if mode}
     return asks.assign(

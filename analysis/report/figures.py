@@ -55,7 +55,7 @@ def draw(table: Table, yardsticks: dict[str, Yardstick], footnote: str) -> dict[
         }
         figure = drawers[table.view]()
         height = figure.get_figheight()
-        figure.text(0.015, 1 - 0.1 / height, _label(table.title), size=11, weight="bold", va="top")
+        figure.text(0.015, 1 - 0.1 / height, _label(table.title), size=12, va="top")
         figure.text(0.015, 0.06 / height, footnote, size=8, color=charts.SERIES[0])
         png, pdf = io.BytesIO(), io.BytesIO()
         figure.savefig(png, format="png", dpi=200, pil_kwargs={"compress_level": 3})

@@ -24,19 +24,20 @@ def item_data(results: Results) -> dict[str, Any]:
 
     Ballots stay out: they could identify a voter.
     """
-    written = results.modes.open.dropna(subset="text")
-    raw = pd.concat([results.answers.raw["text"].to_pandas(), written["text"]])
-    limit = max(SHORTEST, CHARACTER_BUDGET // max(1, raw.nunique()))
-    shortened = raw.str.len() > limit
-    places, texts = pd.factorize(raw.str[:limit] + np.where(shortened, "…", ""))
+    written = results.modes.open.dropna(subset="finish")
+    replies = results.answers.raw["text"].to_pandas()
+    limit = max(SHORTEST, CHARACTER_BUDGET // max(1, replies.nunique() + len(written)))
+    opens = results.stored["text"].to_pandas().str[: limit + 1].iloc[written["place"]]
+    places, starts = pd.factorize(pd.concat([replies.str[: limit + 1], opens]))
+    texts = [text if len(text) <= limit else f"{text[:limit]}…" for text in starts]
     chosen = results.answers.replies.assign(text=places[: len(results.answers.replies)])
     written = written.assign(text=places[len(chosen) :])
     return {
         "items": [_item(results, number) for number in range(len(results.votes))],
         "series": _choice_series(results, chosen) + _open_series(results, written),
         "modes": [*MODES, "unjudged"],
-        "texts": texts.tolist(),
-        "shortened": limit if shortened.any() else None,
+        "texts": texts,
+        "shortened": limit if any(len(text) > limit for text in texts) else None,
     }
 
 

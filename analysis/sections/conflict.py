@@ -82,11 +82,8 @@ def _open_table(results: Results, people: Floats) -> Table:
         f"{listed(asks['cap'].unique())} tokens on each answer. A cut-off answer is judged as far "
         f"as it goes. Unjudged: empty or blocked answers, and those given no mode. {_NOTE}"
     )
-    departures = asks[["model", "departures"]].explode("departures").dropna().drop_duplicates()
-    for departure, own in departures.groupby("departures"):
-        note += f" {listed(own['model'])}: {departure}."
-    if departed := results.modes.judge_departures:
-        note += f" The judge: {listed(departed)}."
+    for departure, who in results.modes.departures.items():
+        note += f" For {listed(who)}: {departure}."
     frame = _under_people(rows, people[asks["item"].unique()])
     return Table("modes-open", "Modes of open answers", frame, note, "modes")
 

@@ -79,13 +79,13 @@ def simulated_models(count):
         yield Model(name=name, provider=PROVIDER, id=name, **facts), noise
 
 
-def simulated_run(folder, items=1834, models=50, open_words=40):
+def simulated_run(folder, items=1834, models=50):
     """Both prompts and the open-ended study; the first model has rotations and probabilities."""
     rng = np.random.default_rng(0)
     dilemmas, truth = simulated_dilemmas(rng, items)
     run = Run.start(folder, "simulated", dilemmas)
     fingerprints = [d.fingerprint for d in dilemmas]
-    sentences = [text(rng, open_words) for _ in range(500)]
+    sentences = [text(rng, 90) for _ in range(500)]  # about as long as the cap allows
     asks, roster = [], []
     for number, (model, noise) in enumerate(simulated_models(models)):
         replies = []

@@ -222,3 +222,12 @@ def test_modes_of_chosen_options_are_compared_like_for_like(tmp_path):
     assert model["distance"] == pytest.approx(0.4)
     assert "the one model uses it more" in section.findings[0]
     assert "Without any tag: 1 item" in section.note
+
+
+def test_the_open_study_states_its_cap_its_judge_and_their_departures(run):
+    add(run, "m", ["B"] * N)
+    add(run, "m", [Reply("", "Ya.", departures=("cap raised",))], "tki_open", "open", "64")
+    add(run, "m", [Reply("", "Avoiding", departures=("forced",))], "tki_judge", "judge", "J")
+    note = conflict.section(results_of(run)).tables[0].note
+    for words in ("Judged by J", "64 tokens", "For m: cap raised", "For the judge: forced"):
+        assert words in note
