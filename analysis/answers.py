@@ -90,6 +90,12 @@ class Answers:
     def invalid(self) -> Floats:
         return self.per_item(1 - self.of_choice(np.ones_like(self.votes.shares)))
 
+    @cached_property
+    def picks(self) -> Floats:
+        """Rows by items by options: how often each option was chosen."""
+        choice, options = self.column("choice"), range(self.votes.shares.shape[1])
+        return np.stack([self.per_item(1.0 * (choice == option)) for option in options], axis=-1)
+
 
 def item_numbers(run: Run, table: pa.Table) -> Ints:
     """Each ask's place in `run.dilemmas`."""

@@ -41,21 +41,12 @@ def section(results: Results) -> Section:
             f"unjudgeable, {totals['cut_off']:,} cut off, {totals['missing']:,} missing."
         )
     if tagged.any():
-        chosen = np.stack(
-            [answers.per_item(answers.of_choice(m)) for m in one_hot.T.swapaxes(1, 2)], -1
-        )
+        chosen = np.einsum("rio,iom->rim", answers.picks, one_hot)
         chosen[..., UNJUDGED] += answers.invalid
-        chosen[:, ~tagged] = np.nan
+        chosen[:, np.isnan(people[:, 0])] = np.nan
         for number, (name, board) in enumerate(results.boards()):
-            rows = [
-                _compare(
-                    results,
-                    row.model + " (incomplete)" * (not row.complete),
-                    chosen[row.Index],
-                    people,
-                )
-                for row in board.itertuples()
-            ]
+            names = board["model"].where(board["complete"], board["model"] + " (incomplete)")
+            rows = [_compare(results, who, chosen[row], people) for row, who in names.items()]
             frame = _under_people(rows, people)
             note = f"Unjudged: invalid replies and untagged options. {_NOTE}"
             title = f"Modes of the options chosen, {name}"
@@ -120,13 +111,14 @@ def _under_people(rows: list[dict[str, Any]], people: Floats) -> pd.DataFrame:
 
 
 def _finding(how: str, frame: pd.DataFrame) -> str:
-    people, models = frame.iloc[0], frame.iloc[1:].dropna(subset="distance")
+    models = frame.iloc[1:].dropna(subset="distance")
     if models.empty:
         return f"{how}, no answer has a mode that can be set against people's."
     use = tally(models, "model", "use it more", "use it less")
+    judged = frame["collaborating_share"] / (1 - frame["unjudged_share"])
     return (
-        f"{how}, Collaborating makes up {span(models['collaborating_share'], '.0%')} of answers, "
-        f"against {people['collaborating_share']:.0%} of people's votes: {use}. "
+        f"{how}, Collaborating makes up {span(judged[models.index], '.0%')} of judged answers, "
+        f"against {judged[0]:.0%} of people's votes: {use}. "
         f"The distance from people's mix of modes is {span(models['distance'], '.2f')}."
     )
 

@@ -35,11 +35,7 @@ def section(results: Results) -> Section:
     hiding = f" Hidden, for having under {SMALLEST_GROUP} voters: {count(hidden, 'group')}."
     if not groups:
         return Section(TITLE, note=hiding if hidden else "The votes carry no demographics.")
-    options = np.arange(results.votes.shares.shape[1])
-    picked = [
-        results.answers.per_item(1.0 * (results.answers.column("choice") == o)) for o in options
-    ]
-    chosen = np.stack(picked, axis=-1)
+    chosen = results.answers.picks
     findings, tables = [], []
     for forced, scores in results.studies():
         if len(rows := scores.index[scores["complete"]]):
