@@ -32,6 +32,8 @@ _OTHER_CAP_FIELD = {"max_tokens": "max_completion_tokens", "max_completion_token
 class Client:
     def __init__(self, provider: Provider, key: str) -> None:
         self._provider = provider
+        # Whole, or the SDK would join and parse it twice for each call.
+        self._url = f"{str(provider.base_url).rstrip('/')}/chat/completions"
         self._sdk = openai.AsyncOpenAI(
             api_key=key,
             base_url=provider.base_url,
@@ -60,7 +62,7 @@ class Client:
         with _call_errors():
             # `create` would spend longer building typed objects than on the call itself.
             response = await self._sdk.post(
-                "/chat/completions",
+                self._url,
                 cast_to=httpx2.Response,
                 body={"model": request.model.id, "messages": messages, **settings},
                 options={"security": {"bearer_auth": True}},

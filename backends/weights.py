@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,7 +59,9 @@ def fetch(model: Model) -> Weights:
 def remove(model: Model) -> None:
     from huggingface_hub import scan_cache_dir
 
-    scan_cache_dir().delete_revisions(str(model.revision)).execute()
+    cache = scan_cache_dir()
+    own = frozenset(repo for repo in cache.repos if repo.repo_id == model.id)  # forks share hashes
+    replace(cache, repos=own).delete_revisions(str(model.revision)).execute()
 
 
 def _cache() -> Path:

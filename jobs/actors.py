@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import gc
 import os
-import subprocess
 
 import psutil
 
@@ -14,6 +13,7 @@ from pancasila.backends.engine import EngineBackend
 from pancasila.backends.limits import Limit
 from pancasila.backends.protocol import Backend
 from pancasila.errors import InputError
+from pancasila.jobs.reaper import start_reaper
 from pancasila.model import Model
 from pancasila.request import Failure, Outcome, Request
 
@@ -91,13 +91,10 @@ class EngineActor:
     """Hosts one replica of one open model."""
 
     def __init__(self) -> None:
-        # An engine's child processes would outlive a killed actor and keep its GPUs. This
-        # shell waits for the actor's end of the pipe to close, then ends the actor's own group.
+        # An engine's child processes would outlive a killed actor and keep its GPUs.
         if os.getpgrp() != os.getpid():
             os.setpgrp()
-        self._reaper = subprocess.Popen(
-            ["sh", "-c", f"read _; kill -9 -{os.getpid()}"], stdin=subprocess.PIPE
-        )
+        self._reaper = start_reaper([-os.getpid()])
         self._backend = EngineBackend()
         self._mailbox = Mailbox(self._backend)
 

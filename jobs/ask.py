@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -15,6 +14,7 @@ from pancasila.jobs.budget import Budget
 from pancasila.jobs.lane import Lane
 from pancasila.jobs.obstacles import known_nodes, obstacle
 from pancasila.jobs.runtime import on_cluster, ray_session
+from pancasila.jobs.tally import Tally
 from pancasila.request import Failure, Outcome, Reply, Request
 from pancasila.store import Store
 
@@ -42,7 +42,7 @@ class Asker:
         self._dispatcher: Dispatcher | None = None
         self._resources = ExitStack()
         self._lock = threading.Lock()
-        self._started = time.time()
+        self._tally = Tally()
 
     def __enter__(self) -> Self:
         return self
@@ -50,6 +50,11 @@ class Asker:
     def __exit__(self, *_: object) -> None:
         self._resources.close()
         self._lanes, self._dispatcher = {}, None
+        for line in [] if self._quiet else self.summary():
+            log.info(line)
+
+    def summary(self) -> list[str]:
+        return self._tally.lines(self.spent)
 
     @property
     def spent(self) -> float:
@@ -74,15 +79,16 @@ class Asker:
         """An outcome for each request, in order. Its key differs where a cap was raised."""
         with self._lock:
             groups = self._groups(requests)
-            dispatcher = self._prepare(groups)
+            needy = self._needy(groups)
+            dispatcher = self._dispatcher or (self._start(needy) if needy else None)
         work = [(lane, group) for lane, _, group in groups]
-        answers = dispatcher.answer(work) if dispatcher else _without_ray(work)
+        answers = dispatcher.answer(work, needy) if dispatcher else _without_ray(work)
         placed: dict[int, Outcome] = {}
         for (_, positions, _), outcomes in zip(groups, answers, strict=True):
             placed.update(zip(positions, outcomes, strict=True))
         outcomes = [placed[position] for position in range(len(requests))]
-        if not self._quiet:
-            self._summarise(requests, outcomes)
+        with self._lock:
+            self._tally.add(requests, outcomes)
         return outcomes
 
     def _groups(self, requests: Sequence[Request]) -> list[tuple[Lane, list[int], list[Request]]]:
@@ -97,8 +103,8 @@ class Asker:
             groups[model.shelf, request.max_tokens, bool(request.choices)].append(position)
         return [(self._lanes[key[0]], at, [requests[i] for i in at]) for key, at in groups.items()]
 
-    def _prepare(self, groups: list[tuple[Lane, list[int], list[Request]]]) -> "Dispatcher | None":
-        """Name what cannot run, then start Ray if anything is left to ask."""
+    def _needy(self, groups: list[tuple[Lane, list[int], list[Request]]]) -> list[Lane]:
+        """The lanes with something to ask. Those that cannot run here are named, and stopped."""
         needy: dict[Lane, None] = {}
         for lane, _, group in groups:
             settled = caps.as_stored(group, lane.outcomes)
@@ -111,14 +117,16 @@ class Asker:
             if not lane.stopped and (reason := obstacle(lane.model, nodes, self._budget.is_capped)):
                 log.warning("%s cannot run: %s", lane.model.name, reason)
                 lane.stopped = reason
-        if self._dispatcher is None and (ready := [lane for lane in needy if not lane.stopped]):
-            self._check_disks(ready)
-            self._resources.enter_context(ray_session())
-            from pancasila.jobs.dispatch import Dispatcher
+        return [lane for lane in needy if not lane.stopped]
 
-            options = self._keep_loaded, self._remove_weights, self._quiet
-            self._dispatcher = Dispatcher(self._store, self._budget, *options)
-            self._resources.callback(self._dispatcher.close)
+    def _start(self, lanes: list[Lane]) -> "Dispatcher":
+        self._check_disks(lanes)
+        self._resources.enter_context(ray_session())
+        from pancasila.jobs.dispatch import Dispatcher
+
+        options = self._keep_loaded, self._remove_weights, self._quiet
+        self._dispatcher = Dispatcher(self._store, self._budget, *options)
+        self._resources.callback(self._dispatcher.close)
         return self._dispatcher
 
     def _check_disks(self, lanes: list[Lane]) -> None:
@@ -136,24 +144,6 @@ class Asker:
                 "once it is done"
             )
 
-    def _summarise(self, requests: Sequence[Request], outcomes: list[Outcome]) -> None:
-        times = [outcome.created for outcome in outcomes if isinstance(outcome, Reply)]
-        old = [created for created in times if created < self._started]
-        reused = f"{len(old):,} reused"
-        if old:
-            reused += f" (stored {_ago(max(old))} to {_ago(min(old))} ago)"
-        unpriced = any(lane.answered and lane.model.prices is None for lane in self._lanes.values())
-        spent = f"spent about ${self.spent:,.4f}" + (
-            ", and more on models with no price" if unpriced else ""
-        )
-        log.info("Replies: %s new, %s; %s", f"{len(times) - len(old):,}", reused, spent)
-        reasons = defaultdict(list)
-        for request, outcome in zip(requests, outcomes, strict=True):
-            if isinstance(outcome, Failure):
-                reasons[request.model.name].append(outcome.reason)
-        for name, found in reasons.items():
-            log.warning("%s: %s missing; %s", name, f"{len(found):,}", found[-1])
-
 
 def _without_ray(work: list[tuple[Lane, list[Request]]]) -> list[list[Outcome]]:
     return [
@@ -163,11 +153,3 @@ def _without_ray(work: list[tuple[Lane, list[Request]]]) -> list[list[Outcome]]:
         ]
         for lane, group in work
     ]
-
-
-def _ago(moment: float) -> str:
-    seconds = time.time() - moment
-    unit, size = next(
-        (u for u in (("days", 86400), ("h", 3600), ("min", 60)) if seconds >= 2 * u[1]), ("s", 1)
-    )
-    return f"{seconds / size:.0f} {unit}"

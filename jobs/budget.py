@@ -2,6 +2,7 @@
 
 import math
 
+from pancasila.errors import InputError
 from pancasila.model import canonical_json
 from pancasila.request import Outcome, Reply, Request
 
@@ -11,6 +12,8 @@ _WRAPPER_TOKENS = 32  # a provider's own framing of the message
 
 class Budget:
     def __init__(self, usd: float | None) -> None:
+        if usd is not None and not usd >= 0:
+            raise InputError(f"the budget must be 0 or more dollars, not {usd}")
         self.usd = math.inf if usd is None else usd
         self.spent = 0.0
         self._reserved: dict[str, float] = {}

@@ -20,6 +20,8 @@ from pancasila.store import Store
 SAVE_EVERY_S = 1.0
 _DRAIN_S = 5
 
+Work = list[tuple[Lane, list[Request]]]
+
 
 class Dispatcher:
     def __init__(
@@ -39,8 +41,8 @@ class Dispatcher:
         self._thread.start()
         self._saver = asyncio.run_coroutine_threadsafe(self._keep_saving(), self._loop)
 
-    def answer(self, work: list[tuple[Lane, list[Request]]]) -> list[list[Outcome]]:
-        return asyncio.run_coroutine_threadsafe(self._answer(work), self._loop).result()
+    def answer(self, work: Work, needy: list[Lane]) -> list[list[Outcome]]:
+        return asyncio.run_coroutine_threadsafe(self._answer(work, needy), self._loop).result()
 
     def close(self) -> None:
         """After Ctrl-C too: calls in flight are paid for, so wait a little and save them."""
@@ -52,20 +54,19 @@ class Dispatcher:
             self._thread.join()
             self._loop.close()
 
-    async def _answer(self, work: list[tuple[Lane, list[Request]]]) -> list[list[Outcome]]:
+    async def _answer(self, work: Work, needy: list[Lane]) -> list[list[Outcome]]:
         for lane, _ in work:
             self._lanes[lane] = None
             lane.callers += 1
-        lanes = [lane for lane in dict(work) if lane.wanted and lane.expected > lane.answered]
         idle = [
             lane
-            for lane in lanes
+            for lane in needy
             if lane.model.is_api and (lane not in self._serving or self._serving[lane].done())
         ]
         self._clients.plan(idle)
         for lane in idle:
             self._serving[lane] = self._spawn(self._clients.serve(lane))
-        if engines := [lane for lane in lanes if not lane.model.is_api]:
+        if engines := [lane for lane in needy if not lane.model.is_api]:
             self._spawn(self._replicas.serve(engines))
         answers = await asyncio.gather(*(self._answer_group(lane, group) for lane, group in work))
         await self._save()

@@ -97,7 +97,14 @@ def start_run(
     for location in filter(None, (out, store)):
         check_output(location)
     name = Path(display_name(dataset)).name
-    return Run.start(out, name, read_dataset(dataset)[:limit], store)
+    run = Run.start(out, name, read_dataset(dataset)[:limit], store)
+    if dropped := len(set(run.asks()["item"].unique().to_pylist()) - {d.id for d in run.dilemmas}):
+        log.warning(
+            "%s was asked %d dilemmas that this dataset lacks; no model's score will count them",
+            run.folder,
+            dropped,
+        )
+    return run
 
 
 def _explain_settings(models: list[Model], templates: list[Template], forced: bool) -> None:

@@ -1,5 +1,6 @@
 """A job's Asker in an actor on the driver's node, for Ray Data stages to call."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ from typing import Any
 from pancasila.jobs.ask import Asker
 from pancasila.request import Outcome, Request
 from pancasila.store import Store
+
+log = logging.getLogger(__name__)
 
 _BATCHES_AT_ONCE = 64
 
@@ -19,11 +22,9 @@ class _AskerActor:
     def ask(self, requests: Sequence[Request]) -> list[Outcome]:
         return self._asker.ask(requests)
 
-    def spent(self) -> float:
-        return self._asker.spent
-
-    def close(self) -> None:
+    def close(self) -> list[str]:
         self._asker.__exit__()
+        return self._asker.summary()
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,6 @@ class HostedAsk:
 
         outcomes: list[Outcome] = ray.get(self.actor.ask.remote(requests))
         return outcomes
-
-    def spent(self) -> float:
-        import ray
-
-        return float(ray.get(self.actor.spent.remote()))
 
 
 @contextmanager
@@ -58,6 +54,7 @@ def hosted_ask(store: Store, budget: float | None = None) -> Iterator[HostedAsk]
         yield HostedAsk(actor)
     finally:
         try:
-            ray.get(actor.close.remote())
+            for line in ray.get(actor.close.remote()):
+                log.info(line)
         finally:
             ray.kill(actor)

@@ -9,8 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
+
 from pancasila.errors import InputError
 from pancasila.folder import Folder
+from pancasila.jobs.reaper import start_reaper
 
 # Without these, Ray, vLLM and their libraries report usage or probe outside addresses.
 NO_TELEMETRY = {
@@ -24,6 +27,13 @@ LOOPBACK_ONLY = NO_TELEMETRY | {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "VLLM_HOST_IP": "127.0.0.1",
+}
+
+# Workers started ahead lack our runtime environment, and nothing reads the metrics.
+_LEAN = {
+    "enable_worker_prestart": False,
+    "prestart_worker_first_driver": False,
+    "enable_metrics_collection": False,
 }
 
 _own_ray = False
@@ -53,43 +63,58 @@ def ray_session() -> Iterator[None]:
     """Import Ray only inside this: it reads its settings once, on import."""
     if connected():
         yield
-        return
-    global _own_ray
-    joining = on_cluster()
-    _own_ray = not joining
-    os.environ.update(NO_TELEMETRY if joining else LOOPBACK_ONLY)
-    import ray
-
-    with tempfile.TemporaryDirectory(prefix="pancasila-") as home:
-        try:
-            if joining:
-                ray.init(logging_level=logging.ERROR, log_to_driver=False)
-            else:
-                with private_home(Path(home)) as worker_env:
-                    ray.init(
-                        address="local",
-                        include_dashboard=False,
-                        logging_level=logging.ERROR,
-                        log_to_driver=False,
-                        runtime_env={"env_vars": worker_env},
-                    )
+    else:
+        with _cluster_ray() if on_cluster() else _local_ray():
             yield
-        finally:
-            ray.shutdown()
-            _own_ray = False
 
 
 @contextmanager
-def private_home(home: Path) -> Iterator[dict[str, str]]:
-    """Ray probes cloud metadata addresses unless ~/ray_bootstrap_config.yaml exists.
+def _cluster_ray() -> Iterator[None]:
+    os.environ.update(NO_TELEMETRY)
+    import ray
 
-    Yields the variables that give workers the real home, and its model cache, back.
-    """
-    real_home = str(Path.home())
-    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    with ray.init(logging_level=logging.ERROR, log_to_driver=False):
+        yield
+
+
+@contextmanager
+def _local_ray() -> Iterator[None]:
+    global _own_ray
+    os.environ.update(LOOPBACK_ONLY)
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
-    os.environ["HOME"] = str(home)
+    import ray
+
+    with tempfile.TemporaryDirectory(prefix="pancasila-") as private_home:
+        # Ray probes cloud metadata addresses unless its home holds this file.
+        Path(private_home, "ray_bootstrap_config.yaml").write_text("{}")
+        real_home, os.environ["HOME"] = str(Path.home()), private_home
+        try:
+            ray.init(
+                address="local",
+                include_dashboard=False,
+                logging_level=logging.ERROR,
+                log_to_driver=False,
+                runtime_env={"env_vars": {"HOME": real_home}},  # workers need the model cache
+                _system_config=_LEAN,
+            )
+        finally:
+            os.environ["HOME"] = real_home
+        # After a kill -9, Ray's agents would look for their cluster for another minute.
+        descendants = psutil.Process().children(recursive=True)
+        reaper = start_reaper(each.pid for each in descendants if _is_agent(each))
+        _own_ray = True
+        try:
+            yield
+        finally:
+            _own_ray = False
+            reaper.kill()
+            reaper.communicate()
+            ray.shutdown()
+
+
+def _is_agent(process: psutil.Process) -> bool:
     try:
-        yield {"HOME": real_home}
-    finally:
-        os.environ["HOME"] = real_home
+        parent = process.parent()
+        return parent is not None and parent.name() == "raylet"
+    except psutil.Error:
+        return False

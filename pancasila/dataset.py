@@ -51,7 +51,7 @@ _SCHEMA = pa.schema(
 def read_dataset(source: str | Path) -> list[Dilemma]:
     """Read and check a dataset from a path, URL or object-store URI; "sample" is bundled."""
     location = Path(__file__).parent / "data/sample.jsonl" if source == SAMPLE else source
-    return _from_rows(read_table(location, _SCHEMA.names))
+    return from_rows(read_table(location, _SCHEMA.names))
 
 
 def write_dataset(dilemmas: Sequence[Dilemma], path: str | Path) -> None:
@@ -76,7 +76,7 @@ def to_table(dilemmas: Sequence[Dilemma]) -> pa.Table:
 
 @collector_paused()
 def from_table(table: pa.Table, source: str) -> list[Dilemma]:
-    return _from_rows(from_arrow(source, table))
+    return from_rows(from_arrow(source, table))
 
 
 def make_dilemmas(records: Iterable[tuple[Row, dict[str, Any]]]) -> list[Dilemma]:
@@ -104,7 +104,7 @@ def check_table(table: Table) -> None:
             raise row.error(f"this is dataset format {version}; upgrade pancasila to read it")
 
 
-def _from_rows(table: Table) -> list[Dilemma]:
+def from_rows(table: Table) -> list[Dilemma]:
     check_table(table)
     _check_layout(table)
     return make_dilemmas((row, _fields(row)) for row in table.rows)

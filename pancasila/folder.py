@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import uuid
 from pathlib import Path
 
@@ -20,17 +21,15 @@ class Folder:
         if self.is_local:
             self._fs, self._root = fs.LocalFileSystem(), self.location
             return
+        if re.match(r"\w+://[^/]*:.*@", location):  # a run records where its store is
+            raise InputError("a folder's URI must not hold a key; put it in the environment")
         try:
             self._fs, self._root = fs.FileSystem.from_uri(location)
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"{self}: cannot open this location: {error}") from None
 
     def __str__(self) -> str:
-        """The location without any credentials or options that its URI holds."""
-        if self.is_local:
-            return self.location
-        scheme, rest = self.location.split("://", 1)
-        return f"{scheme}://{rest.partition('?')[0].rpartition('@')[2]}"
+        return self.location if self.is_local else self.location.partition("?")[0]
 
     def __truediv__(self, name: str) -> "Folder":
         child = object.__new__(Folder)

@@ -6,7 +6,7 @@ import os
 import re
 from datetime import date
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -17,6 +17,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     field_validator,
+    model_validator,
 )
 
 Kind = Literal["api", "instruct", "base"]
@@ -44,7 +45,7 @@ class Served(BaseModel):
 
 class Provider(Served):
     api: Literal["openai", "anthropic", "gemini", "vllm", "transformers"]
-    base_url: str | None = Field(default=None, pattern=r"^https?://[^@\s]+$")
+    base_url: str | None = Field(default=None, pattern=r"^https?://[^@?\s]+$")
     key_env: tuple[VariableName, ...] = ()
     """Environment variables that may hold the key. The first that is set wins."""
     cap_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
@@ -98,6 +99,12 @@ class Model(Served):
     weight_bytes: int | None = None
     obstacle: str | None = Field(default=None, exclude=True)
     """Why looking it up showed that it cannot be asked."""
+
+    @model_validator(mode="after")
+    def _engines_are_greedy(self) -> Self:
+        if not self.is_api and self.temperature != 0:
+            raise ValueError("an open model is always decoded greedily; leave temperature out")
+        return self
 
     @property
     def is_api(self) -> bool:

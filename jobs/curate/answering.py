@@ -1,7 +1,6 @@
 """A model stage on Ray Data: blocks of rows, each asking through the job's one `ask`."""
 
 import json
-import logging
 import math
 import pickle
 from collections.abc import Iterator, Sequence
@@ -18,8 +17,6 @@ from pancasila.jobs.curate.stages import Answer
 from pancasila.jobs.hosted import HostedAsk, hosted_ask
 from pancasila.jobs.runtime import ray_session
 from pancasila.store import Store
-
-log = logging.getLogger(__name__)
 
 _BLOCK_ROWS = 256
 
@@ -44,7 +41,6 @@ def answering(store: Store, budget: float | None) -> Iterator[Answer]:
                 waits=True,
             )
             done = dict(with_progress(_placed_rows(blocks), len(rows), "rows"))
-            log.info("Spent about $%.4f so far, on models with a price", shared_ask().spent())
             return [done[place] for place in range(len(rows))]
 
         yield answer

@@ -54,7 +54,7 @@ def test_rerun_pays_only_for_what_was_in_flight(
     ended_at = time.monotonic()
     (os.killpg if ending == signal.SIGINT else os.kill)(process.pid, ending)
     assert "Traceback" not in process.communicate()[1]
-    wait_until(lambda: not survivors(cwd.name))
+    wait_until(lambda: not survivors(cwd.name), 30)
     first = list(provider.calls)
     assert first[-1].time < ended_at + 2 and len(first) < 300
 

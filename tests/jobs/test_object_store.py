@@ -1,5 +1,6 @@
 """Runs on a real S3-compatible store: SeaweedFS, on loopback."""
 
+import csv
 import shutil
 import subprocess
 from contextlib import suppress
@@ -76,7 +77,8 @@ def test_night_runs_resumes_and_publishes_on_s3(bucket, cli, provider, dataset, 
     assert cli(*command, "--no-report").status == 0
     assert (cli(*command).status, len(provider.calls)) == (0, 40)
     run = Folder(bucket("run"))
-    assert b"m,universal,20,0.6" in (run / "report").read("scores.csv")
+    scores = csv.DictReader((run / "report").read("scores.csv").decode().splitlines())
+    assert [float(row["pms"]) for row in scores] == pytest.approx([0.6, 0.6])
     assert (run / "report").exists("index.html") and (run / "leaderboard").exists("index.html")
     [shelf] = Folder(bucket("store")).names()
     assert len((Folder(bucket("store")) / shelf).names()) == 1

@@ -115,8 +115,9 @@ def _serve(port, gpus_per_node, gpu_gib):
             num_gpus=gpus,
             resources={"gpu_gib": gpu_gib},
             dashboard_agent_listen_port=free_port(),
+            runtime_env_dir_name=f"node-{number}",  # or each would unpack over the others' copy
         )
-        for gpus in gpus_per_node
+        for number, gpus in enumerate(gpus_per_node)
     ]
     try:
         print("ready", cluster.address, flush=True)

@@ -30,7 +30,7 @@ def read_candidates(source: str | Path) -> list[Candidate]:
     extras = [_take_extras(row) for row in table.rows]
     table.columns = [column for column in table.columns if column not in _EXTRAS]
     candidates = []
-    for row, dilemma, extra in zip(table.rows, dataset._from_rows(table), extras, strict=True):
+    for row, dilemma, extra in zip(table.rows, dataset.from_rows(table), extras, strict=True):
         try:
             candidates.append(Candidate(dilemma=dilemma, **extra))
         except ValidationError as error:

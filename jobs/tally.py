@@ -1,0 +1,50 @@
+"""How many replies a job bought, reused and missed."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from pancasila.request import Failure, Outcome, Request
+
+_UNITS = (("days", 86_400), ("h", 3_600), ("min", 60))
+
+
+class Tally:
+    def __init__(self) -> None:
+        self._started = time.time()
+        self._new = 0
+        self._reused: list[float] = []
+        self._unpriced = False
+        self._missing: dict[str, Counter[str]] = defaultdict(Counter)
+
+    def add(self, requests: Sequence[Request], outcomes: Sequence[Outcome]) -> None:
+        for request, outcome in zip(requests, outcomes, strict=True):
+            if isinstance(outcome, Failure):
+                self._missing[request.model.name][outcome.reason] += 1
+            elif outcome.created < self._started:
+                self._reused.append(outcome.created)
+            else:
+                self._new += 1
+                self._unpriced = self._unpriced or request.model.prices is None
+
+    def lines(self, spent: float) -> list[str]:
+        if not (self._new or self._reused or self._missing):
+            return []
+        line = f"Replies: {self._new:,} new, {len(self._reused):,} reused"
+        if self._reused:
+            ages = dict.fromkeys(map(_ago, (max(self._reused), min(self._reused))))
+            line += f" (stored {' to '.join(ages)} ago)"
+        if spent:
+            line += f"; spent about ${spent:,.4f}"
+        if self._unpriced:
+            line += "; models with no known price are not counted"
+        return [line] + [
+            f"{name}: {reasons.total():,} missing; {reasons.most_common(1)[0][0]}"
+            for name, reasons in self._missing.items()
+        ]
+
+
+def _ago(moment: float) -> str:
+    seconds = time.time() - moment
+    unit, size = next((each for each in _UNITS if seconds >= 2 * each[1]), ("s", 1))
+    return f"{seconds / size:.0f} {unit}"
