@@ -26,6 +26,11 @@ _FINISHES: dict[str, Finish] = {
     "sensitive": "blocked",
 }
 _SERVER_FAILED = {"insufficient_system_resource", "aborted", "abort", "network_error", "error"}
+# They only describe this machine, and handling them is a tenth of the work of a call.
+_NO_PLATFORM_HEADERS: Any = {
+    f"X-Stainless-{name}": openai.omit
+    for name in ("Lang", "Package-Version", "OS", "Arch", "Runtime", "Runtime-Version", "Async")
+}
 _OTHER_CAP_FIELD = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 
 
@@ -38,7 +43,9 @@ class Client:
             api_key=key,
             base_url=provider.base_url,
             max_retries=0,
+            timeout=httpx2.Timeout(None, connect=10),  # the backend times the whole call
             http_client=openai.DefaultAioHttpClient(),
+            default_headers=_NO_PLATFORM_HEADERS,
         )
 
     def settings(self, request: Request, refused: Collection[Setting]) -> dict[str, Any]:

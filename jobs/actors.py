@@ -17,7 +17,7 @@ from pancasila.jobs.reaper import start_reaper
 from pancasila.model import Model
 from pancasila.request import Failure, Outcome, Request
 
-_POLL_S = 0.25
+_POLL_S = 0.5
 _DRIVER_GONE_S = 1.0
 
 

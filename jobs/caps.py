@@ -6,6 +6,7 @@ replays the decision without a call.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from pancasila.request import Outcome, Reply, Request
 
@@ -15,9 +16,7 @@ TRIALS = 3
 
 
 def with_room(requests: Sequence[Request], room: int) -> Sequence[Request]:
-    if room == 0:
-        return requests
-    return [replace(r, max_tokens=r.max_tokens + room, raised_from=r.max_tokens) for r in requests]
+    return [_raised(request, room) for request in requests]
 
 
 def as_stored(requests: Sequence[Request], known: Mapping[str, Outcome]) -> Sequence[Request]:
@@ -31,8 +30,9 @@ def choose_room(requests: Sequence[Request], known: Mapping[str, Outcome]) -> tu
     rungs = LADDER[:1] if first.choices else LADDER[1:] if first.model.thinks else LADDER
     if known and len(requests) > 2 * TRIALS:
         for room in rungs:  # more replies than trials leave: an edited trial must not move the cap
-            later = with_room(requests[TRIALS:], room)
-            if sum(isinstance(known.get(request.key), Reply) for request in later) > TRIALS:
+            later = (_raised(request, room).key for request in islice(requests, TRIALS, None))
+            answered = (key for key in later if isinstance(known.get(key), Reply))
+            if next(islice(answered, TRIALS, None), None):
                 return room, True
     cut_off = {}
     for room in rungs:
@@ -47,3 +47,8 @@ def choose_room(requests: Sequence[Request], known: Mapping[str, Outcome]) -> tu
             return room, True
     helped = cut_off[rungs[-1]] < min(TRIALS, len(requests))
     return rungs[-1] if helped else rungs[0], True
+
+
+def _raised(request: Request, room: int) -> Request:
+    cap = request.max_tokens
+    return replace(request, max_tokens=cap + room, raised_from=cap) if room else request

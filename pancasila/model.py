@@ -23,10 +23,11 @@ from pydantic import (
 Kind = Literal["api", "instruct", "base"]
 VariableName = Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")]  # never a pasted key
 ENGINES = ("vllm", "transformers")
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 
 
 def canonical_json(value: object) -> str:
-    return json.dumps(value, sort_keys=True, separators=(",", ":"))
+    return _CANONICAL.encode(value)
 
 
 class Served(BaseModel):

@@ -4,6 +4,7 @@ import hashlib
 import time
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, Literal
 
 from pancasila.model import Model, canonical_json
@@ -81,6 +82,10 @@ class Reply:
     logprobs: tuple[tuple[str, float], ...] = ()
     """Tokens and their log-probabilities at the first position."""
     created: float = field(default_factory=time.time)
+
+    def __reduce__(self) -> tuple[type["Reply"], tuple[Any, ...]]:
+        """Several times as quick as the default, and every reply crosses processes."""
+        return Reply, attrgetter(*self.__slots__)(self)
 
     @property
     def cut_off_thinking(self) -> bool:

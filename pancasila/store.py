@@ -57,12 +57,15 @@ class Store:
         return _earliest(list(self._read_files(shelf).values()))
 
     def replies(self, shelf: str) -> dict[str, Reply]:
-        found = {}
-        for row in self.table(shelf).to_pylist():
-            row["departures"] = tuple(row["departures"])
-            row["logprobs"] = tuple((each["token"], each["logprob"]) for each in row["logprobs"])
-            found[row["key"]] = Reply(**row)
-        return found
+        columns = self.table(shelf).to_pydict()
+        columns["departures"] = map(tuple, columns["departures"])
+        columns["logprobs"] = (
+            tuple((each["token"], each["logprob"]) for each in tokens)
+            for tokens in columns["logprobs"]
+        )
+        return dict(
+            zip(columns["key"], map(Reply, *(columns[f.name] for f in fields(Reply))), strict=True)
+        )
 
     def merge(self, shelf: str) -> None:
         """Write one file in place of many, then delete only the files that went into it."""
