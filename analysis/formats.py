@@ -115,11 +115,12 @@ def columns(frame: pd.DataFrame, digits: int = 3) -> list[Column]:
 
 
 def to_csv(frame: pd.DataFrame) -> str:
-    """At full precision. An undefined figure is an empty cell."""
+    """To 12 significant digits, which drops the noise of float sums. Undefined is empty."""
     safe = frame.copy()
     for name in frame.select_dtypes(exclude=["number", "bool"]):
         safe[name] = frame[name].map(spreadsheet_text, na_action="ignore")
-    return str(safe.rename(columns=spreadsheet_text).to_csv(index=False, lineterminator="\n"))
+    safe = safe.rename(columns=spreadsheet_text)
+    return str(safe.to_csv(index=False, lineterminator="\n", float_format="%.12g"))
 
 
 def to_markdown(table: list[Column], caption: str) -> str:

@@ -116,6 +116,12 @@ def test_a_models_name_is_no_formula_in_a_spreadsheet(tmp_path):
     assert (tmp_path / "report/scores.csv").read_text().splitlines()[1].startswith("'=1+1,")
 
 
+def test_scores_are_written_without_the_noise_of_float_sums(tmp_path):
+    add(start(tmp_path, [dilemma(i) for i in range(3)]), "m", "AAA")
+    assert analyze(tmp_path, report=False).scores["pms"][0] != 0.2
+    assert "m,universal,3,0.2,0.333333333333,0," in (tmp_path / "report/scores.csv").read_text()
+
+
 def test_scores_alone_import_nothing_heavy(tmp_path):
     add(start(tmp_path, ITEMS), "m", ["B"] * 3)
     script = (
