@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import pyarrow.compute as pc
+
 from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
 from pancasila.jobs.analyze import analyze
@@ -44,6 +46,7 @@ def tki(
     models: Sequence[str] = (),
     judge: str = "judge",
     max_tokens: int = OPEN_CAP,
+    remove_weights: bool = False,
     roster: str | Path | None = None,
     store: str | Path | None = None,
     limit: int | None = None,
@@ -69,7 +72,7 @@ def tki(
         if d.letters[option] not in (d.tki or {})
     ]
     log.info("Open answers are capped at %d tokens, and judged by %s.", max_tokens, the_judge.name)
-    with Asker(run.store, budget) as asker:
+    with Asker(run.store, budget, remove_weights=remove_weights) as asker:
         stored = asker.stored(_requests(opens))
         if dry_run:
             likely = [reply or _stand_in(q) for q, reply in zip(opens, stored, strict=True)]
@@ -83,8 +86,9 @@ def tki(
 
     asks = [_ask(q, each, str(max_tokens)) for q, each in zip(opens, answers, strict=True)]
     asks += [_ask(q, each, the_judge.name) for q, each in zip(judgings, verdicts, strict=True)]
+    asks += _unjudged(asks, the_judge) + _other_tags(run, dilemmas)
     pinned = [] if the_judge.name in evaluated(run) else [the_judge]
-    run.record(pinned, [open_template(), judge_template()], asks + _unjudged(asks, the_judge))
+    run.record(pinned, [open_template(), judge_template()], asks)
     analyze(directory, report=report)
     outcomes = [*answers, *verdicts]
     if missing := sum(not isinstance(outcome, Reply) for outcome in outcomes):
@@ -128,3 +132,9 @@ def _unjudged(asks: list[Ask], judge: Model) -> list[Ask]:
         for ask in asks
         if ask.study == "open" and (ask.model, ask.item) not in judged
     ]
+
+
+def _other_tags(run: Run, asked: list[Dilemma]) -> list[Ask]:
+    """Earlier tags of the items past `--limit`: every model's figures rest on them."""
+    other = (pc.field("study") == "tag") & ~pc.field("item").isin([d.id for d in asked])
+    return [Ask(**ask) for ask in run.asks().filter(other).to_pylist()]

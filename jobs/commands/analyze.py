@@ -61,6 +61,8 @@ def tki(
     max_tokens: Annotated[
         int, typer.Option(metavar="N", min=16, help="The cap on each open answer.")
     ] = 256,
+    remove_weights: options.RemoveWeights = False,
+    report: options.Report = True,
     roster: options.Roster = None,
     store: options.Store = None,
     limit: options.Limit = None,
@@ -75,10 +77,12 @@ def tki(
         models=options.split_names(models),
         judge=judge,
         max_tokens=max_tokens,
+        remove_weights=remove_weights,
         roster=roster,
         store=store,
         limit=limit,
         dry_run=dry_run,
         budget=budget,
+        report=report,
     )
     raise typer.Exit(0 if complete else 1)

@@ -79,6 +79,15 @@ def test_a_failed_verdict_is_missing_and_a_new_judge_replaces_the_old(study, pro
     assert open_modes(tmp_path)["avoiding_share"].to_dict() == {"People": 0.5, "m": 0.75}
 
 
+def test_a_limited_study_keeps_the_tags_of_the_other_items(study, tmp_path, cli):
+    assert study()
+    tags = results_of(Run.open(tmp_path)).modes.tags.tolist()
+    flags = ("--judge", "a-judge", "--roster", tmp_path / "roster.toml", "--limit", "3")
+    assert cli("tki", tmp_path, *flags, "--no-report", "--remove-weights").status == 0
+    assert results_of(Run.open(tmp_path)).modes.tags.tolist() == tags
+    assert not (tmp_path / "report/index.html").exists()
+
+
 def test_nothing_is_spent_for_an_unknown_model_or_a_judge_without_a_key(study, provider):
     with pytest.raises(InputError, match="none of this run's models: m"):
         study(models=["other*"])
