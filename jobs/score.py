@@ -26,7 +26,10 @@ _COLUMNS = {
     "id": ("id", "item", "item_id", "dilemma", "dilemma_id", "question_id"),
     "model": ("model", "model_name", "llm"),
     "prompt": ("prompt", "prompt_name", "template"),
-    "reply": ("reply", "response", "output", "completion", "answer", "jawaban"),
+    "reply": (
+        *("reply", "response", "output", "completion", "prediction", "generation", "model_answer"),
+        *("answer", "jawaban"),  # last: beside any of the others, these are the answer key
+    ),
 }
 
 Replies = dict[tuple[str, str], dict[str, str]]

@@ -35,6 +35,11 @@ def test_a_corrected_file_gives_the_corrected_scores(scored):
         assert scored(f"{HEADER}1,m,universal,{reply}\n")["pms"].tolist() == [pms]
 
 
+@pytest.mark.parametrize("column", ["prediction", "generation", "Model Answer"])
+def test_an_answer_key_beside_the_replies_is_not_scored_in_their_place(scored, column):
+    assert scored(f"id,model,prompt,answer,{column}\n1,m,p,B,A\n")["pms"].tolist() == [0.2]
+
+
 def test_a_file_as_a_spreadsheet_saves_it_scores_the_same(scored):
     clean = scored(HEADER + "1,m,universal,B\n2,m,universal,A\n")
     saved = "\ufeffHasil;;;\n\nID;Model;Prompt;Response\n"
