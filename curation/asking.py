@@ -68,9 +68,7 @@ def _settle(stage: ModelStage, row: Row, outcomes: Sequence[Outcome], last: bool
 
 def among(request: Request, choices: Sequence[str], forced: bool) -> Request:
     """Only an engine can be held to a list of replies."""
-    if forced and not request.model.is_api:
-        return replace(request, choices=tuple(choices))
-    return request
+    return replace(request, choices=tuple(choices) if forced and not request.model.is_api else ())
 
 
 def quoted(text: str) -> str:

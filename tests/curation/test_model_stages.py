@@ -112,6 +112,7 @@ def test_only_an_engine_is_forced():
 
     assert choices(ENGINE, True) == ("YA", "TIDAK")
     assert choices(ENGINE, False) == choices(API, True) == ()
+    assert Tagger(Tki(forced=False), ENGINE).requests(DILEMMA)[0].choices == ()
 
 
 @pytest.mark.parametrize(
