@@ -8,12 +8,14 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from pancasila.curation.rows import to_table
-from pancasila.errors import InputError, explain
+from pancasila.errors import InputError
 from pancasila.folder import Folder
 from pancasila.model import Model
+from pancasila.records import read_record
+from pancasila.tables.write import parquet_bytes
 
 FORMAT = 1
 STAGES = ("titles", "dedupe", "classify", "articles", "generate", "label", "tki")
@@ -45,6 +47,8 @@ class StageOutput:
 class _Manifest(BaseModel):
     format: int = FORMAT
     models: dict[str, Model] = {}
+    store: str | None = None
+    """Unset for the folder's own store, so that the folder can be moved."""
 
 
 class Workspace:
@@ -64,7 +68,8 @@ class Workspace:
         if _FIELD not in (table.schema.metadata or {}):
             raise InputError(f"{self.folder}/{name} is not a stage's output; choose another folder")
         facts = json.loads(table.schema.metadata[_FIELD])
-        self._check_format(facts.pop("format"))
+        if (version := facts.pop("format")) > FORMAT:
+            raise InputError(f"{self.folder} has curation format {version}; upgrade pancasila")
         digest = hashlib.sha256(content).hexdigest()
         return StageOutput(table.replace_schema_metadata(), **facts, digest=digest)
 
@@ -74,9 +79,7 @@ class Workspace:
         marked = output.table.combine_chunks().replace_schema_metadata(
             {_FIELD: json.dumps(facts | {"format": FORMAT})}
         )
-        sink = pa.BufferOutputStream()
-        pq.write_table(marked, sink, compression="zstd")
-        content = sink.getvalue().to_pybytes()
+        content = parquet_bytes(marked)
         digest, before = hashlib.sha256(content).hexdigest(), self.load(stage)
         if before is None or before.digest != digest:
             later = [each for each in STAGES[STAGES.index(stage) + 1 :] if self.load(each)]
@@ -94,21 +97,26 @@ class Workspace:
 
     def pinned(self) -> dict[str, Model]:
         """What the config's names first resolved to, so that a resumed run asks the same."""
-        if not self.folder.exists(_MANIFEST):
-            return {}
-        try:
-            saved = json.loads(self.folder.read(_MANIFEST))
-            self._check_format(saved["format"])
-            return _Manifest.model_validate(saved).models
-        except ValidationError as error:
-            raise InputError(f"{self.folder}/{_MANIFEST}: {explain(error)}") from None
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{self.folder}/{_MANIFEST} is unreadable: {error}") from None
+        return self._manifest().models
 
-    def pin(self, models: dict[str, Model]) -> None:
-        manifest = _Manifest(models=self.pinned() | models)
+    def store(self, shared: str | Path | None) -> Folder:
+        """Where the replies are. A resumed run that looked elsewhere would pay for them again."""
+        saved = self._manifest().store
+        before = Folder(saved) if saved else self.folder / "store"
+        wanted = before if shared is None else Folder(shared)
+        if str(wanted) != str(before) and before.names():
+            raise InputError(
+                f"{self.folder} keeps its replies in {before}, not {wanted}; "
+                "move them there first, or leave out --store"
+            )
+        return wanted
+
+    def pin(self, models: dict[str, Model], store: Folder) -> None:
+        shared = None if str(store) == str(self.folder / "store") else store.location
+        manifest = _Manifest(models=self.pinned() | models, store=shared)
         self.folder.write(_MANIFEST, manifest.model_dump_json(indent=2).encode())
 
-    def _check_format(self, version: int) -> None:
-        if version > FORMAT:
-            raise InputError(f"{self.folder} has curation format {version}; upgrade pancasila")
+    def _manifest(self) -> _Manifest:
+        if not self.folder.exists(_MANIFEST):
+            return _Manifest()
+        return read_record(_Manifest, self.folder, _MANIFEST, FORMAT)

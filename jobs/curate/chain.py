@@ -45,12 +45,12 @@ def curate(
     settings, workspace = read_config(config), Workspace(directory)
     for location in filter(None, (directory, store)):
         check_output(location)
-    replies = Store(store or workspace.folder / "store")
+    replies = Store(workspace.store(store))
     wanted = {name: getattr(settings, name).model for name in names if name in MODEL_STAGES}
     chosen = _choose_models(wanted.values(), roster, workspace.pinned())
     models = {stage: chosen[name] for stage, name in wanted.items()}
     if not dry_run:
-        workspace.pin(chosen)
+        workspace.pin(chosen, replies.folder)
     with ExitStack() as stack:
         pages, pricer = workspace.folder / "pages", Pricer(replies)
         fetcher = stack.enter_context(closing(Fetcher(pages, settings.crawl)))

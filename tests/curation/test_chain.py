@@ -95,6 +95,17 @@ def test_what_failed_is_missing_and_alone_is_asked_again(curate, site, provider,
     assert result.status == 0 and "8 → 7 → 3 → 3" in result.output and len(provider.calls) == 1
 
 
+def test_a_shared_store_is_remembered_so_that_a_resumed_run_pays_nothing_again(
+    curate, provider, out, tmp_path
+):
+    assert curate("--until", "classify", "--store", tmp_path / "shared").status == 0
+    (out / "classify.parquet").unlink()  # as if killed before the stage was saved
+    provider.calls.clear()
+    elsewhere = curate("--until", "classify", "--store", tmp_path / "other")
+    assert elsewhere.status == 2 and "move them" in elsewhere.output
+    assert curate("--until", "classify").status == 0 and not provider.calls
+
+
 def test_one_budget_covers_all_stages(curate, provider):
     result = curate("--budget", "0.0036")  # enough for any one stage
     spent = sum(len(call.prompt) // 4 + 2 for call in provider.calls) / 1e6
