@@ -1,6 +1,7 @@
 """Dedupe: Ray Data sketches the titles in any number of blocks, and the driver decides in turn."""
 
 import math
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -35,6 +36,8 @@ def dedupe(
 ) -> Matches:
     """Write the kept rows to `output`, and the others beside it with what they matched."""
     check_output(output)
+    if os.path.exists(output) and os.path.exists(titles) and os.path.samefile(titles, output):
+        raise InputError(f"{output} is the file being deduped; choose another --out")
     source = read_titles(titles)
     table, names = source.titles(), source.names
     matches = match_titles(table, threshold, verify=verify, target=target, seed=seed)

@@ -140,3 +140,9 @@ def test_an_impossible_threshold_is_refused(cli, tmp_path, flags, cause):
     (tmp_path / "a.txt").write_text("Satu judul\n")
     result = cli("dedupe", tmp_path / "a.txt", "--out", tmp_path / "b.csv", *flags)
     assert result.status == 2 and cause in result.output
+
+
+def test_the_file_of_titles_is_never_overwritten(cli, tmp_path):
+    (path := tmp_path / "titles.csv").write_text(text := "title\nBanjir\nbanjir\n")
+    assert cli("dedupe", path, "--out", path).status == 2
+    assert path.read_text() == text
