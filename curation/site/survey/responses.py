@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 _TIMESTAMP = ("Timestamp", "Cap waktu", "Stempel waktu")
 _ACCOUNT = ("Email Address", "Alamat email", "Email", "Username", "Nama pengguna")
 _ANSWER = re.compile("answer|jawaban")
+_SENT_TWICE = ", but an earlier one has the same answers; exclude this if one person sent both"
 
 
 class Receipt(NamedTuple):
@@ -166,7 +167,7 @@ def _add(survey: Survey, responses: list[_Response]) -> Iterator[Receipt]:
         elif person:
             yield Receipt(response.where, person.code, "the same as a response already stored")
         elif person := survey.add_response(id, response.demographics, response.choices):
-            yield Receipt(response.where, person.code, "added")
+            yield Receipt(response.where, person.code, "added" + _SENT_TWICE * (alike[content] > 1))
         else:
             yield Receipt(response.where, None, "its set is full")
 

@@ -61,7 +61,8 @@ def test_forms_votes_as_full_text_under_one_repeated_header(make_survey, tmp_pat
 def test_a_grown_sheet_adds_only_its_new_people_and_never_a_vote_too_many(make_survey, tmp_path):
     survey = make_survey(2, votes=3)
     rows = [list(map(title, dilemmas(2))), ["A", "B"], ["A", "B"]]
-    import_responses(survey, [save(tmp_path / "r.csv", rows)])
+    first, twin = import_responses(survey, [save(tmp_path / "r.csv", rows)])
+    assert first.note == "added" and "if one person sent both" in twin.note
     receipts = import_responses(survey, [save(tmp_path / "r.csv", [*rows, "CC", "DD"])])
     assert [receipt.note for receipt in receipts[2:]] == ["added", "its set is full"]
     assert votes(survey) == ["AAC", "BBC"]
