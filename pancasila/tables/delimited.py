@@ -25,7 +25,10 @@ def read_delimited(source: str, text: str, expected: frozenset[str], *, plain: b
         return _read(source, text[declared.end() :], declared[1], expected)
     fits = {separator: _fit(text, separator, expected) for separator in _SEPARATORS}
     separator = max(fits, key=fits.__getitem__)
-    known, _, width = fits[separator]
+    known, even, width = fits[separator]
+    if plain and separator == "," and even < 0.5 and 2 * known <= width:
+        # A sentence that holds a column's name, as in "Sejarah, Tanggal, dan Tema", is no header.
+        known, _, width = _fit(text, _ONE_COLUMN, expected)
     if plain and not known:
         return _read_lines(source, text)
     if plain and width == 1:
@@ -42,7 +45,7 @@ def _fit(text: str, separator: str, expected: frozenset[str]) -> tuple[int, floa
         return 0, 0, 0
     start = find_header(head, expected)
     widths = [len(cells) for cells in head[start:] if cells] or [0]
-    even = widths.count(widths[0]) / len(head) if widths[0] > 1 else 0
+    even = widths.count(widths[0]) / sum(map(bool, head)) if widths[0] > 1 else 0
     return count_known(head[start], expected), even, widths[0]
 
 

@@ -92,6 +92,16 @@ def test_a_file_gives_the_same_titles_however_it_was_saved(tmp_path, name, conte
     assert titles == ["Warga, Lurah Berdamai", "Harga A & B Naik"]
 
 
+@pytest.mark.parametrize("header", ["", "title\n"])
+@pytest.mark.parametrize(
+    "title", ["Film: Sinopsis, Judul, dan Pemain", "CPNS, Tanggal, Link, Cara"]
+)
+def test_a_headline_that_holds_a_columns_name_is_no_header(tmp_path, header, title):
+    titles = ["Banjir di kota tua", title, "Harga beras naik"]
+    (tmp_path / "a.txt").write_text(header + "\n".join(titles))
+    assert read_titles(tmp_path / "a.txt").titles()["title"].to_pylist() == titles
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
