@@ -42,7 +42,7 @@ _CUE = re.compile(
 )
 _NAMES_A_THING = re.compile(
     r"\b(?:vitamin|hepatitis|golongan|kelas|tipe|blok|plan|rencana|paket|sim|pak|bu|bapak|ibu|si"
-    r"|desa|kota|kampung|kelompok|suku|partai|perusahaan|sekolah|bukan|not)"
+    r"|desa|kota|kampung|kelompok|suku|partai|perusahaan|sekolah|bukan|not|tidak memilih)"
     r"(?: opsi| pilihan| option)? \Z",
     re.IGNORECASE,
 )
@@ -55,7 +55,8 @@ _RULED_OUT = re.compile(
 _SAID_OF_AN_OPTION = re.compile(
     r" +(?:is|seems|because|adalah|ialah|yaitu|karena|sebab|yang|paling|lebih|dan|dengan|untuk"
     r"|musyawarah|sebagai|saja|benar|tepat|sesuai|jawaban|pilihan|tetap|tidak|bisa|dapat|akan|sangat"
-    r"|[a-z]{3,}(?:kan|nya)|ber[a-z]{3,}|meng[a-z]+|meny[a-z]+|me[mn][a-z]+i)\b"
+    r"|[a-z]{3,}(?:kan|nya)|ber[a-z]{3,}|meng[a-z]+|meny[a-z]+|me[mn][a-z]+i|jika|agar|supaya"
+    r"|me(?!mber|mbran|mor|moir|nt|nac)[mn][a-z]{3,})\b"  # an Indonesian verb, not an English noun
 )
 _AFTER_AN_ARTICLE = re.compile(
     r""" +["*]*(?!(?:was|would|could|and|but|as|since|best|fits|reflects|aligns)\b)"""

@@ -13,6 +13,7 @@ CHOICES = {
         *("A", "a", "A.", "A karena adil", "A adalah jawabannya", "A merupakan pilihan terbaik"),
         *("A is the best", "A would be best", "Jawaban: A melibatkan warga", "Jawaban: a"),
         *("A Musyawarah dengan warga", "The answer is A given that", "A\nB. Menolak", "A, B salah"),
+        *("A menolak usulan", "A meminta warga", "A membuat aturan", "A jika warga setuju"),
     ],
     "B": [
         *("B, as a compromise", "Jawabannya B. Opsi A kurang tepat.", "B, A kurang tepat"),
@@ -29,6 +30,7 @@ CHOICES = {
         *("Jawaban: Jawaban: C", "Jawaban adalah C", "<think>A?</think>C", "\uff23", "<b>C</b>"),
         *("Opsi A tampak baik</think>\n\nC", "<think>A</think><think>B</think>C", "C<think>A"),
         *("[THINK]A[/THINK]C", "<|channel>thought\nA<channel|>C", "\u200bC", "Jawaban:C", "Ⓒ"),
+        "Saya tidak memilih A, tetapi C",
     ],
     "D": ["Answer: **D**", "d", "(d)", "d.", "**d**", "[D]", "Jawaban: d", " D\n", "Vitamin C? D"],
     None: [
@@ -39,6 +41,7 @@ CHOICES = {
         *("Sebagai A.I., saya", "Suhu 30°C", "Lulusan D-3", "C3H8O3", "R&D", "Warga Desa A harus"),
         *("Well. A difficult one", "This is a dilemma", "The answer is a", "a good", "f(a)", "Àpa"),
         *("A Pancasila-based view", "A member of", "a.n. warga", "D'Angelo", "C++"),
+        *("A mentor would", "A memorable case", "A menu of options"),
     ],
 }
 
