@@ -1,20 +1,19 @@
 """Anthropic's messages."""
 
 import json
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from typing import Any
 
 import anthropic
 import httpx2
 
 from pancasila.backends.client import (
-    CallError,
     Completion,
     Listed,
     Setting,
+    call_errors,
+    makers_headers,
     model_params,
-    status_error,
 )
 from pancasila.model import Provider
 from pancasila.request import Finish, Request
@@ -30,11 +29,13 @@ _FINISHES: dict[str, Finish] = {
 
 class Client:
     def __init__(self, provider: Provider, key: str) -> None:
+        omitted: Any = dict.fromkeys(makers_headers(provider), anthropic.omit)
         self._sdk = anthropic.AsyncAnthropic(
             api_key=key,
             base_url=provider.base_url,
             max_retries=0,
             http_client=anthropic.DefaultAioHttpClient(),
+            default_headers=omitted | {"Authorization": f"Bearer {key}"},
         )
 
     def settings(self, request: Request, refused: Collection[Setting]) -> dict[str, Any]:
@@ -47,7 +48,7 @@ class Client:
 
     async def complete(self, request: Request, settings: dict[str, Any]) -> Completion:
         messages = [{"role": "user", "content": request.prompt}]
-        with _call_errors():
+        with call_errors(anthropic):
             response = await self._sdk.post(
                 "/v1/messages",
                 cast_to=httpx2.Response,
@@ -67,18 +68,8 @@ class Client:
         )
 
     async def list_models(self) -> list[Listed]:
-        with _call_errors():
+        with call_errors(anthropic):
             return [Listed(model.id, model.created_at) async for model in self._sdk.models.list()]
 
     async def close(self) -> None:
         await self._sdk.close()
-
-
-@contextmanager
-def _call_errors() -> Iterator[None]:
-    try:
-        yield
-    except anthropic.APIStatusError as error:
-        raise status_error(error.status_code, error.body, error.response.headers) from None
-    except anthropic.APIError as error:
-        raise CallError(f"{error} {error.__cause__ or ''}") from None

@@ -1,6 +1,7 @@
 """A backend over any API's client: limits, retries and adapting to refusals, written once."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
@@ -15,6 +16,8 @@ from pancasila.request import Failure, Outcome, Reply, Request
 ATTEMPTS = 6
 ATTEMPTS_WHEN_THROTTLED = 12
 FAILURES_IN_A_ROW = 30
+GIVE_UP_AFTER_S = 600
+_PAUSE_BEFORE_RESEND_S = 1
 _BACKOFF = tenacity.wait_exponential(multiplier=0.4, max=30) + tenacity.wait_random(0, 0.2)
 _DEPARTURES: dict[Setting, str] = {
     "cap_field": "token cap sent under its other name",
@@ -45,7 +48,8 @@ class ApiBackend:
         self._refused: frozenset[Setting] = frozenset()
         self._stopped: str | None = None
         self._not_in_flight: set[asyncio.Task[Any] | None] = set()
-        self._failures_in_a_row = 0
+        self._failures_in_a_row = 0.0
+        self._failing_since: float | None = None
 
     async def answer(self, requests: Sequence[Request]) -> AsyncIterator[Outcome]:
         tasks = [asyncio.create_task(self._outcome(request)) for request in requests]
@@ -74,7 +78,7 @@ class ApiBackend:
             return Failure(request.key, self._stopped, fatal=True)
         finally:
             self._not_in_flight.discard(task)
-        self._failures_in_a_row = 0
+        self._failures_in_a_row, self._failing_since = 0, None
         return reply
 
     async def _retry(self, request: Request, first: CallError) -> Reply:
@@ -94,7 +98,9 @@ class ApiBackend:
     def _worth_retrying(self, error: BaseException) -> bool:
         if not isinstance(error, CallError) or self._stopped:
             return False
-        return classify(error, self._model.provider) in self._retried
+        return (
+            not self._failed_for_long() and classify(error, self._model.provider) in self._retried
+        )
 
     async def _attempt(self, request: Request) -> Reply:
         if self._stopped:
@@ -148,20 +154,24 @@ class ApiBackend:
         reason = without_key(str(error), self._key)
         return Completion("", "blocked" if fault is Fault.BLOCKED else "length", reason)
 
+    def _failed_for_long(self) -> bool:
+        """A 429 that never clears may be a quota in words that we do not know."""
+        self._failing_since = self._failing_since or time.monotonic()
+        return time.monotonic() - self._failing_since > GIVE_UP_AFTER_S
+
     def _failure(self, request: Request, error: CallError) -> Failure:
         fault, reason = classify(error, self._model.provider), without_key(str(error), self._key)
-        self._failures_in_a_row += 1
+        lost = fault is Fault.LOST
+        if resend := lost and fault not in self._retried:
+            self._throttle.pause(_PAUSE_BEFORE_RESEND_S)
+        self._failures_in_a_row += 1 / ATTEMPTS if resend else 1  # it was one attempt, not all
         if fault is Fault.FATAL:
             self.stop(reason)
-        elif self._failures_in_a_row >= FAILURES_IN_A_ROW:
-            self.stop(f"{FAILURES_IN_A_ROW} calls in a row failed, the last with: {reason}")
-        lost = fault is Fault.LOST
+        elif self._failures_in_a_row >= FAILURES_IN_A_ROW or self._failed_for_long():
+            self.stop(f"its calls keep failing, the last with: {reason}")
+        stopped = self._stopped
         return Failure(
-            request.key,
-            self._stopped or reason,
-            fatal=bool(self._stopped),
-            maybe_billed=lost,
-            resend=lost and fault not in self._retried,
+            request.key, stopped or reason, fatal=bool(stopped), maybe_billed=lost, resend=resend
         )
 
 

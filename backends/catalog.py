@@ -16,8 +16,8 @@ _TIMEOUT_S = 120
 _PLAIN_ID = re.compile(r"\w[\w.:/@+-]*")
 _OTHER_WORK = re.compile(
     r"embed|rerank|whisper|transcri|speech|audio|realtime|voice|image|imagen|dall-e|video|"
-    r"moderation|guard|reward|search|computer-use|^ft:|"
-    r"(^|[\W_])(tts|asr|ocr|sora|veo|live|latest)($|[\W_])",
+    r"moderation|guard|reward|computer-use|^ft:|"
+    r"(^|[\W_])(search|tts|asr|ocr|sora|veo|live|latest)($|[\W_])",
     re.I,
 )
 _QUANTISED = re.compile(

@@ -1,11 +1,15 @@
 """What an API's file supplies: a class named `Client` that makes one call."""
 
-from collections.abc import Collection
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from importlib import import_module
+from types import ModuleType
 from typing import Any, Literal, Protocol
 
+import aiohttp
 import pydantic
 
 from pancasila.model import Provider
@@ -44,6 +48,7 @@ class CallError(Exception):
     status: int | None = None
     body: object = None
     headers: dict[str, str] = field(default_factory=dict)
+    sent: bool = True
 
     def __str__(self) -> str:
         return f"HTTP {self.status}: {self.message}" if self.status else self.message
@@ -86,6 +91,36 @@ def status_error(status: int, body: Any, headers: Any) -> CallError:
     error = body.get("error", body) if isinstance(body, dict) else body
     message = error.get("message", error) if isinstance(error, dict) else error
     return CallError(str(message), status, error, {n.lower(): v for n, v in headers.items()})
+
+
+def connection_error(error: BaseException) -> CallError:
+    """With no connection made, nothing can have been billed. The SDKs wrap aiohttp's error."""
+    causes = [error]
+    while cause := causes[-1].__cause__:
+        causes.append(cause)
+    unsent = aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError
+    sent = not any(isinstance(cause, unsent) for cause in causes)
+    return CallError(f"connection error: {str(causes[-1]) or type(causes[-1]).__name__}", sent=sent)
+
+
+@contextmanager
+def call_errors(sdk: ModuleType) -> Iterator[None]:
+    """For openai and anthropic, whose errors have one shape."""
+    try:
+        yield
+    except sdk.APIStatusError as error:
+        raise status_error(error.status_code, error.body, error.response.headers) from None
+    except sdk.APIError as error:
+        raise connection_error(error) from None
+
+
+def makers_headers(provider: Provider) -> list[str]:
+    """Headers that an SDK takes from the environment, which no other provider may be sent."""
+    if provider.name == provider.api:
+        return []
+    lines = os.environ.get(f"{provider.api.upper()}_CUSTOM_HEADERS", "").splitlines()
+    names = {line.partition(":")[0].strip() for line in lines}
+    return [*names - {""}, "OpenAI-Organization", "OpenAI-Project"]
 
 
 def without_key(text: str, key: str | None) -> str:

@@ -46,7 +46,7 @@ _REFUSALS: dict[Setting, re.Pattern[str]] = {
 def classify(error: CallError, provider: Provider) -> Fault:
     status = error.status
     if status is None:
-        return Fault.LOST
+        return Fault.LOST if error.sent else Fault.SERVER
     said = f"{error.message} {error.body}"
     if status >= 500 or status in (408, 409):
         return Fault.FATAL if _too_long(error) else Fault.SERVER

@@ -14,6 +14,7 @@ from pancasila.backends.client import (
     Completion,
     Listed,
     Setting,
+    connection_error,
     model_params,
     status_error,
 )
@@ -85,16 +86,16 @@ def _completion(response: types.GenerateContentResponse) -> Completion:
     block = response.prompt_feedback and response.prompt_feedback.block_reason
     ending = block or candidate.finish_reason
     reason = str(ending.value) if ending else ""
-    if not block and reason not in _FINISHES:
-        raise CallError(f'the server gave up, with finish reason "{reason}"')
     parts = (candidate.content and candidate.content.parts) or []
+    if not (block or parts or reason in _FINISHES):
+        raise CallError(f'the server gave up, with finish reason "{reason}"')
     positions = (candidate.logprobs_result and candidate.logprobs_result.top_candidates) or []
     tops = (positions[0].candidates or []) if positions else []
     usage = response.usage_metadata or types.GenerateContentResponseUsageMetadata()
     output_tokens = (usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0)
     return Completion(
         text="".join(part.text or "" for part in parts if not part.thought),
-        finish="blocked" if block else _FINISHES[reason],
+        finish="blocked" if block else _FINISHES.get(reason, "stop"),
         finish_reason=reason,
         served_model=response.model_version or "",
         input_tokens=usage.prompt_token_count,
@@ -113,4 +114,4 @@ def _call_errors() -> Iterator[None]:
             error.code, error.details, getattr(error.response, "headers", {})
         ) from None
     except (aiohttp.ClientError, httpx2.HTTPError, OSError) as error:  # these arrive unwrapped
-        raise CallError(f"Connection error. {error}") from None
+        raise connection_error(error) from None

@@ -37,7 +37,7 @@ def _in_folder(folder: Path) -> dict[str, Any]:
     if not weights or not (folder / "config.json").exists():
         raise ValueError(f"{folder} is not a checkpoint: it needs config.json and weights")
     digest = hashlib.sha256()
-    for path in files:  # by content: a copy keeps its replies, and an overwrite loses them
+    for path in files:  # by content, since size and time can survive an overwrite
         with path.open("rb") as file:
             digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
     tokenizer = folder / "tokenizer_config.json"

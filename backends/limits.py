@@ -74,9 +74,13 @@ class Throttle:
             limit.slots.release()
             limit.tokens.free_at += extra_tokens / limit.tokens.per_second
 
+    def pause(self, seconds: float) -> None:
+        pace = self._own.requests
+        pace.free_at = max(pace.free_at, time.monotonic() + seconds)
+
     def slow_down(self, pause_s: float) -> None:
         now, pace = time.monotonic(), self._own.requests
-        pace.free_at = max(pace.free_at, now + pause_s)
+        self.pause(pause_s)
         if now > self._slowed_at + 1:  # the calls in flight all report the same excess
             observed = len(self._starts) / max(now - self._starts[0], 1)
             pace.per_second = max(min(observed, pace.per_second) * _SLOWDOWN, _SLOWEST_PER_S)

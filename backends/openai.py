@@ -1,8 +1,7 @@
 """OpenAI's chat completions, and every server that speaks them."""
 
 import json
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import Any
 
@@ -14,8 +13,9 @@ from pancasila.backends.client import (
     Completion,
     Listed,
     Setting,
+    call_errors,
+    makers_headers,
     model_params,
-    status_error,
 )
 from pancasila.model import Provider
 from pancasila.request import Finish, Request
@@ -27,10 +27,10 @@ _FINISHES: dict[str, Finish] = {
 }
 _SERVER_FAILED = {"insufficient_system_resource", "aborted", "abort", "network_error", "error"}
 # They only describe this machine, and handling them is a tenth of the work of a call.
-_NO_PLATFORM_HEADERS: Any = {
-    f"X-Stainless-{name}": openai.omit
+_PLATFORM_HEADERS = [
+    f"X-Stainless-{name}"
     for name in ("Lang", "Package-Version", "OS", "Arch", "Runtime", "Runtime-Version", "Async")
-}
+]
 _OTHER_CAP_FIELD = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 
 
@@ -39,13 +39,14 @@ class Client:
         self._provider = provider
         # Whole, or the SDK would join and parse it twice for each call.
         self._url = f"{str(provider.base_url).rstrip('/')}/chat/completions"
+        omitted: Any = dict.fromkeys(_PLATFORM_HEADERS + makers_headers(provider), openai.omit)
         self._sdk = openai.AsyncOpenAI(
             api_key=key,
             base_url=provider.base_url,
             max_retries=0,
             timeout=httpx2.Timeout(None, connect=10),  # the backend times the whole call
             http_client=openai.DefaultAioHttpClient(),
-            default_headers=_NO_PLATFORM_HEADERS,
+            default_headers=omitted | {"Authorization": f"Bearer {key}"},
         )
 
     def settings(self, request: Request, refused: Collection[Setting]) -> dict[str, Any]:
@@ -66,7 +67,7 @@ class Client:
 
     async def complete(self, request: Request, settings: dict[str, Any]) -> Completion:
         messages = [{"role": "user", "content": request.prompt}]
-        with _call_errors():
+        with call_errors(openai):
             # `create` would spend longer building typed objects than on the call itself.
             response = await self._sdk.post(
                 self._url,
@@ -77,7 +78,7 @@ class Client:
         return _completion(json.loads(response.content))
 
     async def list_models(self) -> list[Listed]:
-        with _call_errors():
+        with call_errors(openai):
             return [
                 Listed(
                     model.id, datetime.fromtimestamp(model.created, UTC) if model.created else None
@@ -94,11 +95,14 @@ def _completion(body: dict[str, Any]) -> Completion:
     message, reason = choice["message"], choice.get("finish_reason") or ""
     if reason in _SERVER_FAILED or not (reason or message.get("content") or message.get("refusal")):
         raise CallError(f'the server gave up, with finish reason "{reason}"')
+    text = message.get("content") or message.get("refusal") or ""
+    if isinstance(text, list):  # some compatible servers send parts
+        text = "".join(part.get("text", "") for part in text)
     usage = body.get("usage") or {}
     thinking_tokens = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
     positions = (choice.get("logprobs") or {}).get("content") or [{}]
     return Completion(
-        text=message.get("content") or message.get("refusal") or "",
+        text=text,
         finish="blocked" if message.get("refusal") else _FINISHES.get(reason, "stop"),
         finish_reason=reason,
         served_model=body.get("model") or "",
@@ -108,16 +112,8 @@ def _completion(body: dict[str, Any]) -> Completion:
             thinking_tokens or message.get("reasoning_content") or message.get("reasoning")
         ),
         logprobs=tuple(
-            (top["token"], top["logprob"]) for top in positions[0].get("top_logprobs") or ()
+            (top["token"], top["logprob"])
+            for top in positions[0].get("top_logprobs") or ()
+            if top["logprob"] is not None
         ),
     )
-
-
-@contextmanager
-def _call_errors() -> Iterator[None]:
-    try:
-        yield
-    except openai.APIStatusError as error:
-        raise status_error(error.status_code, error.body, error.response.headers) from None
-    except openai.APIError as error:
-        raise CallError(f"{error} {error.__cause__ or ''}") from None

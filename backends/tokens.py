@@ -7,8 +7,9 @@ from typing import Any
 
 from pancasila.errors import InputError
 from pancasila.model import Model
+from pancasila.request import Failure, Request
 
-_LONGEST_CONTEXT = 16_384  # a longer one only takes memory from the batch
+_LONGEST_CONTEXT = 8_192  # a longer one only takes memory from the batch
 
 
 def context_length(model: Model, weights: str) -> int:
@@ -16,6 +17,15 @@ def context_length(model: Model, weights: str) -> int:
     config |= config.get("text_config") or {}
     own = config.get("max_position_embeddings") or config.get("n_positions") or _LONGEST_CONTEXT
     return int(model.engine_args.get("max_model_len") or min(own, _LONGEST_CONTEXT))
+
+
+def too_long(request: Request, ids: list[int], context: int) -> Failure | None:
+    """Room for thinking may be cut short, but not the cap that was asked for."""
+    if len(ids) + (request.raised_from or request.max_tokens) <= context:
+        return None
+    return Failure(
+        request.key, f"the prompt and its reply do not fit a context of {context} tokens"
+    )
 
 
 class Encoder:

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 import transformers
 
-from pancasila.backends.tokens import Encoder, context_length
+from pancasila.backends.tokens import Encoder, context_length, too_long
 from pancasila.model import Model, canonical_json
-from pancasila.request import Failure, Outcome, Reply, Request
+from pancasila.request import Outcome, Reply, Request
 
 _BATCH_TOKENS_ON_CPU = 2_048
 _BATCH_TOKENS_ON_GPU = 16_384
@@ -36,9 +36,8 @@ class Engine:
         outcomes: list[Outcome] = []
         for request in new:
             ids = self._encoder.encode(request.prompt)
-            if len(ids) + (request.raised_from or request.max_tokens) > self._context:
-                reason = f"the prompt and its reply do not fit a context of {self._context} tokens"
-                outcomes.append(Failure(request.key, reason))
+            if failure := too_long(request, ids, self._context):
+                outcomes.append(failure)
             else:
                 self._waiting.append((request, ids))
         return outcomes + (self._generate(self._next_batch()) if self._waiting else [])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from pancasila.backends.tokens import Encoder, context_length
+from pancasila.backends.tokens import Encoder, context_length, too_long
 from pancasila.model import Model, canonical_json
 from pancasila.request import Failure, Outcome, Reply, Request
 
@@ -24,6 +24,7 @@ def engine_args(model: Model, weights: str, gpus: int) -> dict[str, Any]:
         "max_model_len": context_length(model, weights),
         "generation_config": "vllm",  # never the checkpoint's sampling defaults
         "enable_prefix_caching": True,
+        "max_num_seqs": 256,  # hybrid models refuse more than their cache has blocks for
         "tensor_parallel_size": max(gpus, 1),
     }
     if gpus > 1:  # its Ray executor would wait for ever for the GPUs that this actor holds
@@ -52,9 +53,8 @@ class Engine:
         outcomes: list[Outcome] = []
         for request in new:
             ids = self._encoder.encode(request.prompt)
-            if len(ids) + (request.raised_from or request.max_tokens) > self._context:
-                reason = f"the prompt and its reply do not fit a context of {self._context} tokens"
-                outcomes.append(Failure(request.key, reason))
+            if failure := too_long(request, ids, self._context):
+                outcomes.append(failure)
                 continue
             settings = self._settings(request)
             prompt = {"type": "token", "prompt_token_ids": ids}

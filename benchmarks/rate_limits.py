@@ -25,6 +25,7 @@ class Meter:
     def __init__(self) -> None:
         self.refused = 0
         self.totals: Counter[tuple[str, str]] = Counter()
+        self.spans: dict[tuple[str, str], tuple[float, float]] = {}
         self._in_window: Counter[tuple[str, str]] = Counter()
         self._windows: dict[tuple[str, str], deque[tuple[float, int]]] = defaultdict(deque)
 
@@ -46,6 +47,7 @@ class Meter:
         window.append((now, cost))
         self._in_window[limit] += cost
         self.totals[limit] += cost
+        self.spans[limit] = self.spans.get(limit, (now,))[0], now
         return True
 
 
@@ -70,7 +72,8 @@ def main() -> None:
         run = timed(*PANCASILA, "evaluate", write_workload(folder), *flags)
     allowed = {limit: 60 * total / LIMITS[limit] for limit, total in meter.totals.items()}
     for (table, unit), seconds in allowed.items():
-        print(f"{table} {unit} allows {seconds:.1f} s")
+        first, last = meter.spans[table, unit]
+        print(f"{table} {unit} allows {seconds:.1f} s; its calls took {last - first:.1f} s")
     ratio = run.seconds / max(allowed.values())
     print(f"{len(MODELS) * 2 * PAPER_ITEMS:,} requests, to scores.csv: {run.seconds:.1f} s")
     verdict(

@@ -12,10 +12,10 @@ from pydantic import BaseModel
 
 from pancasila.curation.rows import to_table
 from pancasila.errors import InputError
-from pancasila.folder import Folder
+from pancasila.folder import Folder, parquet_bytes
 from pancasila.model import Model
 from pancasila.records import read_record
-from pancasila.tables.write import parquet_bytes
+from pancasila.store import choose_store
 
 FORMAT = 1
 STAGES = ("titles", "dedupe", "classify", "articles", "generate", "label", "tki")
@@ -100,16 +100,10 @@ class Workspace:
         return self._manifest().models
 
     def store(self, shared: str | Path | None) -> Folder:
-        """Where the replies are. A resumed run that looked elsewhere would pay for them again."""
-        saved = self._manifest().store
-        before = Folder(saved) if saved else self.folder / "store"
-        wanted = before if shared is None else Folder(shared)
-        if str(wanted) != str(before) and before.names():
-            raise InputError(
-                f"{self.folder} keeps its replies in {before}, not {wanted}; "
-                "move them there first, or leave out --store"
-            )
-        return wanted
+        return Folder(
+            choose_store(self.folder, self._manifest().store, shared)
+            or (self.folder / "store").location
+        )
 
     def pin(self, models: dict[str, Model], store: Folder) -> None:
         shared = None if str(store) == str(self.folder / "store") else store.location

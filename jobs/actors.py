@@ -4,8 +4,11 @@ import asyncio
 import contextlib
 import gc
 import os
+import re
+from pathlib import Path
 
 import psutil
+import ray
 
 from pancasila.backends.api import ApiBackend
 from pancasila.backends.client import Client, open_client, without_key
@@ -107,7 +110,7 @@ class EngineActor:
         except InputError as error:
             return str(error)
         except Exception as error:
-            return without_key(f"it failed to load: {type(error).__name__}: {error}", None)
+            return f"it failed to load: {without_key(repr(error), None)}{_first_logged_error()}"
         return None
 
     async def exchange(self, requests: list[Request], stop: str | None) -> list[Outcome]:
@@ -124,3 +127,13 @@ class EngineActor:
             with contextlib.suppress(psutil.NoSuchProcess):
                 child.kill()
         psutil.wait_procs(children, timeout=30)
+
+
+def _first_logged_error() -> str:
+    """On a GPU vLLM fails in a child process, and its own error only says "see above"."""
+    worker = ray._private.worker.global_worker
+    for path in (worker.get_out_file_path(), worker.get_err_file_path()):
+        with contextlib.suppress(OSError):
+            if found := re.search(r"\w*Error: .*", Path(path).read_text(errors="replace")):
+                return f"; {path} on its node has {without_key(found[0], None)}"
+    return ""

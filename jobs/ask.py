@@ -5,11 +5,10 @@ import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from pancasila.backends import weights
 from pancasila.errors import InputError
-from pancasila.jobs import caps
 from pancasila.jobs.budget import Budget
 from pancasila.jobs.lane import Lane
 from pancasila.jobs.obstacles import known_nodes, obstacle
@@ -19,7 +18,9 @@ from pancasila.request import Failure, Outcome, Reply, Request
 from pancasila.store import Store
 
 if TYPE_CHECKING:
-    from pancasila.jobs.dispatch import Dispatcher
+    from pancasila.jobs.dispatch import Dispatcher, Work
+
+_Each = TypeVar("_Each")
 
 log = logging.getLogger(__name__)
 
@@ -62,13 +63,10 @@ class Asker:
 
     def as_stored(self, requests: Sequence[Request]) -> list[Request]:
         """The requests, each with the token cap that the store's replies point to."""
-        settled = list(requests)
-        for lane, positions, group in self._groups(requests):
-            for position, request in zip(
-                positions, caps.as_stored(group, lane.outcomes), strict=True
-            ):
-                settled[position] = request
-        return settled
+        return _in_order(
+            requests,
+            {lane.model.shelf: lane.ladder.settle(own) for lane, own in self._by_lane(requests)},
+        )
 
     def stored(self, requests: Sequence[Request]) -> list[Reply | None]:
         """The reply that each request already has. Asks nothing."""
@@ -78,40 +76,40 @@ class Asker:
     def ask(self, requests: Sequence[Request]) -> list[Outcome]:
         """An outcome for each request, in order. Its key differs where a cap was raised."""
         with self._lock:
-            groups = self._groups(requests)
-            needy = self._needy(groups)
-            dispatcher = self._dispatcher or (self._start(needy) if needy else None)
-        work = [(lane, group) for lane, _, group in groups]
-        answers = dispatcher.answer(work, needy) if dispatcher else _without_ray(work)
-        placed: dict[int, Outcome] = {}
-        for (_, positions, _), outcomes in zip(groups, answers, strict=True):
-            placed.update(zip(positions, outcomes, strict=True))
-        outcomes = [placed[position] for position in range(len(requests))]
+            work = self._by_lane(requests)
+            needy = self._needy(work)
+            if needy and not self._dispatcher:
+                self._start(needy)
+        if self._dispatcher:
+            answers = self._dispatcher.answer(work, needy)
+        else:
+            answers = [_without_ray(lane, own) for lane, own in work]
+        outcomes = _in_order(
+            requests, {lane.model.shelf: own for (lane, _), own in zip(work, answers, strict=True)}
+        )
         with self._lock:
             self._tally.add(requests, outcomes)
         return outcomes
 
-    def _groups(self, requests: Sequence[Request]) -> list[tuple[Lane, list[int], list[Request]]]:
-        """Requests that share a model and a kind of answer, and so the need for a larger cap."""
-        groups = defaultdict(list)
-        for position, request in enumerate(requests):
-            model = request.model
-            if model.shelf not in self._lanes:
-                self._lanes[model.shelf] = Lane(
-                    model, self._store.replies(model.shelf), self._budget
-                )
-            groups[model.shelf, request.max_tokens, bool(request.choices)].append(position)
-        return [(self._lanes[key[0]], at, [requests[i] for i in at]) for key, at in groups.items()]
+    def _by_lane(self, requests: Sequence[Request]) -> "Work":
+        by_shelf = defaultdict(list)
+        for request in requests:
+            by_shelf[request.model.shelf].append(request)
+        for shelf, own in by_shelf.items():
+            if shelf not in self._lanes:
+                self._lanes[shelf] = Lane(own[0].model, self._store.replies(shelf), self._budget)
+        return [(self._lanes[shelf], own) for shelf, own in by_shelf.items()]
 
-    def _needy(self, groups: list[tuple[Lane, list[int], list[Request]]]) -> list[Lane]:
+    def _needy(self, work: "Work") -> list[Lane]:
         """The lanes with something to ask. Those that cannot run here are named, and stopped."""
-        needy: dict[Lane, None] = {}
-        for lane, _, group in groups:
-            settled = caps.as_stored(group, lane.outcomes)
-            if missing := {r.key: r for r in settled if r.key not in lane.outcomes}.values():
-                lane.expected += len(missing)
+        needy = []
+        for lane, own in work:
+            if missing := lane.missing(settled := lane.ladder.settle(own)):
+                lane.expected += len({request.key for request in missing})
                 lane.expected_tokens += sum(request.estimated_input_tokens for request in missing)
-                needy[lane] = None
+                needy.append(lane)
+                for request in settled:
+                    self._budget.learn(request, lane.outcomes.get(request.key))
         nodes = known_nodes() if any(not lane.model.is_api for lane in needy) else None
         for lane in needy:
             if not lane.stopped and (reason := obstacle(lane.model, nodes, self._budget.is_capped)):
@@ -119,7 +117,7 @@ class Asker:
                 lane.stopped = reason
         return [lane for lane in needy if not lane.stopped]
 
-    def _start(self, lanes: list[Lane]) -> "Dispatcher":
+    def _start(self, lanes: list[Lane]) -> None:
         self._check_disks(lanes)
         self._resources.enter_context(ray_session())
         from pancasila.jobs.dispatch import Dispatcher
@@ -127,7 +125,6 @@ class Asker:
         options = self._keep_loaded, self._remove_weights, self._quiet
         self._dispatcher = Dispatcher(self._store, self._budget, *options)
         self._resources.callback(self._dispatcher.close)
-        return self._dispatcher
 
     def _check_disks(self, lanes: list[Lane]) -> None:
         self._store.check_writable()
@@ -145,11 +142,13 @@ class Asker:
             )
 
 
-def _without_ray(work: list[tuple[Lane, list[Request]]]) -> list[list[Outcome]]:
+def _without_ray(lane: Lane, requests: list[Request]) -> list[Outcome]:
+    settled = lane.ladder.settle(requests)
     return [
-        [
-            lane.outcomes.get(r.key) or Failure(r.key, str(lane.stopped), fatal=True)
-            for r in caps.as_stored(group, lane.outcomes)
-        ]
-        for lane, group in work
+        lane.outcomes.get(r.key) or Failure(r.key, str(lane.stopped), fatal=True) for r in settled
     ]
+
+
+def _in_order(requests: Sequence[Request], by_shelf: dict[str, list[_Each]]) -> list[_Each]:
+    queues = {shelf: iter(own) for shelf, own in by_shelf.items()}
+    return [next(queues[request.model.shelf]) for request in requests]

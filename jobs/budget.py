@@ -48,9 +48,16 @@ class Budget:
             self.spent += reserved
         else:
             self.spent += request.model.cost(outcome.input_tokens, outcome.output_tokens)
-            if (overrun := outcome.output_tokens - request.max_tokens) > 0:
-                shelf = request.model.shelf  # a server that ignores the cap will do so again
-                self._overrun[shelf] = max(overrun, self._overrun.get(shelf, 0))
+            self.learn(request, outcome)
+
+    def learn(self, request: Request, outcome: Outcome | None) -> None:
+        """A server that has billed past the cap, in this run or an earlier one, will again."""
+        if (
+            isinstance(outcome, Reply)
+            and (overrun := (outcome.output_tokens or 0) - request.max_tokens) > 0
+        ):
+            shelf = request.model.shelf
+            self._overrun[shelf] = max(overrun, self._overrun.get(shelf, 0))
 
     def _at_most(self, request: Request) -> float:
         """No tokenizer makes more tokens than there are bytes."""

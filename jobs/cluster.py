@@ -1,6 +1,8 @@
 """What Ray says about the cluster's GPUs, now and after autoscaling."""
 
 import asyncio
+import sys
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -28,12 +30,21 @@ def on_node(node_id: str | None = None) -> dict[str, Any]:
 class Cluster:
     def __init__(self) -> None:
         self._measured: dict[str, float] = {}
-        self._requested: list[int] = []
+        self._requested: list[Node] = []
         # Ray has no public way to ask for the node types; Ray Data reads them like this too.
         config = ray._private.state.state.get_cluster_config()
-        groups = [g for g in (config.node_group_configs if config else ()) if g.max_count]
-        self.addable = [_node(g.name, g.resources) for g in groups if g.resources.get("GPU")]
-        """The kinds of GPU node that an autoscaler can add."""
+        groups = [
+            g for g in (config.node_group_configs if config else ()) if g.resources.get("GPU")
+        ]
+        self._resources = {group.name: dict(group.resources) for group in groups}
+        self.addable = {
+            _node(group.name, group.resources): group.max_count
+            if group.max_count > 0
+            else sys.maxsize
+            for group in groups
+            if group.max_count
+        }
+        """The kinds of GPU node that an autoscaler can add, and how many of each."""
 
     async def nodes(self) -> list[Node]:
         found = []
@@ -45,11 +56,19 @@ class Cluster:
                 found.append(_node(node_id, resources))
         return found
 
-    def request(self, gpus: list[int]) -> None:
-        """Ask an autoscaler for room for replicas of these sizes."""
-        if self.addable and gpus != self._requested:
-            request_resources(bundles=[{"GPU": count} for count in gpus])
-            self._requested = gpus
+    async def gpus_in_use(self, nodes: list[Node]) -> Counter[str]:
+        """By any job."""
+        free = await asyncio.to_thread(ray._private.state.available_resources_per_node)
+        return Counter({n.id: n.gpus - int(free.get(n.id, {}).get("GPU", 0)) for n in nodes})
+
+    def request(self, nodes: list[Node]) -> None:
+        """Ask the autoscaler for these kinds of node."""
+        if nodes != self._requested:
+            kinds = [self._resources[node.id] for node in nodes]
+            request_resources(
+                bundles=[{n: kind[n] for n in ("GPU", GPU_GIB) if n in kind} for kind in kinds]
+            )
+            self._requested = nodes
 
     async def _measure(self, node_id: str) -> float:
         if node_id not in self._measured:

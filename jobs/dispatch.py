@@ -4,11 +4,11 @@ It has a thread of its own, so that a job can be called from a notebook or from 
 """
 
 import asyncio
+import contextlib
 import threading
 from collections.abc import Coroutine
 from typing import Any
 
-from pancasila.jobs import caps
 from pancasila.jobs.budget import Budget
 from pancasila.jobs.clients import Clients
 from pancasila.jobs.lane import Lane
@@ -32,7 +32,6 @@ class Dispatcher:
         self._replicas = Replicas(keep_loaded, remove_weights)
         self._lanes: dict[Lane, None] = {}
         self._serving: dict[Lane, asyncio.Task[None]] = {}
-        self._rooms: dict[tuple[Lane, int, bool], int] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._error: BaseException | None = None
         self._saving = asyncio.Lock()
@@ -68,7 +67,7 @@ class Dispatcher:
             self._serving[lane] = self._spawn(self._clients.serve(lane))
         if engines := [lane for lane in needy if not lane.model.is_api]:
             self._spawn(self._replicas.serve(engines))
-        answers = await asyncio.gather(*(self._answer_group(lane, group) for lane, group in work))
+        answers = await asyncio.gather(*(self._answer_lane(*each) for each in work))
         await self._save()
         if not any(lane.callers for lane in self._lanes):
             self._progress.clear()
@@ -76,17 +75,9 @@ class Dispatcher:
             raise self._error
         return answers
 
-    async def _answer_group(self, lane: Lane, requests: list[Request]) -> list[Outcome]:
+    async def _answer_lane(self, lane: Lane, requests: list[Request]) -> list[Outcome]:
         try:
-            room, settled = caps.choose_room(requests, lane.outcomes)
-            kind = lane, requests[0].max_tokens, bool(requests[0].choices)
-            if not settled and kind in self._rooms:  # an earlier batch has tried the ladder
-                room, settled = self._rooms[kind], True
-            while not settled:
-                await lane.ask(caps.with_room(requests[: caps.TRIALS], room))
-                room, settled = caps.choose_room(requests, lane.outcomes)
-            self._rooms[kind] = room
-            return await lane.ask(caps.with_room(requests, room))
+            return await lane.answer(requests)
         finally:
             lane.callers -= 1
 
@@ -109,7 +100,8 @@ class Dispatcher:
         while True:
             await asyncio.gather(asyncio.shield(self._save()), asyncio.sleep(SAVE_EVERY_S))
             if any(lane.callers for lane in self._lanes):
-                self._progress.show(self._lanes)
+                with contextlib.suppress(OSError):  # a log on a full disk must not end the saving
+                    self._progress.show(self._lanes)
 
     async def _save(self) -> None:
         async with self._saving:
@@ -137,7 +129,7 @@ class Dispatcher:
         await self._save()
         self._progress.clear()
         if not self._error:
-            shelves = [lane.model.shelf for lane in self._lanes if lane.answered]
+            shelves = [lane.model.shelf for lane in self._lanes]
             await asyncio.gather(
                 *(asyncio.to_thread(self._store.merge, shelf) for shelf in shelves)
             )

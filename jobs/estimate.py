@@ -9,7 +9,7 @@ from rich.table import Table
 
 from pancasila.backends import weights
 from pancasila.backends.limits import concurrency
-from pancasila.jobs import caps, hardware
+from pancasila.jobs import hardware
 from pancasila.jobs.ask import Asker
 from pancasila.jobs.obstacles import known_nodes, obstacle
 from pancasila.jobs.terminal import out
@@ -38,21 +38,20 @@ class Estimate:
 
 
 def estimate(requests: Sequence[Request], store: Store) -> list[Estimate]:
-    by_model = defaultdict(list)
-    for request, reply in zip(requests, Asker(store).stored(requests), strict=True):
+    by_model, asker = defaultdict(list), Asker(store)
+    for request, reply in zip(asker.as_stored(requests), asker.stored(requests), strict=True):
         by_model[request.model.name].append((request, reply))
     nodes, estimates = known_nodes(), []
     for pairs in by_model.values():
         model = pairs[0][0].model
         missing = {request.key: request for request, reply in pairs if reply is None}.values()
-        room = caps.LADDER[1] if model.thinks else 0
         estimates.append(
             Estimate(
                 model,
                 stored=sum(reply is not None for _, reply in pairs),
                 requests=len(missing),
                 input_tokens=sum(request.estimated_input_tokens for request in missing),
-                output_tokens=sum(request.max_tokens + room for request in missing),
+                output_tokens=sum(request.max_tokens for request in missing),
                 download_bytes=weights.download_bytes(model) if missing and not model.is_api else 0,
                 obstacle=obstacle(model, nodes) if missing else None,
             )

@@ -7,6 +7,7 @@ from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Sequence
 
 from pancasila.jobs.budget import OVER_BUDGET, Budget
+from pancasila.jobs.ladder import Ladder
 from pancasila.model import Model
 from pancasila.request import Failure, Outcome, Reply, Request
 
@@ -21,6 +22,7 @@ class Lane:
     def __init__(self, model: Model, stored: dict[str, Reply], budget: Budget) -> None:
         self.model = model
         self.outcomes: dict[str, Outcome] = {**stored}
+        self.ladder = Ladder(self.outcomes)
         self.waiting: deque[Request] = deque()
         self.unsaved: list[Reply] = []
         self.stopped: str | None = None
@@ -38,7 +40,15 @@ class Lane:
         """More requests may come, as they do after the trial of a token cap."""
         return not self.stopped and bool(self.callers or self.waiting)
 
-    async def ask(self, requests: Sequence[Request]) -> list[Outcome]:
+    def missing(self, requests: Sequence[Request]) -> list[Request]:
+        return [request for request in requests if request.key not in self.outcomes]
+
+    async def answer(self, requests: Sequence[Request]) -> list[Outcome]:
+        while missing := self.missing(settled := self.ladder.settle(requests)):
+            await self._ask(missing if self.stopped else self.ladder.next_round(missing))
+        return [self.outcomes[request.key] for request in settled]
+
+    async def _ask(self, requests: Sequence[Request]) -> None:
         for request in requests:
             if request.key not in self.outcomes and request.key not in self._unanswered:
                 self._unanswered.add(request.key)
@@ -47,7 +57,6 @@ class Lane:
         for request in requests:
             while request.key not in self.outcomes:
                 await self._changed.wait()
-        return [self.outcomes[request.key] for request in requests]
 
     def stop(self, reason: str) -> None:
         self.stopped = self.stopped or reason
@@ -109,6 +118,7 @@ class Lane:
     def _close(self, outcome: Outcome) -> None:
         if isinstance(outcome, Failure):
             self.failures[outcome.reason] += 1
+        self.ladder.note(outcome)
         self._unanswered.discard(outcome.key)
         self.outcomes[outcome.key] = outcome
 

@@ -16,7 +16,7 @@ from pancasila.jobs.actors import EngineActor
 from pancasila.jobs.cluster import Cluster, driver_node, on_node
 from pancasila.jobs.downloads import Downloads
 from pancasila.jobs.lane import Lane
-from pancasila.jobs.schedule import Demand, Placement, longest_first, place
+from pancasila.jobs.schedule import Demand, Placement, longest_first, nodes_wanted, place
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ class Replicas:
                 while self._tenants:
                     start = time.monotonic()
                     self._nodes = await self._cluster.nodes()
-                    for placement in self._decide():
+                    for placement in self._decide(await self._cluster.gpus_in_use(self._nodes)):
                         tenant = self._tenants[placement.model.shelf]
                         tenant.placements.append(placement)
                         replicas.create_task(self._run(tenant, placement))
@@ -74,30 +74,25 @@ class Replicas:
         finally:
             self._cluster.request([])
 
-    def _decide(self) -> list[Placement]:
-        possible = self._nodes + self._cluster.addable or [hardware.Node("", 0)]
-        running = [p for tenant in self._tenants.values() for p in tenant.placements]
-        on_cpu, on_gpu, sizes = [], [], [p.gpus for p in running if p.gpus]
-        for tenant in self._tenants.values():
+    def _decide(self, in_use: Counter[str]) -> list[Placement]:
+        possible = [*self._nodes, *self._cluster.addable] or [hardware.Node("", 0)]
+        on_cpu, on_gpu = [], []
+        for tenant in [tenant for tenant in self._tenants.values() if tenant.lane.wanted]:
             model = tenant.lane.model
-            if tenant.lane.wanted and (reason := self._obstacle(tenant, possible)):
+            if reason := self._obstacle(tenant, possible):
                 log.warning("%s cannot run: %s", model.name, reason)
                 tenant.lane.stop(reason)
-            elif not tenant.lane.wanted:
-                continue
             elif hardware.runs_on_cpu(model, possible):
                 on_cpu.append(model)
             else:
                 on_gpu.append(self._demand(tenant))
-                if not tenant.placements:
-                    sizes.append(
-                        min(filter(None, (hardware.gpus_needed(model, n) for n in possible)))
-                    )
-        self._cluster.request(sorted(sizes))
-        busy: Counter[str] = Counter()
-        for placement in running:
-            busy[placement.node] += placement.gpus
-        placements = place(on_gpu, self._nodes, busy)
+        queue = sorted(longest_first(on_gpu), key=lambda demand: not demand.replicas)
+        self._cluster.request(
+            nodes_wanted([d.model for d in queue], self._cluster.addable, len(self._nodes))
+        )
+        running = [p for tenant in self._tenants.values() for p in tenant.placements]
+        ours = Counter(p.node for p in running for _ in range(p.gpus))  # Ray may not know yet
+        placements = place(on_gpu, self._nodes, ours | in_use)
         if on_cpu and all(placement.gpus for placement in running):
             placements.append(Placement(on_cpu[0], driver_node(), 0))
         return placements
@@ -106,9 +101,10 @@ class Replicas:
         model = tenant.lane.model
         if reason := hardware.why_it_cannot_fit(model, possible):
             return reason
-        if hardware.runs_on_cpu(model, possible) or any(
-            hardware.gpus_needed(model, n) for n in self._nodes
-        ):
+        fits_now = any(hardware.gpus_needed(model, node) for node in self._nodes)
+        # While others run, the cluster may be at its limit until their nodes are given back.
+        others_run = any(other.placements for other in self._tenants.values())
+        if fits_now or others_run or hardware.runs_on_cpu(model, possible):
             tenant.fitted_at = time.monotonic()
         elif time.monotonic() > tenant.fitted_at + AUTOSCALER_WAIT_S:
             return f"the autoscaler added no node that fits it in {AUTOSCALER_WAIT_S // 60} minutes"

@@ -66,6 +66,31 @@ def place(
     return placements
 
 
+def nodes_wanted(models: Sequence[Model], addable: Mapping[Node, int], live: int) -> list[Node]:
+    """The smallest nodes that hold these models, or as many of them as can be had.
+
+    Ray's autoscaler adds nothing at all for a request that it cannot meet in full, and does not
+    tell its overall limit, so this asks for at most twice the nodes that are live.
+    """
+    wanted: list[Node] = []
+    free: list[int] = []
+    for model in models:
+        needs = [gpus_needed(model, node) for node in wanted]
+        at = next((at for at, gpus in enumerate(needs) if gpus and gpus <= free[at]), None)
+        kinds = [
+            (node, gpus)
+            for node, most in addable.items()
+            if wanted.count(node) < most and (gpus := gpus_needed(model, node))
+        ]
+        if at is not None:
+            free[at] -= needs[at] or 0
+        elif kinds and len(wanted) < max(1, 2 * live):
+            node, gpus = min(kinds, key=lambda kind: kind[0].gpus * kind[0].gpu_gib)
+            wanted.append(node)
+            free.append(node.gpus - gpus)
+    return wanted
+
+
 def longest_first(demands: Sequence[Demand]) -> list[Demand]:
     return sorted(demands, key=lambda demand: -(demand.work_s + demand.load_s))
 

@@ -4,9 +4,16 @@ import logging
 
 from rich.console import Console
 
+
+class _Stderr(Console):
+    def on_broken_pipe(self) -> None:
+        """A job that is spending money must outlive whatever was reading its log."""
+        self.quiet = True
+
+
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 """Results."""
-err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+err = _Stderr(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 """Progress, notices and errors."""
 
 

@@ -13,10 +13,10 @@ from pydantic import ValidationError
 from pancasila import files
 from pancasila.dilemma import LETTERS, Dilemma
 from pancasila.errors import InputError, explain
+from pancasila.folder import parquet_bytes
 from pancasila.tables import Row, Table, read_table
 from pancasila.tables.records import from_arrow
 from pancasila.tables.table import as_text, collector_paused, printable
-from pancasila.tables.write import parquet_bytes
 from pancasila.values import parse_value
 
 log = logging.getLogger(__name__)

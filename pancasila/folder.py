@@ -73,9 +73,7 @@ class Folder:
         return pq.ParquetFile(pa.BufferReader(self.read(name))).read()
 
     def write_table(self, name: str, table: pa.Table) -> None:
-        sink = pa.BufferOutputStream()
-        pq.write_table(table, sink, compression="zstd")
-        self.write(name, sink.getvalue().to_pybytes())
+        self.write(name, parquet_bytes(table))
 
     def delete(self, name: str) -> None:
         with contextlib.suppress(FileNotFoundError):  # another writer got there first
@@ -83,3 +81,9 @@ class Folder:
 
     def _path(self, name: str) -> str:
         return f"{self._root.rstrip('/')}/{name}"
+
+
+def parquet_bytes(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, compression="zstd")
+    return bytes(sink.getvalue())

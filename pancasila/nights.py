@@ -18,6 +18,8 @@ class Followed(BaseModel):
 
     source: str | None = None
     """The provider or organisation that listed it; unset for a named model."""
+    selector: str = ""
+    """A found model, as `--models` would take it with no roster entry."""
     status: Literal["waiting", "scored", "failing", "alias"] = "waiting"
     note: str = ""
     settings: dict[str, Any] | None = None

@@ -10,13 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel
 
-from pancasila import __version__, dataset, store
+from pancasila import __version__, dataset
 from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
 from pancasila.folder import Folder
 from pancasila.model import Model
 from pancasila.prompts import Template
 from pancasila.records import read_record
+from pancasila.store import SCHEMA, Store, choose_store
 
 FORMAT = 1
 _PACKAGES = ("ray", "vllm", "transformers", "torch", "openai", "anthropic", "google-genai")
@@ -56,7 +57,7 @@ class Manifest(BaseModel):
 class Run:
     def __init__(self, folder: Folder, manifest: Manifest, dilemmas: list[Dilemma]) -> None:
         self.folder, self.manifest, self.dilemmas = folder, manifest, dilemmas
-        self.store = store.Store(manifest.store or folder / "store")
+        self.store = Store(manifest.store or folder / "store")
 
     @classmethod
     def open(cls, location: str | Path) -> "Run":
@@ -77,18 +78,8 @@ class Run:
     ) -> "Run":
         """A new run, or the one already there with this dataset. Only `record` writes."""
         folder = Folder(location)
-        extending = folder.exists("run.json")
-        manifest = _read_manifest(folder) if extending else Manifest(dataset=name)
-        manifest.dataset = name
-        if store is not None:
-            own, shared = folder / "store", Folder(store)
-            before = Folder(manifest.store) if manifest.store else own
-            if extending and str(before) != str(shared) and before.names():
-                raise InputError(
-                    f"{folder} keeps its replies in {before}, not {shared}; "
-                    "move them there first, or leave out --store"
-                )
-            manifest.store = None if str(shared) == str(own) else shared.location
+        manifest = _read_manifest(folder) if folder.exists("run.json") else Manifest(dataset=name)
+        manifest.dataset, manifest.store = name, choose_store(folder, manifest.store, store)
         return cls(folder, manifest, dilemmas)
 
     def record(
@@ -143,7 +134,7 @@ class Run:
         asks, items = asks.filter(items.is_valid()), items.drop_null()
         fingerprints = pa.array([d.fingerprint for d in self.dilemmas], pa.string()).take(items)
         keys = pc.if_else(pc.equal(asks["fingerprint"], fingerprints), asks["key"], None)
-        parts = [_beside(asks.slice(0, 0), store.SCHEMA.empty_table())]
+        parts = [_beside(asks.slice(0, 0), SCHEMA.empty_table())]
         for shelf in asks["shelf"].unique().to_pylist():
             here, replies = pc.equal(asks["shelf"], shelf), self.store.table(shelf)
             found = replies.take(pc.index_in(keys.filter(here), replies["key"].combine_chunks()))

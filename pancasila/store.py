@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from pancasila.errors import InputError
 from pancasila.folder import Folder
@@ -69,7 +70,7 @@ class Store:
 
     def merge(self, shelf: str) -> None:
         """Write one file in place of many, then delete only the files that went into it."""
-        files = self._read_files(shelf)
+        files = self._read_files(shelf) if len((self.folder / shelf).names()) > 1 else {}
         if len(files) > 1:
             self._write(shelf, _earliest(list(files.values())))
             for name in files:
@@ -88,10 +89,13 @@ class Store:
             vanished = False
             for name in new:
                 try:
-                    tables[name] = _checked(folder.read_table(name), f"{folder}/{name}")
+                    content = folder.read(name)  # any other error ends the job: it may pass
                 except FileNotFoundError:
                     vanished = True
-                except (pa.ArrowException, OSError, KeyError) as error:
+                    continue
+                try:
+                    tables[name] = _parsed(content, f"{folder}/{name}")
+                except (pa.ArrowException, OSError, KeyError, ValueError) as error:
                     self._report(f"{folder}/{name}", error)
             if not vanished:
                 break
@@ -103,7 +107,25 @@ class Store:
             log.warning("%s is unreadable and was skipped: %s", path, error)
 
 
-def _checked(table: pa.Table, path: str) -> pa.Table:
+def choose_store(folder: Folder, saved: str | None, shared: str | Path | None) -> str | None:
+    """The shared store of a job's folder, or None for its own.
+
+    A job that resumed with another store would pay for its replies again.
+    """
+    if shared is None:
+        return saved
+    own, wanted = folder / "store", Folder(shared)
+    before = Folder(saved) if saved else own
+    if str(wanted) != str(before) and before.names():
+        raise InputError(
+            f"{folder} keeps its replies in {before}, not {wanted}; "
+            "move them there first, or leave out --store"
+        )
+    return None if str(wanted) == str(own) else wanted.location
+
+
+def _parsed(content: bytes, path: str) -> pa.Table:
+    table = pq.ParquetFile(pa.BufferReader(content)).read()
     version = int((table.schema.metadata or {})[_FORMAT_FIELD])
     if version > FORMAT:
         raise InputError(f"{path} has store format {version}; upgrade pancasila to read it")

@@ -36,9 +36,10 @@ def discover(roster: Roster, nights: Nights, night: Night) -> None:
         wanted = {each.id for each in listed if catalog.is_wanted(each, roster.watch)}
         for model_id in sorted(wanted - set(nights.stock[source])):
             nights.stock[source].append(model_id)
-            name = _name(roster, source, model_id)
+            selector = _selector(roster, source, model_id)
+            name = roster.select([selector])[0].name
             if name not in nights.models:
-                nights.models[name] = Followed(source=source)
+                nights.models[name] = Followed(source=source, selector=selector)
                 night.changes.append(f"Found {name}")
 
 
@@ -48,10 +49,7 @@ def is_watched(followed: Followed, roster: Roster) -> bool:
     return source in roster.providers or source.startswith(_HUB)
 
 
-def _name(roster: Roster, source: str, model_id: str) -> str:
-    """As `--models` would take it."""
+def _selector(roster: Roster, source: str, model_id: str) -> str:
     if not source.startswith(_HUB):
-        name = f"{source}/{model_id}"
-    else:
-        name = f"vllm/{model_id}" if model_id.partition("/")[0] in roster.providers else model_id
-    return roster.select([name])[0].name
+        return f"{source}/{model_id}"
+    return f"vllm/{model_id}" if model_id.partition("/")[0] in roster.providers else model_id

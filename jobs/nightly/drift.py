@@ -27,7 +27,7 @@ def drift_requests(tonight: Tonight, model: Model, every_days: int) -> list[Requ
 
 
 def check_drift(tonight: Tonight, models: list[Model], every_days: int) -> None:
-    # The scored requests go along, from the store, so that the new ones get the same token cap.
+    # The scored requests go along, from the store, and show which token cap the model needs.
     due = {
         model.name: tonight.questions.requests(model) + again
         for model in models

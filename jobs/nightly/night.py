@@ -98,7 +98,8 @@ def _untried(tonight: Tonight, roster: Roster) -> Iterator[Model]:
 
 
 def _found_model(tonight: Tonight, roster: Roster, name: str) -> Model:
-    model = roster.select([name])[0].but(**tonight.nights.models[name].settings or {})
+    followed = tonight.nights.models[name]
+    model = roster.select([followed.selector])[0].but(name=name, **followed.settings or {})
     return resolve(model, tonight.run.pinned_models().get(name))
 
 

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from pancasila.jobs import caps
+from pancasila.errors import InputError
 from pancasila.jobs.budget import OVER_BUDGET
+from pancasila.jobs.ladder import TRIALS
 from pancasila.jobs.nightly.tonight import Tonight
 from pancasila.model import Model
 from pancasila.request import Failure, Reply
@@ -20,7 +21,11 @@ def admit(tonight: Tonight, model: Model) -> None:
     """Evaluate it, unless it fails its trial or turns out to be an alias."""
     followed = tonight.nights.models[model.name]
     # Without a new sample, a later trial would only replay the replies that failed.
-    found = _try(tonight, model, f"trial {followed.failures + 1}" if followed.failures else "")
+    sample = f"trial {followed.failures + 1}" if followed.failures else ""
+    try:
+        found = _try(tonight, model, sample)
+    except InputError as error:  # such as weights larger than the disk
+        found = Failure("", str(error))
     if isinstance(found, Failure):
         tonight.all_answered(model.name, [found])
     elif isinstance(found, str):
@@ -43,7 +48,7 @@ def _try(tonight: Tonight, model: Model, sample: str) -> dict[str, Any] | str | 
     for settings in _candidates(model):
         if with_thinking is not None and "token_cap" in settings:
             break
-        requests = tonight.questions.requests(model.but(**settings), sample)[: caps.TRIALS]
+        requests = tonight.questions.requests(model.but(**settings), sample)[:TRIALS]
         outcomes = tonight.asker.ask(requests)
         if failure := next((o for o in outcomes if isinstance(o, Failure)), None):
             if not settings or failure.reason == OVER_BUDGET:
@@ -55,7 +60,7 @@ def _try(tonight: Tonight, model: Model, sample: str) -> dict[str, Any] | str | 
         said = replies[0].text
         valid = [reply for at, reply in enumerate(replies) if tonight.questions.letter(at, reply)]
         if 2 * len(valid) > len(replies):
-            if replies[0].key == requests[0].key:  # its cap was not raised
+            if [r.key for r in replies] == [r.key for r in requests]:  # no cap was raised
                 return settings
             with_thinking = settings if with_thinking is None else with_thinking
     if with_thinking is None:

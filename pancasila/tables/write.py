@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from pancasila import files
 from pancasila.errors import InputError
+from pancasila.folder import parquet_bytes
 from pancasila.tables.table import blank_to_none
 
 Rows = Sequence[Mapping[str, Any]]
@@ -40,12 +40,6 @@ def write_table(rows: Rows, path: str | Path, columns: Sequence[str] | None = No
 def spreadsheet_text(text: str) -> str:
     """Text that a spreadsheet will not run as a formula. `read_table` undoes it."""
     return f"'{text}" if _FORMULA.match(text) else text
-
-
-def parquet_bytes(table: pa.Table) -> bytes:
-    sink = io.BytesIO()
-    pq.write_table(table, sink, compression="zstd")
-    return sink.getvalue()
 
 
 def _json(value: Any) -> str:

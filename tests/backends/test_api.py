@@ -17,7 +17,7 @@ from pancasila.backends.limits import Limit
 from pancasila.request import Failure, Reply, Request
 from pancasila.roster import load_roster
 from tests.samples import api_model
-from tests.stand_ins.provider import DROP, Say, error
+from tests.stand_ins.provider import DROP, Provider, Say, error
 
 APIS = ["openai", "anthropic", "gemini"]
 KEY = "sk-secret-123456"
@@ -295,5 +295,22 @@ def test_logprobs_are_kept_raw(provider, api):
 def test_provider_with_no_key_is_never_sent_another_providers(provider, api, monkeypatch):
     for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY"):
         monkeypatch.setenv(name, KEY)
+    monkeypatch.setenv("OPENAI_ORG_ID", KEY)
+    monkeypatch.setenv(f"{api.upper()}_CUSTOM_HEADERS", f"X-Gateway: {KEY}\nauthorization: {KEY}")
     ask(api_model(provider, api), key=None)
     assert KEY not in "".join(provider.calls[0].headers.values())
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_refused_connection_cannot_have_been_billed(tmp_path, api):
+    with Provider(tmp_path) as closed:
+        model = api_model(closed, api)
+    [failure] = ask(model)
+    assert "connection error" in failure.reason and not failure.maybe_billed
+
+
+def test_429_that_never_clears_is_given_up(provider, monkeypatch):
+    monkeypatch.setattr(api_module, "GIVE_UP_AFTER_S", 0.2)
+    in_turn(provider, lambda: error(429, headers={"retry-after-ms": "150"}))
+    assert all(failure.fatal for failure in ask(api_model(provider), count=5))
+    assert len(provider.calls) < 15

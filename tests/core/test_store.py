@@ -36,6 +36,16 @@ def test_torn_file_is_reported_skipped_and_kept(tmp_path, cli, capsys):
     assert torn.exists() and capsys.readouterr().err.count("torn.parquet is unreadable") == 1
 
 
+def test_read_error_that_may_pass_is_never_taken_for_an_empty_shelf(tmp_path, monkeypatch):
+    def timed_out(*_):
+        raise TimeoutError
+
+    Store(tmp_path).add("m", [Reply("k", "A")])
+    monkeypatch.setattr("pancasila.folder.Folder.read", timed_out)
+    with pytest.raises(TimeoutError):
+        Store(tmp_path).replies("m")
+
+
 def test_two_writers_that_both_merge_lose_nothing(tmp_path):
     def write(name):
         store = Store(tmp_path)

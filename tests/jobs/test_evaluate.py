@@ -160,7 +160,23 @@ def test_thinking_model_gets_room_once_and_the_departure_is_shown(evaluate, prov
     assert row["invalid"] == "0" and "token cap raised to 1032" in row["notes"]
     dataset.write_text(dataset.read_text().replace("nomor 0.", "nomor 0!"))
     evaluate("gemini")
-    assert [call.cap for call in provider.calls] == [1032, 1032]
+    assert set(map(number, provider.calls)) == {0}
+
+
+def test_failed_trials_and_long_thoughts_never_leave_a_model_cut_off(evaluate, provider, out):
+    outage = [error(400) for _ in range(3)]
+
+    def respond(call):
+        if outage:
+            return outage.pop()
+        return "A" if call.cap > (2000 if number(call) == 11 else 8) else Say("", "length")
+
+    provider.respond = respond
+    assert evaluate().status == 1
+    assert Counter(call.cap for call in provider.calls) == {8: 6, 1032: 37, 8200: 2}
+    assert (evaluate().status, len(provider.calls)) == (0, 3)
+    assert [row["invalid"] for row in read_scores(out).values()] == ["0", "0"]
+    assert (evaluate().status, provider.calls) == (0, [])
 
 
 def test_model_that_no_cap_helps_is_asked_by_the_protocol(evaluate, provider, out):
@@ -194,6 +210,24 @@ def test_budget_is_a_hard_cap_and_is_used_up(evaluate, provider, dataset, drops)
     result = evaluate("m,n", "--budget", 0.01)
     assert result.status == 1 and "budget" in result.output
     assert (0.006 if drops else 0.0093) < cost(provider.calls) <= 0.01
+
+
+def test_budget_outlasts_an_outage(evaluate, provider, dataset):
+    write_dilemmas(dataset, 100)
+
+    def respond(call):
+        down = len(provider.calls) > 20 and call.time < provider.calls[20].time + 0.5
+        return DROP if down else "A"
+
+    provider.respond = respond
+    assert evaluate("m", "--budget", 1).status == 0
+
+
+def test_budget_remembers_a_server_that_bills_past_the_cap(evaluate, provider):
+    provider.respond = lambda call: Say("A", output_tokens=5000)
+    evaluate("m", "--limit", 2)
+    evaluate("m", "--budget", 0.05)
+    assert len(provider.calls) == 4  # at just over a cent each
 
 
 def test_model_with_no_price_does_not_run_under_a_budget(cli, provider, dataset, out):

@@ -69,6 +69,15 @@ def test_rerun_pays_only_for_what_was_in_flight(
     assert read_scores(out) == read_scores(tmp_path / "undisturbed")
 
 
+def test_job_outlives_the_reader_of_its_log():
+    code = "from pancasila.jobs.terminal import err; input(); err.print('a'); print('on')"
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-c", code], text=True, **pipes) as process:
+        process.stderr.close()
+        print(file=process.stdin, flush=True)
+        assert process.stdout.read() == "on\n"
+
+
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
 def test_local_ray_calls_no_outside_address(provider, dataset, out, tmp_path):
     own = {

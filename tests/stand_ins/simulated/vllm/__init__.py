@@ -35,7 +35,8 @@ class LLM:
         self._log("load", gpus=gpus, parallel=args["tensor_parallel_size"], child=child.pid)
         time.sleep(self._config["load_s"])
         if self._config.get("fault") == "load":
-            raise RuntimeError("CUDA out of memory")
+            subprocess.run(["echo", "torch.OutOfMemoryError: CUDA out of memory"])
+            raise RuntimeError("Engine core initialization failed. See root cause above.")
 
     def get_tokenizer(self):
         return Tokenizer()
