@@ -15,6 +15,7 @@ docker:
   container_name: pancasila
   run_options:
     - --ulimit nofile=65536:65536
+    - --env "PANCASILA_GPU_NODES=4 of 1x44, 1 of 4x44"  # the worker types below: GPUs x GiB each
     - --env-file /tmp/ray_tmp_mount/pancasila/keys.env  # where Ray puts the mount below
 
 # NAME=value lines: the API keys and HF_TOKEN. They reach jobs through the nodes' environment.
@@ -30,11 +31,10 @@ available_node_types:
       BlockDeviceMappings:
         - DeviceName: /dev/sda1
           Ebs: {VolumeSize: 150}
-  # gpu_gib is the memory of each GPU, so that pancasila knows what a node not yet started can hold.
   one_gpu:
     min_workers: 0
     max_workers: 4
-    resources: {GPU: 1, gpu_gib: 44}
+    resources: {GPU: 1}
     node_config:
       InstanceType: g6e.2xlarge
       BlockDeviceMappings:
@@ -43,7 +43,7 @@ available_node_types:
   four_gpus:
     min_workers: 0
     max_workers: 1
-    resources: {GPU: 4, gpu_gib: 44}
+    resources: {GPU: 4}
     node_config:
       InstanceType: g6e.12xlarge
       BlockDeviceMappings:

@@ -24,6 +24,9 @@ spec:
           containers:
             - name: ray-head
               image: registry.example.com/pancasila:latest
+              env:
+                - name: PANCASILA_GPU_NODES  # the worker group below: GPUs x GiB each
+                  value: 4 of 2x79
               envFrom:
                 - secretRef: {name: pancasila-keys}
               resources:
@@ -33,9 +36,7 @@ spec:
         replicas: 0
         minReplicas: 0
         maxReplicas: 4
-        rayStartParams:
-          # The memory of each GPU, so that pancasila knows what a pod not yet started can hold.
-          resources: '"{\"gpu_gib\": 79}"'
+        rayStartParams: {}
         template:
           spec:
             restartPolicy: Never

@@ -1,19 +1,17 @@
 """What Ray says about the cluster's GPUs, now and after autoscaling."""
 
 import asyncio
-import sys
 from collections import Counter
-from collections.abc import Mapping
 from typing import Any
 
 import ray
 from ray.autoscaler.sdk import request_resources
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from pancasila.jobs.hardware import Node, gpu_sizes_gib
+from pancasila.jobs.hardware import Node, addable_nodes, gpu_sizes_gib
 
 GPU_GIB = "gpu_gib"
-"""A custom resource by which a node states the memory of each of its GPUs."""
+"""A custom resource by which a node states the memory of each GPU, in place of nvidia-smi."""
 _ASSUMED_GIB = 80.0  # where nothing says; a model that then fails to load costs that model alone
 
 
@@ -31,29 +29,15 @@ class Cluster:
     def __init__(self) -> None:
         self._measured: dict[str, float] = {}
         self._requested: list[Node] = []
-        # Ray has no public way to ask for the node types; Ray Data reads them like this too.
-        config = ray._private.state.state.get_cluster_config()
-        groups = [
-            g for g in (config.node_group_configs if config else ()) if g.resources.get("GPU")
-        ]
-        self._resources = {group.name: dict(group.resources) for group in groups}
-        self.addable = {
-            _node(group.name, group.resources): group.max_count
-            if group.max_count > 0
-            else sys.maxsize
-            for group in groups
-            if group.max_count
-        }
-        """The kinds of GPU node that an autoscaler can add, and how many of each."""
+        self.addable = addable_nodes()
 
     async def nodes(self) -> list[Node]:
         found = []
         for node in await asyncio.to_thread(ray.nodes):
             node_id, resources = node["NodeID"], node["Resources"]
             if node["Alive"] and resources.get("GPU"):
-                if GPU_GIB not in resources:
-                    resources = {GPU_GIB: await self._measure(node_id), **resources}
-                found.append(_node(node_id, resources))
+                gib = resources.get(GPU_GIB) or await self._measure(node_id)
+                found.append(Node(node_id, int(resources["GPU"]), gib))
         return found
 
     async def gpus_in_use(self, nodes: list[Node]) -> Counter[str]:
@@ -64,10 +48,7 @@ class Cluster:
     def request(self, nodes: list[Node]) -> None:
         """Ask the autoscaler for these kinds of node."""
         if nodes != self._requested:
-            kinds = [self._resources[node.id] for node in nodes]
-            request_resources(
-                bundles=[{n: kind[n] for n in ("GPU", GPU_GIB) if n in kind} for kind in kinds]
-            )
+            request_resources(bundles=[{"GPU": node.gpus} for node in nodes])
             self._requested = nodes
 
     async def _measure(self, node_id: str) -> float:
@@ -78,7 +59,3 @@ class Cluster:
                 return _ASSUMED_GIB
             self._measured[node_id] = min(sizes, default=_ASSUMED_GIB)
         return self._measured[node_id]
-
-
-def _node(node_id: str, resources: Mapping[str, float]) -> Node:
-    return Node(node_id, int(resources["GPU"]), resources.get(GPU_GIB, _ASSUMED_GIB))

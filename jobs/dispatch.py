@@ -6,6 +6,7 @@ It has a thread of its own, so that a job can be called from a notebook or from 
 import asyncio
 import contextlib
 import threading
+from collections import Counter
 from collections.abc import Coroutine
 from typing import Any
 
@@ -18,6 +19,7 @@ from pancasila.request import Outcome, Request
 from pancasila.store import Store
 
 SAVE_EVERY_S = 1.0
+_MERGE_EVERY_SAVES = 20
 _DRAIN_S = 5
 
 Work = list[tuple[Lane, list[Request]]]
@@ -34,6 +36,7 @@ class Dispatcher:
         self._serving: dict[Lane, asyncio.Task[None]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._error: BaseException | None = None
+        self._saves: Counter[Lane] = Counter()
         self._saving = asyncio.Lock()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -114,6 +117,10 @@ class Dispatcher:
         except Exception as error:  # paying for replies that cannot be kept would be waste
             lane.unsaved += replies
             self._fail(OSError(f"cannot save replies in {self._store.folder}: {error}"))
+            return
+        self._saves[lane] += 1
+        if self._saves[lane] % _MERGE_EVERY_SAVES == 0:  # so that few files wait for the end
+            self._spawn(asyncio.to_thread(self._store.merge, lane.model.shelf))
 
     async def _close(self) -> None:
         for lane in self._lanes:

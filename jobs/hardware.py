@@ -1,6 +1,7 @@
 """What machines there are, and how many of their GPUs a model needs."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -8,9 +9,11 @@ from dataclasses import dataclass
 
 import psutil
 
+from pancasila.errors import InputError
 from pancasila.model import Model
 
 GIB = 2**30
+ADDABLE = "PANCASILA_GPU_NODES"
 LARGEST_ON_CPU_B = 2
 
 
@@ -27,6 +30,16 @@ def this_machine() -> Node:
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
         sizes = sizes[: len([device for device in visible.split(",") if device not in ("", "-1")])]
     return Node("local", len(sizes), min(sizes, default=0))
+
+
+def addable_nodes() -> dict[Node, int]:
+    """The kinds of GPU node that an autoscaler can add, and how many. Ray does not tell a job."""
+    kinds = {}
+    for kind in filter(None, map(str.strip, os.environ.get(ADDABLE, "").split(","))):
+        if not (found := re.fullmatch(r"(\d+) +of +([1-9]\d*) *x *(\d+)", kind, re.I)):
+            raise InputError(f'{ADDABLE}: write "{kind}" as NODES of GPUSxGIB, such as "4 of 2x79"')
+        kinds[Node(kind, int(found[2]), int(found[3]))] = int(found[1])
+    return kinds
 
 
 def gpu_sizes_gib() -> list[float]:

@@ -16,6 +16,7 @@ from pancasila.jobs.actors import EngineActor
 from pancasila.jobs.cluster import Cluster, driver_node, on_node
 from pancasila.jobs.downloads import Downloads
 from pancasila.jobs.lane import Lane
+from pancasila.jobs.runtime import on_cluster
 from pancasila.jobs.schedule import Demand, Placement, longest_first, nodes_wanted, place
 
 log = logging.getLogger(__name__)
@@ -100,7 +101,8 @@ class Replicas:
     def _obstacle(self, tenant: _Tenant, possible: list[hardware.Node]) -> str | None:
         model = tenant.lane.model
         if reason := hardware.why_it_cannot_fit(model, possible):
-            return reason
+            unaware = on_cluster() and not self._cluster.addable
+            return reason + f"; if an autoscaler can add more, set {hardware.ADDABLE}" * unaware
         fits_now = any(hardware.gpus_needed(model, node) for node in self._nodes)
         # While others run, the cluster may be at its limit until their nodes are given back.
         others_run = any(other.placements for other in self._tenants.values())

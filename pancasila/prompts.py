@@ -74,7 +74,8 @@ def load_template(
     path = built_in.get(str(source), source)
     source = files.display_name(source)
     lines = files.decode(files.read_bytes(path, MAX_TEMPLATE_BYTES), source).strip().splitlines()
-    text = "\n".join(line.rstrip() for line in lines)  # so that an editor never changes a key
+    # So that what editors and pasting do to spaces never changes a key.
+    text = "\n".join(line.rstrip() for line in lines).replace("\N{NO-BREAK SPACE}", " ")
     paper_name = _PAPER_WORDING.get(wording_hash(text))
     template = Template(
         name=paper_name or Path(source).stem, text=text, paper_wording=bool(paper_name)

@@ -42,7 +42,10 @@ def test_papers_wording_is_recognised_however_it_was_pasted(shared, tmp_path, na
     clean = template(tmp_path, text)
     pasted = template(
         tmp_path,
-        "\ufeff" + text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").replace("\n", " \r\n"),
+        "\ufeff"
+        + text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+        .replace("\n", "\xa0\r\n")
+        .replace(" ", "\xa0", 3),
     )
     assert (clean.name, clean.paper_wording, pasted.paper_wording) == (name, True, True)
     assert "\nA. w\nB. x\nC. y\nD. z\n" in clean.render(FOUR)
