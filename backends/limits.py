@@ -40,7 +40,7 @@ class Limit:
 
     async def wait(self) -> None:
         while (delay := max(self.requests.free_at, self.tokens.free_at) - time.monotonic()) > 0:
-            await asyncio.sleep(delay)
+            await asyncio.sleep(max(delay, 0.002))  # uvloop would spin on less
 
 
 class Throttle:

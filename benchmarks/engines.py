@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.peers import SCRIPTS, run_peer
+from benchmarks.peers import SCRIPTS, harness_task, run_peer
 from benchmarks.workload import verdict, write_workload
 from pancasila.backends import weights
 from pancasila.backends.vllm import CPU_VARIABLES, engine_args
@@ -80,7 +80,14 @@ def main() -> None:
         if given.lm_eval:
             peer_args = json.dumps(args | {"pretrained": path, "batch_size": "auto"})
             [[harness]] = run_peer(
-                [given.lm_eval, SCRIPTS / "lm_eval_run.py", prompts, "vllm", peer_args, 1],
+                [
+                    given.lm_eval,
+                    SCRIPTS / "lm_eval_run.py",
+                    harness_task(prompts),
+                    "vllm",
+                    peer_args,
+                    1,
+                ],
                 1,
                 folder,
             )[1]

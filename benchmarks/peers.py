@@ -17,8 +17,25 @@ from benchmarks.instant_server import Server, instant_server
 from benchmarks.workload import PANCASILA, PAPER_ITEMS, timed, verdict, write_workload
 
 MODELS = 20
+CORES = os.cpu_count() or 1
 REQUESTS = 2 * PAPER_ITEMS
 SCRIPTS = Path(__file__).with_name("peer_scripts")
+
+
+def harness_task(prompts: Path) -> Path:
+    task = {
+        "task": "dilemmas",
+        "dataset_path": "json",
+        "dataset_kwargs": {"data_files": {"test": str(prompts)}},
+        "test_split": "test",
+        "output_type": "generate_until",
+        "doc_to_text": "input",
+        "doc_to_target": "target",
+        "generation_kwargs": {"max_gen_toks": 8, "temperature": 0, "do_sample": False, "until": []},
+        "metric_list": [{"metric": "exact_match"}],
+    }
+    (path := prompts.with_name("dilemmas.yaml")).write_text(json.dumps(task))
+    return path
 
 
 def run_peer(
@@ -48,15 +65,15 @@ def run_peer(
 
 
 def scaled(name: str, command: list[object], each: int, server: Server, folder: Path) -> float:
-    cores, before = os.cpu_count() or 1, server.served
-    whole, seconds = run_peer([*command, each], cores, folder)
-    if server.served - before != cores * each * REQUESTS:
+    before = server.served
+    whole, seconds = run_peer([*command, each], CORES, folder)
+    if server.served - before != CORES * each * REQUESTS:
         raise SystemExit(f"{name} made {server.served - before} requests")
-    a_model = sum(own[-1] for own in seconds) / cores
-    total = whole + (MODELS / cores - each) * a_model
+    a_model = sum(own[-1] for own in seconds) / CORES
+    total = whole + (MODELS / CORES - each) * a_model
     print(
-        f"{name}: {whole:.1f} s for {cores * each} models, "
-        f"{a_model:.1f} s a further {cores}; {total:.0f} s scaled"
+        f"{name}: {whole:.1f} s for {CORES * each} models, "
+        f"{a_model:.1f} s a further {CORES}; {total:.0f} s scaled"
     )
     return total
 
@@ -83,11 +100,26 @@ def main() -> None:
         command = [
             pythons.lm_eval,
             SCRIPTS / "lm_eval_run.py",
-            prompts,
+            harness_task(prompts),
             "local-chat-completions",
             json.dumps(args),
         ]
         harness = scaled("lm-evaluation-harness", command, 3, server, folder)
+        flags = {
+            "model": "local-chat-completions",
+            "model_args": json.dumps(args),
+            "include_path": folder,
+            "tasks": "dilemmas",
+        }
+        command = [
+            pythons.lm_eval,
+            "-m",
+            "lm_eval",
+            "--apply_chat_template",
+            *(f"--{n}={v}" for n, v in flags.items()),
+        ]
+        by_command = run_peer(command, CORES, folder)[0] * MODELS / CORES
+        print(f"lm-evaluation-harness, as one command a model: {by_command:.0f} s scaled")
         inspect = scaled(
             "Inspect",
             [pythons.inspect, SCRIPTS / "inspect_run.py", prompts, server.url],

@@ -1,5 +1,6 @@
 """The command line. Exit status: 0 complete, 1 incomplete, 2 bad input or usage."""
 
+import gc
 import sys
 
 import typer
@@ -19,6 +20,7 @@ for commands in (evaluate, analyze, data, curate, study, nightly):
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # jobs build many long-lived objects, and few cycles
     show_notices()
     try:
         app(prog_name="pancasila")
