@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 VLLM_BIN = .venv-vllm/bin
 
-.PHONY: demo test lint test-vllm
+.PHONY: demo test lint test-cluster test-vllm
 
 # Install, then evaluate a small open model on the bundled sample.
 demo: .venv/installed
@@ -16,6 +16,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-cluster: .venv/installed
+	$(BIN)/pytest -m cluster
 
 test-vllm: .venv-vllm/installed
 	$(VLLM_BIN)/pytest -m vllm

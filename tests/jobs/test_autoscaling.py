@@ -17,6 +17,8 @@ from tests.stand_ins.cluster import (
     simulated_checkpoint,
 )
 
+pytestmark = pytest.mark.cluster
+
 HEAD = "f" * 51 + "00000"
 PROVIDER = {
     "type": "external",

@@ -11,6 +11,8 @@ from tests.samples import read_scores, steady_letter, wait_until, write_dilemmas
 from tests.stand_ins.cluster import LocalCluster, engine_events, simulated_checkpoint
 from tests.stand_ins.hub import hub_server
 
+pytestmark = pytest.mark.cluster
+
 KEY = "sk-cluster-secret"
 
 
@@ -83,7 +85,7 @@ def test_each_failing_model_costs_itself_alone(cluster, dataset, out, tmp_path):
 def test_next_weights_download_meanwhile_and_are_removed_on_request(
     cluster, hub, dataset, out, tmp_path
 ):
-    config = {"load_s": 0, "per_second": 8, "log": str(tmp_path / "engines.log")}
+    config = {"load_s": 0, "per_second": 4, "log": str(tmp_path / "engines.log")}
     files = {"config.json": json.dumps(config), "tokenizer.json": "{}", "model.safetensors": "w"}
     hub.repos.update({f"lab/m{n}": {"files": files, "params_b": 0.001} for n in range(3)})
     downloaded = {}
@@ -186,7 +188,7 @@ def test_lost_node_changes_no_score(cluster, provider, dataset, out, tmp_path):
     )
     job = cluster.submit(*command, out)
     steps = wait_until(
-        lambda: [step for step in engine_events(tmp_path, "step") if step["model"] == "wide"][50:]
+        lambda: [step for step in engine_events(tmp_path, "step") if step["model"] == "wide"][30:]
     )
     cluster.kill_node(steps[0]["node"])
     logs = job.communicate()[0]
