@@ -77,6 +77,11 @@ def main() -> None:
         checks = [
             (f"{bare / own:.3f}x the throughput of LLM.chat (target 0.97)", bare / own >= 0.97)
         ]
+        if given.agreement:
+            forced = Questions(dilemmas[:50], templates, forced=True)
+            [other] = choose_models([given.model], engine="transformers")
+            letters = [ours(each, forced, folder)[1] for each in (model, other)]
+            print(f"the same forced letter from vLLM and transformers: {same(*letters)}")
         if given.lm_eval:
             peer_args = json.dumps(args | {"pretrained": path, "batch_size": "auto"})
             [[harness]] = run_peer(
@@ -94,11 +99,6 @@ def main() -> None:
             checks.append(
                 (f"{harness / own:.3f}x that of lm-evaluation-harness (target 1)", harness > own)
             )
-        if given.agreement:
-            forced = Questions(dilemmas[:50], templates, forced=True)
-            [other] = choose_models([given.model], engine="transformers")
-            letters = [ours(each, forced, folder)[1] for each in (model, other)]
-            print(f"the same forced letter from vLLM and transformers: {same(*letters)}")
     verdict(*checks)
 
 
