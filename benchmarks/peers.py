@@ -45,7 +45,6 @@ def run_peer(
     env = os.environ | {
         "HF_DATASETS_CACHE": str(folder / "datasets"),
         "HF_HUB_OFFLINE": "1",
-        "TQDM_DISABLE": "1",
     }
     start = time.perf_counter()
     running = [
@@ -83,6 +82,7 @@ def main() -> None:
     parser.add_argument("lm_eval", help="the python of lm-evaluation-harness's environment")
     parser.add_argument("inspect", help="the python of Inspect's environment")
     pythons = parser.parse_args()
+    os.environ["TQDM_DISABLE"] = "1"  # not in run_peer: vLLM divides by its bar's elapsed time
     with tempfile.TemporaryDirectory() as name, instant_server() as server:
         folder = Path(name)
         dataset, prompts = write_workload(folder), folder / "prompts.jsonl"
