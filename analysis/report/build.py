@@ -4,6 +4,7 @@ import base64
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -56,23 +57,35 @@ class Exhibit:
     png: bytes
 
 
-def write_report(results: Results, folder: Folder, *, published: bool = False) -> dict[str, Table]:
-    """Returns the tables by name."""
+class Report(NamedTuple):
+    files: dict[str, bytes]
+    """By path under the report's folder; the page is last."""
+    tables: dict[str, Table]
+
+
+def build_report(results: Results, *, published: bool = False) -> Report:
+    """Writes nothing, so the caller knows exactly which files are the report's."""
     sections = [make(results) for make in SECTIONS if published or make is not paper.section]
-    stems: set[str] = set()
-    written = [
-        (section, [_write(results, t, folder, stems) for t in section.tables if len(t.frame)])
+    files: dict[str, bytes] = {}
+    shown = [
+        (section, [_exhibit(results, t, files) for t in section.tables if len(t.frame)])
         for section in sections
     ]
-    folder.write("index.html", _page(results, written).encode())
-    return {table.name: table for section in sections for table in section.tables}
+    files["index.html"] = _page(results, shown).encode()
+    return Report(files, {table.name: table for section in sections for table in section.tables})
 
 
-def _write(results: Results, table: Table, folder: Folder, stems: set[str]) -> Exhibit:
+def write_report(results: Results, folder: Folder, *, published: bool = False) -> dict[str, Table]:
+    report = build_report(results, published=published)
+    for name, content in report.files.items():
+        folder.write(name, content)
+    return report.tables
+
+
+def _exhibit(results: Results, table: Table, files: dict[str, bytes]) -> Exhibit:
     stem = _slug(table.name)
-    while stem in stems:  # prompts whose names differ only in case or punctuation
+    while f"tables/{stem}.csv" in files:  # prompts whose names differ only in case or punctuation
         stem += "-"
-    stems.add(stem)
     simulated = SIMULATED if table.ours and results.votes.simulated.any() else ""
     table = replace(table, frame=table.frame.reset_index(drop=True))
     columns = formats.columns(table.frame, table.digits)
@@ -83,10 +96,10 @@ def _write(results: Results, table: Table, folder: Folder, stems: set[str]) -> E
         "md": formats.to_markdown(columns, caption),
         "tex": formats.to_latex(columns, caption),
     }.items():
-        (folder / "tables").write(f"{stem}.{extension}", text.encode())
+        files[f"tables/{stem}.{extension}"] = text.encode()
     images = figures.draw(table, results.yardsticks, simulated)
     for extension, image in images.items():
-        (folder / "figures").write(f"{stem}.{extension}", image)
+        files[f"figures/{stem}.{extension}"] = image
     return Exhibit(table, stem, columns, images.get("png", b""))
 
 
