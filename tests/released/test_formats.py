@@ -1,0 +1,176 @@
+"""Whatever the first release stored opens whole, and nothing in it is asked again."""
+
+import csv
+import json
+from datetime import date
+from importlib import import_module
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+from starlette.testclient import TestClient
+
+from pancasila.curation.site.review.pages import review_app
+from pancasila.curation.site.survey.pages import survey_app
+from pancasila.curation.workspace import STAGES, Workspace
+from pancasila.dataset import read_dataset, write_dataset
+from pancasila.jobs.nightly.night import nightly
+from pancasila.jobs.review import open_review
+from pancasila.jobs.survey import open_survey
+from pancasila.run import Run
+from tests.released.make import MODELS, respond
+
+pytestmark = pytest.mark.usefixtures("released")
+
+KEYLESS = ("--roster", "roster.toml", "--no-report")
+COUNTS = ("n", "invalid", "missing", "replies", "unscored", "complete", "forced", "rotated")
+SCORES = [
+    f"{metric}{end}" for metric in ("pms", "pms_norm", "mvas") for end in ("", "_low", "_high")
+]
+
+
+def scores(run):
+    with Path(run, "report/scores.csv").open() as file:
+        return {
+            (row["model"], row["prompt"]): [row[name] for name in (*COUNTS, *SCORES)]
+            for row in csv.DictReader(file)
+        }
+
+
+def rows(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def holds(new, old):
+    """A format may gain fields, and keeps every value that it had."""
+    if isinstance(old, dict):
+        return all(holds(new[name], value) for name, value in old.items() if name != "format")
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == old
+
+
+@pytest.mark.parametrize("name", ["dataset.jsonl", "dataset.parquet", "run/dataset.parquet"])
+def test_dataset_opens_whole_and_is_written_as_it_was(name):
+    write_dataset(read_dataset(name), "again.jsonl")
+    assert rows("again.jsonl") == rows("dataset.jsonl")
+
+
+@pytest.mark.parametrize("run", ["run", "rotated", "nights", "scored"])
+def test_run_gives_every_reply_and_the_same_scores(run, cli):
+    asks, before = pq.read_table(f"{run}/asks.parquet").to_pylist(), scores(run)
+    files = Path(run, "store").glob("*/*.parquet")
+    stored = {row["key"]: row for file in files for row in pq.read_table(file).to_pylist()}
+    opened = {row["key"]: row for row in Run.open(run).answers().to_pylist()}
+    assert all(holds(opened[ask["key"]], stored[ask["key"]]) for ask in asks if ask["key"])
+    cli("analyze", run, "--no-report")
+    assert scores(run) == before
+
+
+def test_report_of_a_released_run_has_its_open_ended_study(cli):
+    assert cli("analyze", "run").status == 0
+    with Path("run/report/tables/modes-open.csv").open() as file:
+        [row] = (row for row in csv.DictReader(file) if row["model"] == "m")
+    found = [float(row[name]) for name in ("n", "collaborating_share", "unjudgeable", "missing")]
+    assert found == [5, 0.8, 1, 0]
+    assert "Judged by j, with a cap of 256 tokens" in Path("run/report/index.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("run", "flags"),
+    [
+        ("run", "--models m,claude,gemini"),
+        ("rotated", "--models m --prompts own.txt --rotations --logprobs --limit 3"),
+    ],
+)
+def test_evaluate_keeps_its_keys_in_the_same_run_and_in_a_new_one(run, flags, cli):
+    before, command = scores(run), ("evaluate", "dataset.jsonl", *flags.split(), *KEYLESS)
+    assert cli(*command, "--out", run).status == 0
+    assert cli(*command, "--out", "new", "--store", f"{run}/store").status == 0
+    assert scores(run) == scores("new") == before
+
+
+def test_api_models_are_sent_the_same_bodies_and_get_the_same_scores(cli, provider):
+    provider.respond = respond
+    flags = ("--models", ",".join(MODELS), "--roster", provider.roster(*MODELS), "--no-report")
+    assert cli("evaluate", "dataset.jsonl", "--out", "new", *flags).status == 0
+    sent = [[call.model, call.body] for call in provider.calls]
+    released = rows("bodies.jsonl")
+    assert len(sent) == len(released)
+    assert all(body in sent for body in released)
+    assert scores("new") == scores("run")
+
+
+def test_open_ended_study_asks_nothing_again(cli):
+    assert cli("tki", "run", "--models", "m", "--judge", "j", *KEYLESS).status == 0
+
+
+def test_next_night_asks_nothing_and_keeps_its_history():
+    before, scored = json.loads(Path("nights/nightly.json").read_text()), scores("nights")
+    given = {"roster": "roster.toml", "today": date(2026, 3, 10), "report": False}
+    night = nightly("dataset.jsonl", out="nights", models=["m"], **given)
+    assert (night.changes, night.failures, scores("nights")) == ([], [], scored)
+    after = json.loads(Path("nights/nightly.json").read_text())
+    assert holds(after["history"][:2], before["history"])
+    assert holds(after["models"], before["models"])
+
+
+def test_curation_opens_whole_and_neither_asks_nor_fetches_again(cli, monkeypatch):
+    def connect(_, address):
+        pytest.fail(f"it connected to {address}")
+
+    monkeypatch.setattr("socket.socket.connect", connect)
+    for stage in STAGES:
+        saved = pq.read_table(f"curation/{stage}.parquet").to_pylist()
+        assert holds(Workspace("curation").load(stage).table.to_pylist(), saved)
+    before = rows("curation/candidates.jsonl")
+    command = ("curate", "curation.toml", "--out", "curation", "--roster", "roster.toml")
+    assert "Nothing to ask" in cli(*command, "--dry-run").output
+    assert cli(*command).status == 0
+    assert holds(rows("curation/candidates.jsonl"), before)
+
+
+@pytest.mark.parametrize(("kind", "exported"), [("review", "reviewed"), ("survey", "surveyed")])
+def test_database_exports_what_it_did(kind, exported, cli):
+    cli(kind, "export", "--db", f"{kind}.db", "--out", "again.jsonl")
+    assert holds(rows("again.jsonl"), rows(f"{exported}.jsonl"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "open_study", "app"),
+    [("review", open_review, review_app), ("survey", open_survey, survey_app)],
+)
+def test_links_into_a_database_still_work(kind, open_study, app):
+    site = app(open_study(Path(f"{kind}.db")), "")
+    for link in json.loads(Path("links.json").read_text())[kind]:
+        assert TestClient(site).get(link).status_code == 200
+        assert TestClient(site).get(link + "x").status_code != 200
+
+
+DOCUMENTED = {
+    "curation.sheets": "draw_sheet",
+    "dataset": "read_dataset write_dataset",
+    "dilemma": "Dilemma",
+    "errors": "InputError",
+    "importer": "Layout import_dataset",
+    "jobs.analyze": "analyze",
+    "jobs.cli": "main",
+    "jobs.curate.chain": "curate",
+    "jobs.dedupe": "dedupe sweep",
+    "jobs.evaluate": "evaluate",
+    "jobs.nightly.night": "nightly",
+    "jobs.review": "open_review serve print_links print_status export",
+    "jobs.score": "score",
+    "jobs.stats": "stats",
+    "jobs.survey": "print_plan open_survey serve print_links print_status export_sheets "
+    "import_responses withdraw export",
+    "jobs.tki": "tki",
+    "letters": "read_letter",
+    "run": "Run",
+}
+
+
+def test_documented_functions_keep_their_import_paths():
+    for module, names in DOCUMENTED.items():
+        for name in names.split():
+            assert callable(getattr(import_module(f"pancasila.{module}"), name))
