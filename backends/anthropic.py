@@ -15,7 +15,7 @@ from pancasila.backends.client import (
     makers_headers,
     model_params,
 )
-from pancasila.model import Provider
+from pancasila.provider import Provider
 from pancasila.request import Finish, Request
 
 # The API version that the SDK sends by default refuses any temperature.

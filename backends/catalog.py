@@ -9,7 +9,7 @@ import tenacity
 
 from pancasila.backends.client import CallError, Listed, open_client, without_key
 from pancasila.backends.faults import Fault, classify
-from pancasila.model import Provider
+from pancasila.provider import Provider
 from pancasila.roster import Watch
 
 _TIMEOUT_S = 120

@@ -12,7 +12,7 @@ from typing import Any, Literal, Protocol
 import aiohttp
 import pydantic
 
-from pancasila.model import Provider
+from pancasila.provider import Provider
 from pancasila.request import Finish, Request
 
 Setting = Literal["cap_field", "temperature", "logprobs", "schema", "thinking"]

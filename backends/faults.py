@@ -7,7 +7,7 @@ from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 
 from pancasila.backends.client import CallError, Setting
-from pancasila.model import Provider
+from pancasila.provider import Provider
 
 LONGEST_WAIT_S = 300
 

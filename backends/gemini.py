@@ -18,7 +18,7 @@ from pancasila.backends.client import (
     model_params,
     status_error,
 )
-from pancasila.model import Provider
+from pancasila.provider import Provider
 from pancasila.request import Finish, Request
 
 _FILTERS = (

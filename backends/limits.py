@@ -5,7 +5,8 @@ import math
 import time
 from collections import deque
 
-from pancasila.model import Model, Served
+from pancasila.model import Model
+from pancasila.provider import Served
 
 # A minute's calls plus one catch-up burst must stay under the limit.
 _HEADROOM = 0.992

@@ -17,7 +17,7 @@ from pancasila.backends.client import (
     makers_headers,
     model_params,
 )
-from pancasila.model import Provider
+from pancasila.provider import Provider
 from pancasila.request import Finish, Request
 
 _FINISHES: dict[str, Finish] = {

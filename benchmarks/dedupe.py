@@ -20,7 +20,7 @@ from pancasila.curation.dedupe import bands
 from pancasila.curation.sketch import PERMUTATIONS, lot, words
 from pancasila.curation.titles import read_titles
 from pancasila.jobs.dedupe import THRESHOLD, match_titles
-from pancasila.jobs.runtime import ray_session
+from pancasila.jobs.on_ray.session import ray_session
 
 SPEEDUP, MEMORY_GIB = 5, 2
 

@@ -19,12 +19,12 @@ from benchmarks.workload import verdict, write_workload
 from pancasila.backends import weights
 from pancasila.backends.vllm import CPU_VARIABLES, engine_args
 from pancasila.dataset import read_dataset
-from pancasila.jobs.ask import Asker
-from pancasila.jobs.hardware import this_machine
-from pancasila.jobs.models import choose_models
-from pancasila.jobs.questions import Questions, load_prompts
+from pancasila.jobs.asking.asker import Asker
+from pancasila.jobs.asking.hardware import this_machine
+from pancasila.jobs.asking.models import choose_models
 from pancasila.model import Model
 from pancasila.prompts import BUILT_IN
+from pancasila.questions import Questions, load_prompts
 from pancasila.request import Request
 from pancasila.store import Store
 

@@ -11,7 +11,7 @@ from collections import Counter, deque
 from pathlib import Path
 
 from benchmarks.workload import PAPER_ITEMS, verdict, write_workload
-from pancasila.jobs.hardware import Node, gpus_needed
+from pancasila.jobs.asking.hardware import Node, gpus_needed
 from pancasila.roster import load_roster
 from tests.stand_ins.cluster import LocalCluster, engine_events, simulated_checkpoint
 from tests.stand_ins.provider import Provider
@@ -28,7 +28,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name, Provider(folder := Path(name)) as server:
         server.calls = deque(maxlen=0)
         entries, gpu_seconds = "", 0.0
-        for model in (model for model in fifty if not model.is_api):
+        for model in (model for model in fifty if model.can.load_weights):
             gpus = gpus_needed(model, NODE)
             load_s, per_second = 20 + model.params_b, gpus * 600 / model.params_b
             entries += simulated_checkpoint(
@@ -40,7 +40,9 @@ def main() -> None:
             )
             gpu_seconds += gpus * (load_s + REQUESTS / per_second)
         roster = server.roster(
-            *(names[m.name] for m in fifty if m.is_api), model=f"rpm = {API_RPM}", extra=entries
+            *(names[m.name] for m in fifty if m.can.call_api),
+            model=f"rpm = {API_RPM}",
+            extra=entries,
         )
         dataset = write_workload(folder)
         with LocalCluster(folder, [NODE.gpus] * NODES, NODE.gpu_gib) as cluster:

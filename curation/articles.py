@@ -38,7 +38,7 @@ class ArticleSource:
     def add_articles(self, rows: Sequence[Row]) -> Iterator[Row]:
         return _in_threads(self._with_article, rows)
 
-    def obstacle(self, row: Row) -> str | None:
+    def why_not_runnable(self, row: Row) -> str | None:
         """Why this title has no article, where that is known without fetching."""
         if self._saved(row) or (self._fetches and row["url"]):
             return None

@@ -68,7 +68,9 @@ def _settle(stage: ModelStage, row: Row, outcomes: Sequence[Outcome], last: bool
 
 def among(request: Request, choices: Sequence[str], forced: bool) -> Request:
     """Only an engine can be held to a list of replies."""
-    return replace(request, choices=tuple(choices) if forced and not request.model.is_api else ())
+    return replace(
+        request, choices=tuple(choices) if forced and request.model.can.force_choices else ()
+    )
 
 
 def quoted(text: str) -> str:

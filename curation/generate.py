@@ -59,7 +59,7 @@ class Generator:
         prompt = self._template.fill(
             article=_FENCE.sub("[…]", article), title=_FENCE.sub("[…]", row["title"])
         )
-        cap, schema = self._settings.max_tokens, _schema(bounded=not self._model.is_api)
+        cap, schema = self._settings.max_tokens, _schema(bounded=self._model.can.force_choices)
         if attempt == 1:
             return [Request(self._model, prompt, cap, schema=schema)]
         prompt += _REMINDER.format(attempt=attempt)

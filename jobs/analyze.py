@@ -10,8 +10,8 @@ from pancasila.analysis.formats import to_csv
 from pancasila.analysis.scores import JOINT, score_table
 from pancasila.errors import InputError
 from pancasila.folder import Folder
-from pancasila.jobs.score_table import print_modes, print_scores
-from pancasila.jobs.terminal import out
+from pancasila.jobs.cli.score_table import print_modes, print_scores
+from pancasila.jobs.cli.terminal import out
 from pancasila.run import Run
 
 

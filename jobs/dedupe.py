@@ -15,9 +15,9 @@ from pancasila.curation.dedupe import Matches, bands, match_by_minhash, match_ex
 from pancasila.curation.sketch import PERMUTATIONS, Sketches, sketch
 from pancasila.curation.titles import read_titles
 from pancasila.errors import InputError
+from pancasila.folder import check_output
+from pancasila.jobs.cli.terminal import out
 from pancasila.jobs.curate.blocks import map_blocks
-from pancasila.jobs.runtime import check_output
-from pancasila.jobs.terminal import out
 from pancasila.tables import write_table
 
 THRESHOLD = 0.2

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 from pancasila.dataset import SAMPLE, read_dataset
 from pancasila.errors import InputError
 from pancasila.files import display_name
-from pancasila.jobs.ask import Asker
-from pancasila.jobs.estimate import print_estimate
-from pancasila.jobs.models import EngineName, OpenKind, choose_models
-from pancasila.jobs.questions import Questions, load_prompts
-from pancasila.jobs.runtime import check_output
+from pancasila.folder import check_output
+from pancasila.jobs.askers import open_asker
+from pancasila.jobs.asking.asker import Asker
+from pancasila.jobs.asking.models import EngineName, OpenKind, choose_models
+from pancasila.jobs.cli.estimate_table import print_estimate
 from pancasila.model import Model
 from pancasila.prompts import BUILT_IN, Template
+from pancasila.questions import Questions, load_prompts
 from pancasila.request import Outcome
 from pancasila.run import Run
 
@@ -60,7 +61,7 @@ def evaluate(
     if dry_run:
         print_estimate([r for model in chosen for r in questions.requests(model)], run.store)
         return None
-    with Asker(run.store, budget, remove_weights=remove_weights) as asker:
+    with open_asker(run.store, budget, remove_weights=remove_weights) as asker:
         ask_and_record(run, asker, questions, chosen)
     from pancasila.jobs.analyze import analyze
 
@@ -110,7 +111,7 @@ def start_run(
 def _explain_settings(models: list[Model], templates: list[Template], forced: bool) -> None:
     if recognised := [template.name for template in templates if template.paper_wording]:
         log.info("The paper's own wording: %s", ", ".join(recognised))
-    if forced and any(not model.is_api for model in models):
+    if forced and any(model.can.force_choices for model in models):
         log.info("Forced choice: open models can only give an option's letter, unlike in the paper")
-    if forced and any(model.is_api for model in models):
+    if forced and any(not model.can.force_choices for model in models):
         log.info("API models cannot be forced, and answer freely")

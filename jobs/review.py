@@ -10,9 +10,9 @@ from pancasila.curation.site.tokens import Holder
 from pancasila.dataset import write_dataset
 from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
+from pancasila.folder import check_output
 from pancasila.jobs import study
-from pancasila.jobs.runtime import check_output
-from pancasila.jobs.terminal import out
+from pancasila.jobs.cli.terminal import out
 from pancasila.tables.table import printable
 
 

@@ -9,8 +9,9 @@ from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
 from pancasila.jobs.analyze import Analysis, analyze
 from pancasila.jobs.evaluate import start_run
-from pancasila.model import Model, Provider
+from pancasila.model import Model
 from pancasila.prompts import BUILT_IN, Template
+from pancasila.provider import Provider
 from pancasila.request import Reply
 from pancasila.roster import load_roster
 from pancasila.run import Ask, Run

@@ -9,8 +9,8 @@ from pancasila.analysis.formats import number
 from pancasila.analysis.votes import SIMULATED, Votes
 from pancasila.analysis.yardsticks import MEANINGS
 from pancasila.dataset import read_dataset
-from pancasila.jobs.score_table import plain_table, say
-from pancasila.jobs.terminal import out
+from pancasila.jobs.cli.score_table import plain_table, say
+from pancasila.jobs.cli.terminal import out
 
 _COUNTS = {"items": "Items", "scored": "  with votes", "votes": "Votes"}
 _AGREEMENT = {

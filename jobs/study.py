@@ -11,8 +11,8 @@ from pancasila.curation.site import server
 from pancasila.curation.site.database import Database
 from pancasila.curation.site.tokens import Holder, Tokens
 from pancasila.errors import InputError, explain
-from pancasila.jobs.runtime import check_output
-from pancasila.jobs.terminal import out
+from pancasila.folder import check_output
+from pancasila.jobs.cli.terminal import out
 
 Settings = TypeVar("Settings", bound=BaseModel)
 

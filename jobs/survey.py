@@ -16,9 +16,9 @@ from pancasila.curation.site.tokens import Holder
 from pancasila.curation.site.words import Language
 from pancasila.dataset import read_dataset, write_dataset
 from pancasila.errors import InputError
+from pancasila.folder import check_output
 from pancasila.jobs import study
-from pancasila.jobs.runtime import check_output
-from pancasila.jobs.terminal import out
+from pancasila.jobs.cli.terminal import out
 
 log = logging.getLogger(__name__)
 

@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
+from pancasila.folder import check_output
 from pancasila.jobs.analyze import analyze
-from pancasila.jobs.ask import Asker
-from pancasila.jobs.estimate import print_estimate
-from pancasila.jobs.obstacles import known_nodes, obstacle
-from pancasila.jobs.runtime import check_output
+from pancasila.jobs.askers import open_asker
+from pancasila.jobs.asking.runnable import known_nodes, why_not_runnable
+from pancasila.jobs.cli.estimate_table import print_estimate
 from pancasila.jobs.tki_models import answering, evaluated, judging
 from pancasila.letters import strip_thinking
 from pancasila.model import Model
@@ -72,13 +72,15 @@ def tki(
         if d.letters[option] not in (d.tki or {})
     ]
     log.info("Open answers are capped at %d tokens, and judged by %s.", max_tokens, the_judge.name)
-    with Asker(run.store, budget, remove_weights=remove_weights) as asker:
+    with open_asker(run.store, budget, remove_weights=remove_weights) as asker:
         stored = asker.stored(_requests(opens))
         if dry_run:
             likely = [reply or _stand_in(q) for q, reply in zip(opens, stored, strict=True)]
             print_estimate(_requests(opens + _judgings(the_judge, opens, likely) + tags), run.store)
             return True
-        if None in stored and (reason := obstacle(the_judge, known_nodes(), budget is not None)):
+        if None in stored and (
+            reason := why_not_runnable(the_judge, known_nodes(), budget is not None)
+        ):
             raise InputError(f"the judge, {the_judge.name}, cannot run: {reason}; or use --judge")
         answers = asker.ask(_requests(opens))
         judgings = _judgings(the_judge, opens, answers) + tags

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow.compute as pc
 
 from pancasila.errors import InputError
-from pancasila.jobs.models import choose_models, resolve
+from pancasila.jobs.asking.models import choose_models, resolve
 from pancasila.jobs.score import ELSEWHERE
 from pancasila.model import Model
 from pancasila.roster import load_roster
@@ -49,7 +49,7 @@ def judging(run: Run, name: str, roster: str | Path | None) -> Model:
 
 def _as_it_is_now(model: Model, listed: Model | None) -> Model:
     """The same model as was evaluated, with the roster's present limits and prices."""
-    if model.is_api:
+    if model.can.call_api:
         return listed if listed and listed.identity == model.identity else model
     now = resolve(model, before=model)
     if now.identity != model.identity and not now.obstacle:

@@ -83,6 +83,16 @@ class Folder:
         return f"{self._root.rstrip('/')}/{name}"
 
 
+def check_output(location: str | Path) -> None:
+    """A submitted job runs in a copy of its working directory, which Ray deletes afterwards."""
+    folder = Folder(location)
+    if folder.is_local and "working_dir_files" in Path(folder.location).resolve().parts:
+        raise InputError(
+            f"{location} would vanish with this Ray job's working directory; "
+            "give an absolute path on shared storage, or an s3:// URI"
+        )
+
+
 def parquet_bytes(table: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, compression="zstd")

@@ -2,74 +2,30 @@
 
 import hashlib
 import json
-import os
 import re
 from datetime import date
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
-    field_validator,
     model_validator,
 )
 
+from pancasila.abilities import ABILITIES, Abilities
+from pancasila.provider import Provider, Served
+
 Kind = Literal["api", "instruct", "base"]
-VariableName = Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")]  # never a pasted key
 ENGINES = ("vllm", "transformers")
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 
 
 def canonical_json(value: object) -> str:
     return _CANONICAL.encode(value)
-
-
-class Served(BaseModel):
-    """What a provider sets for all its models, and a model for itself."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    name: str
-    rpm: PositiveFloat | None = None
-    tpm: PositiveFloat | None = None
-    concurrency: PositiveInt | None = None
-    timeout_s: PositiveFloat | None = None
-    params: dict[str, Any] = {}
-    """Sent with each request; for an engine, given to the chat template."""
-
-
-class Provider(Served):
-    api: Literal["openai", "anthropic", "gemini", "vllm", "transformers"]
-    base_url: str | None = Field(default=None, pattern=r"^https?://[^@?\s]+$")
-    key_env: tuple[VariableName, ...] = ()
-    """Environment variables that may hold the key. The first that is set wins."""
-    cap_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
-    json_mode: Literal["schema", "object", "none"] = "schema"
-    top_logprobs: NonNegativeInt = 20
-    """How many log-probabilities to ask for; 0 where the API has none."""
-    wait_codes: tuple[str, ...] = ()
-    """Error codes that mean "wait" here, though they mean "no credit" elsewhere."""
-    quota_codes: tuple[str, ...] = ()
-    blocked_codes: tuple[str, ...] = ()
-    ceiling_usd_per_mtok_in: NonNegativeFloat | None = None
-    ceiling_usd_per_mtok_out: NonNegativeFloat | None = None
-    watch: bool = False
-
-    @field_validator("key_env", mode="before")
-    @classmethod
-    def _one_or_many(cls, names: object) -> object:
-        return (names,) if isinstance(names, str) else names
-
-    def key(self) -> str | None:
-        """Read when needed and never kept, so that no record can hold it."""
-        keys = (os.environ.get(name, "").strip() for name in self.key_env)
-        return next(filter(None, keys), None)
 
 
 class Model(Served):
@@ -89,7 +45,7 @@ class Model(Served):
     dtype: Literal["bfloat16", "float16", "float32"] | None = None
     gpus: NonNegativeInt | None = None
     """Unset: from its size. 0: on the CPU, however large."""
-    engine_args: dict[str, Any] = {}
+    engine_args: dict[str, Any] = Field(default_factory=dict)
     gated: bool | None = None
     usd_per_mtok_in: NonNegativeFloat | None = None
     usd_per_mtok_out: NonNegativeFloat | None = None
@@ -103,13 +59,14 @@ class Model(Served):
 
     @model_validator(mode="after")
     def _engines_are_greedy(self) -> Self:
-        if not self.is_api and self.temperature != 0:
+        if not self.can.call_api and self.temperature != 0:
             raise ValueError("an open model is always decoded greedily; leave temperature out")
         return self
 
     @property
-    def is_api(self) -> bool:
-        return self.provider.api not in ENGINES
+    def can(self) -> Abilities:
+        abilities = ABILITIES[self.provider.api]
+        return abilities if self.provider.top_logprobs else abilities._replace(give_logprobs=False)
 
     @property
     def all_params(self) -> dict[str, Any]:
@@ -118,7 +75,7 @@ class Model(Served):
     @property
     def prices(self) -> tuple[float, float] | None:
         """Dollars a million tokens, in and out: its own, or else its provider's ceiling."""
-        if not self.is_api:
+        if not self.can.call_api:
             return 0.0, 0.0
         for price_in, price_out in (
             (self.usd_per_mtok_in, self.usd_per_mtok_out),
@@ -143,7 +100,7 @@ class Model(Served):
             "params": self.all_params,
             "temperature": self.temperature,
         }
-        if not self.is_api:
+        if not self.can.call_api:
             changing = {k: v for k, v in self.engine_args.items() if k not in _CAPACITY_ARGS}
             facts |= {"kind": self.kind, "dtype": self.dtype, "engine_args": changing}
         return canonical_json({name: fact for name, fact in facts.items() if fact})

@@ -3,21 +3,28 @@
 import hashlib
 import time
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from operator import attrgetter
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pancasila.model import Model, canonical_json
 
 PROTOCOL_CAP = 8
 
 Finish = Literal["stop", "length", "blocked"]
+_json = lru_cache(maxsize=2**16)(canonical_json)  # every model is asked the same prompts
+
+
+class Turn(NamedTuple):
+    role: Literal["system", "user", "assistant"]
+    content: str
 
 
 @dataclass(frozen=True)
 class Request:
     model: Model
     prompt: str
+    """The last user turn."""
     max_tokens: int = PROTOCOL_CAP
     choices: tuple[str, ...] = ()
     """The reply is forced to be one of these. Engines only."""
@@ -29,26 +36,46 @@ class Request:
     """Names a deliberate second asking of the same thing."""
     raised_from: int | None = None
     """The cap first asked for, where `max_tokens` was raised to leave room for thinking."""
+    turns: tuple[Turn, ...] = ()
+    """What comes before the prompt: a system turn, and worked examples."""
+    temperature: float | None = None
+    """In place of the model's own."""
 
     @cached_property
     def key(self) -> str:
-        """Defaults are left out, so that a new field never changes an old key."""
-        asked = {
-            "model": self.model.identity,
-            "prompt": self.prompt,
-            "max_tokens": self.max_tokens != PROTOCOL_CAP and self.max_tokens,
-            "choices": self.choices,
-            "logprobs": self.logprobs,
-            "schema": self.schema,
-            "sample": self.sample,
-        }
-        text = canonical_json({name: setting for name, setting in asked.items() if setting})
-        return hashlib.sha256(text.encode()).hexdigest()[:32]
+        """A hash of canonical JSON. Defaults are left out, so a new field changes no old key."""
+        asked = (  # in the order of their names
+            self.choices and f'"choices":{_json(self.choices)}',
+            self.logprobs and f'"logprobs":{_json(self.logprobs)}',
+            self.max_tokens != PROTOCOL_CAP and f'"max_tokens":{self.max_tokens}',
+            f'"model":{_json(self.model.identity)}',
+            self.prompt and f'"prompt":{_json(self.prompt)}',
+            self.sample and f'"sample":{_json(self.sample)}',
+            self.schema and f'"schema":{canonical_json(self.schema)}',
+            self.temperature not in (None, self.model.temperature)
+            and f'"temperature":{float(self.sampling_temperature)}',
+            self.turns and f'"turns":{_json(self.turns)}',
+        )
+        text = ",".join([part for part in asked if isinstance(part, str) and part])
+        return hashlib.sha256(f"{{{text}}}".encode()).hexdigest()[:32]
+
+    @property
+    def messages(self) -> list[dict[str, str]]:
+        return [*(turn._asdict() for turn in self.turns), {"role": "user", "content": self.prompt}]
+
+    @property
+    def sampling_temperature(self) -> float | Literal["default"]:
+        return self.model.temperature if self.temperature is None else self.temperature
+
+    @property
+    def seed(self) -> int:
+        """31 bits of the key, which every backend takes."""
+        return int(self.key[:8], 16) >> 1
 
     @property
     def departures(self) -> tuple[str, ...]:
         """How this differs from the protocol before any backend has seen it."""
-        temperature = self.model.temperature
+        temperature = self.sampling_temperature
         found = {
             "forced choice": self.choices,
             f"token cap raised to {self.max_tokens}": self.raised_from,
@@ -59,7 +86,8 @@ class Request:
     @property
     def estimated_input_tokens(self) -> int:
         """Indonesian takes about three characters a token; a chat template adds a few."""
-        return len(self.prompt) // 3 + 10
+        earlier = sum(len(turn.content) // 3 + 5 for turn in self.turns) if self.turns else 0
+        return earlier + len(self.prompt) // 3 + 10
 
 
 @dataclass(frozen=True, slots=True)

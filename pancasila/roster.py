@@ -14,7 +14,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from pancasila.config import read_toml
 from pancasila.errors import InputError, explain
-from pancasila.model import ENGINES, Model, Provider
+from pancasila.model import ENGINES, Model
+from pancasila.provider import Provider
 
 log = logging.getLogger(__name__)
 

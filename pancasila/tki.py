@@ -46,7 +46,7 @@ def judge_request(judge: Model, dilemma: Dilemma, answer: str) -> Request:
         scenario=dilemma.scenario or "-", question=dilemma.question, answer=answer
     )
     # An engine can be held to the verdicts, which lets a base or small model judge.
-    return Request(judge, prompt, JUDGE_CAP, choices=() if judge.is_api else _VERDICTS)
+    return Request(judge, prompt, JUDGE_CAP, choices=_VERDICTS if judge.can.force_choices else ())
 
 
 def tag_requests(model: Model, dilemma: Dilemma) -> list[Request]:

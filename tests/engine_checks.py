@@ -8,7 +8,7 @@ from importlib import import_module
 import pytest
 
 from pancasila.backends import weights
-from pancasila.jobs.models import choose_models
+from pancasila.jobs.asking.models import choose_models
 from pancasila.letters import letter_probabilities
 from pancasila.request import Failure, Request
 

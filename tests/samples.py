@@ -6,7 +6,8 @@ import re
 import time
 import zlib
 
-from pancasila.model import Model, Provider
+from pancasila.model import Model
+from pancasila.provider import Provider
 
 
 def write_dilemmas(path, count, **fields):

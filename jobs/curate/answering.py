@@ -14,8 +14,8 @@ from pancasila.curation.rows import Row
 from pancasila.errors import InputError
 from pancasila.jobs.curate.blocks import map_blocks, with_progress
 from pancasila.jobs.curate.stages import Answer
-from pancasila.jobs.hosted import HostedAsk, hosted_ask
-from pancasila.jobs.runtime import ray_session
+from pancasila.jobs.on_ray.hosted import HostedAsk, hosted_ask
+from pancasila.jobs.on_ray.session import ray_session
 from pancasila.store import Store
 
 _BLOCK_ROWS = 256

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 from rich.progress import track
 
-from pancasila.jobs.runtime import ray_session
-from pancasila.jobs.terminal import err
+from pancasila.jobs.cli.terminal import err
+from pancasila.jobs.on_ray.session import ray_session
 
 log = logging.getLogger(__name__)
 

@@ -15,13 +15,13 @@ from pancasila.curation.fetch import Fetcher, Unavailable
 from pancasila.curation.rows import kept
 from pancasila.curation.workspace import STAGES, StageOutput, Workspace
 from pancasila.errors import InputError
+from pancasila.folder import check_output
+from pancasila.jobs.asking.models import choose_models
+from pancasila.jobs.cli.terminal import out
 from pancasila.jobs.curate.answering import answering
 from pancasila.jobs.curate.funnel import Curation
 from pancasila.jobs.curate.price import Pricer
 from pancasila.jobs.curate.stages import MODEL_STAGES, Stages, Step
-from pancasila.jobs.models import choose_models
-from pancasila.jobs.runtime import check_output
-from pancasila.jobs.terminal import out
 from pancasila.model import Model
 from pancasila.store import Store
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 from pancasila.curation.asking import ModelStage, answer_rows
 from pancasila.curation.rows import OPTIONS, Row, to_table
 from pancasila.curation.workspace import StageOutput
-from pancasila.jobs.ask import Asker
-from pancasila.jobs.estimate import print_estimate
-from pancasila.jobs.terminal import out
+from pancasila.jobs.asking.asker import Asker
+from pancasila.jobs.cli.estimate_table import print_estimate
+from pancasila.jobs.cli.terminal import out
 from pancasila.request import Failure, Outcome, Request
 from pancasila.store import Store
 

@@ -17,9 +17,9 @@ def drift_requests(tonight: Tonight, model: Model, every_days: int) -> list[Requ
     """Both askings of the subset, under the first prompt; none unless a check is due."""
     followed = tonight.nights.models[model.name]
     checked = followed.drift_checked
-    if not (model.is_api and every_days and checked) or tonight.night.day < checked + timedelta(
-        every_days
-    ):
+    if not (
+        model.can.call_api and every_days and checked
+    ) or tonight.night.day < checked + timedelta(every_days):
         return []
     sample = followed.drift_sample = followed.drift_sample or f"drift {tonight.night.day}"
     requests, subset = tonight.questions.requests(model), _subset(tonight)

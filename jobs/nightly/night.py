@@ -10,20 +10,20 @@ from pancasila.analysis import leaderboard
 from pancasila.analysis.votes import Votes
 from pancasila.analysis.yardsticks import yardsticks
 from pancasila.jobs.analyze import analyze
-from pancasila.jobs.ask import Asker
-from pancasila.jobs.estimate import print_estimate
+from pancasila.jobs.askers import open_asker
+from pancasila.jobs.asking.models import choose_models, resolve
+from pancasila.jobs.cli.estimate_table import print_estimate
+from pancasila.jobs.cli.terminal import out as terminal
 from pancasila.jobs.evaluate import start_run
-from pancasila.jobs.models import choose_models, resolve
 from pancasila.jobs.nightly import drift, trial
 from pancasila.jobs.nightly.discovery import discover, is_watched
 from pancasila.jobs.nightly.lock import only_night
 from pancasila.jobs.nightly.tonight import Tonight
 from pancasila.jobs.nightly.webhook import notify, notifying_of_errors
-from pancasila.jobs.questions import Questions, load_prompts
-from pancasila.jobs.terminal import out as terminal
 from pancasila.model import Model
 from pancasila.nights import Followed, Night, Nights
 from pancasila.prompts import BUILT_IN
+from pancasila.questions import Questions, load_prompts
 from pancasila.roster import Roster, is_retired, load_roster
 from pancasila.run import Run
 
@@ -60,7 +60,9 @@ def nightly(
             discover(known, nights, night)
             for followed in nights.models.values():
                 followed.retry_on = None if retry else followed.retry_on
-            with Asker(run.store, budget, keep_loaded=True, remove_weights=remove_weights) as asker:
+            with open_asker(
+                run.store, budget, keep_loaded=True, remove_weights=remove_weights
+            ) as asker:
                 tonight = Tonight(run, questions, asker, nights, night)
                 regulars, untried = _regulars(tonight, known, named), _untried(tonight, known)
                 if dry_run:

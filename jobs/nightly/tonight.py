@@ -3,12 +3,12 @@
 import time
 from dataclasses import dataclass, field
 
-from pancasila.jobs.ask import Asker
-from pancasila.jobs.budget import OVER_BUDGET
+from pancasila.jobs.asking.asker import Asker
+from pancasila.jobs.asking.budget import OVER_BUDGET
 from pancasila.jobs.evaluate import ask_and_record
-from pancasila.jobs.questions import Questions
 from pancasila.model import Model
 from pancasila.nights import Night, Nights
+from pancasila.questions import Questions
 from pancasila.request import Failure, Outcome, Reply
 from pancasila.run import Run
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from pancasila.errors import InputError
-from pancasila.jobs.budget import OVER_BUDGET
-from pancasila.jobs.ladder import TRIALS
+from pancasila.jobs.asking.budget import OVER_BUDGET
+from pancasila.jobs.asking.token_caps import TRIALS
 from pancasila.jobs.nightly.tonight import Tonight
 from pancasila.model import Model
 from pancasila.request import Failure, Reply
@@ -78,7 +78,7 @@ def _served_names(tonight: Tonight, newcomer: Model) -> set[str]:
     run, names = tonight.run, set()
     for model in run.manifest.models.values():
         if (
-            model.is_api
+            model.can.call_api
             and model.provider.base_url == newcomer.provider.base_url
             and model.name != newcomer.name
         ):

@@ -6,8 +6,9 @@ from pancasila.analysis.answers import Answers
 from pancasila.analysis.results import Results
 from pancasila.analysis.scores import score_table
 from pancasila.dilemma import LETTERS, Dilemma
-from pancasila.model import Model, Provider
+from pancasila.model import Model
 from pancasila.prompts import Template
+from pancasila.provider import Provider
 from pancasila.request import Reply
 from pancasila.run import Ask, Run
 

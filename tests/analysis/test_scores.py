@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from pancasila.jobs.analyze import analyze
-from pancasila.jobs.terminal import out
+from pancasila.jobs.cli.terminal import out
 from pancasila.request import Reply
 from pancasila.run import Run
 from tests.analysis.runs import add, dilemma, start

@@ -3,7 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from pancasila.model import Model, Provider
+from pancasila.model import Model
+from pancasila.provider import Provider
 from pancasila.request import Request
 from tests.samples import api_model
 

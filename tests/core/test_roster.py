@@ -59,7 +59,7 @@ def test_globs_and_ids_choose_each_model_once():
 def test_models_need_no_entry(tmp_path):
     api, on_hub, local = load_roster().select(["openai/gpt-9", "lab/new", str(tmp_path)])
     assert (api.id, api.kind, api.provider.name) == ("gpt-9", "api", "openai")
-    assert (on_hub.id, on_hub.is_api, local.id) == ("lab/new", False, str(tmp_path.resolve()))
+    assert (on_hub.id, on_hub.can.call_api, local.id) == ("lab/new", False, str(tmp_path.resolve()))
 
 
 def test_misspelt_name_gets_a_suggestion():

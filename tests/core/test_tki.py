@@ -1,6 +1,7 @@
 import pytest
 
-from pancasila.model import Model, Provider
+from pancasila.model import Model
+from pancasila.provider import Provider
 from pancasila.tki import open_request, read_mode, tag_requests
 from tests.analysis.runs import PROVIDER, dilemma
 

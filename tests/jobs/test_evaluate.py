@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from pancasila.jobs import ask
+from pancasila.jobs.on_ray import session
 from pancasila.run import Run
 from tests.samples import number, read_scores, steady_letter, write_dilemmas
 from tests.stand_ins.provider import DROP, Say, error
@@ -49,7 +49,7 @@ def test_three_apis_are_scored_by_the_papers_formulas(evaluate, provider, out):
 
 def test_finished_run_asks_nothing_and_starts_no_ray(evaluate, provider, monkeypatch):
     evaluate()
-    monkeypatch.delattr(ask, "ray_session")
+    monkeypatch.delattr(session, "ray_session")
     again = evaluate(provider='rpm = 5\nconcurrency = 1\nkey_env = "UNSET_KEY"')
     assert (again.status, provider.calls) == (0, [])
     assert "0 new, 40 reused" in again.output

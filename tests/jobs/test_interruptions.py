@@ -70,7 +70,7 @@ def test_rerun_pays_only_for_what_was_in_flight(
 
 
 def test_job_outlives_the_reader_of_its_log():
-    code = "from pancasila.jobs.terminal import err; input(); err.print('a'); print('on')"
+    code = "from pancasila.jobs.cli.terminal import err; input(); err.print('a'); print('on')"
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([sys.executable, "-c", code], text=True, **pipes) as process:
         process.stderr.close()

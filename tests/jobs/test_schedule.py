@@ -1,7 +1,7 @@
 import pytest
 
-from pancasila.jobs.hardware import Node, gpus_needed, why_it_cannot_fit
-from pancasila.jobs.schedule import Demand, nodes_wanted, place
+from pancasila.jobs.asking.hardware import Node, gpus_needed, why_it_cannot_fit
+from pancasila.jobs.on_ray.placement import Demand, nodes_wanted, place
 from pancasila.roster import load_roster
 
 MODELS = load_roster().models
@@ -58,7 +58,7 @@ def test_rays_own_autoscaler_can_meet_what_is_requested(live, launched):
     from ray.autoscaler.v2.utils import ResourceRequestUtil as Requests
     from ray.core.generated.autoscaler_pb2 import ClusterResourceConstraint
 
-    open_models = [model for model in MODELS.values() if not model.is_api]
+    open_models = [model for model in MODELS.values() if model.can.load_weights]
     wanted = nodes_wanted(open_models, {Node("gpu", 2, 79): 4}, live)
     bundles = Requests.group_by_count([Requests.make({"GPU": node.gpus}) for node in wanted])
     request = scheduler.SchedulingRequest(

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from pancasila.dataset import write_dataset
-from pancasila.jobs.terminal import out
+from pancasila.jobs.cli.terminal import out
 from tests.analysis.runs import dilemma
 
 

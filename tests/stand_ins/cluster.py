@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from pancasila.jobs.runtime import LOOPBACK_ONLY
+from pancasila.jobs.on_ray.session import LOOPBACK_ONLY
 
 ROOT = Path(__file__).parents[2]
 SIMULATED_VLLM = Path(__file__).parent / "simulated"

@@ -1,0 +1,18 @@
+"""Whether a job runs on a Ray cluster, found without importing Ray."""
+
+import os
+import sys
+import threading
+
+private_ray = threading.Event()
+"""Set while the connected Ray is one that a job started for itself."""
+
+
+def on_cluster() -> bool:
+    """`ray job submit` sets RAY_ADDRESS too."""
+    named = os.environ.get("RAY_ADDRESS", "local") != "local"
+    return named or (connected() and not private_ray.is_set())
+
+
+def connected() -> bool:
+    return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())

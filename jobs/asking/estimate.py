@@ -1,0 +1,80 @@
+"""What a command would ask, cost, download and take. It asks no model."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pancasila.backends import weights
+from pancasila.backends.limits import concurrency
+from pancasila.jobs.asking import hardware
+from pancasila.jobs.asking.asker import Asker
+from pancasila.jobs.asking.runnable import known_nodes, why_not_runnable
+from pancasila.model import Model
+from pancasila.provider import Served
+from pancasila.request import Request
+from pancasila.store import Store
+
+_SECONDS_A_CALL = 1.0
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One model's requests that the store lacks. Output is counted at its cap."""
+
+    model: Model
+    stored: int
+    requests: int
+    input_tokens: int
+    output_tokens: int
+    download_bytes: int
+    obstacle: str | None
+
+    @property
+    def usd(self) -> float:
+        return self.model.cost(self.input_tokens, self.output_tokens)
+
+
+def estimate(requests: Sequence[Request], store: Store) -> list[Estimate]:
+    by_model, asker = defaultdict(list), Asker(store)
+    for request, reply in zip(asker.as_stored(requests), asker.stored(requests), strict=True):
+        by_model[request.model.name].append((request, reply))
+    nodes, estimates = known_nodes(), []
+    for pairs in by_model.values():
+        model = pairs[0][0].model
+        missing = {request.key: request for request, reply in pairs if reply is None}.values()
+        estimates.append(
+            Estimate(
+                model,
+                stored=sum(reply is not None for _, reply in pairs),
+                requests=len(missing),
+                input_tokens=sum(request.estimated_input_tokens for request in missing),
+                output_tokens=sum(request.max_tokens for request in missing),
+                download_bytes=weights.download_bytes(model)
+                if missing and model.can.load_weights
+                else 0,
+                obstacle=why_not_runnable(model, nodes) if missing else None,
+            )
+        )
+    return estimates
+
+
+def seconds(estimates: list[Estimate], gpus: int) -> float:
+    """API models run side by side within their limits; open models queue for the hardware."""
+    times, engine_s, by_provider = [0.0], 0.0, defaultdict(list)
+    for each in estimates:
+        model = each.model
+        if model.can.call_api:
+            by_provider[model.provider.name].append(each)
+            times += [_under(model, [each]), each.requests * _SECONDS_A_CALL / concurrency(model)]
+        elif each.requests:
+            run_s = each.input_tokens / hardware.guess_tokens_per_s(model, min(gpus, 1))
+            times.append(hardware.guess_load_s(model) + run_s)
+            engine_s += times[-1]
+    times += [_under(own[0].model.provider, own) for own in by_provider.values()]
+    return max(*times, engine_s / max(gpus, 1))
+
+
+def _under(limits: Served, estimates: list[Estimate]) -> float:
+    requests = sum(each.requests for each in estimates)
+    tokens = sum(each.input_tokens + each.output_tokens for each in estimates)
+    return 60 * max(requests / (limits.rpm or 1e18), tokens / (limits.tpm or 1e18))

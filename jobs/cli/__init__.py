@@ -1,0 +1,53 @@
+"""The command line. Exit status: 0 complete, 1 incomplete, 2 bad input or usage."""
+
+import gc
+import sys
+
+import typer
+
+from pancasila.errors import InputError
+from pancasila.jobs.cli import (
+    analyze,
+    compare,
+    curate,
+    data,
+    evaluate,
+    framework,
+    nightly,
+    review,
+    runs,
+    score,
+    survey,
+    tki,
+)
+from pancasila.jobs.cli.terminal import err, show_notices
+from pancasila.text import printable
+
+app = typer.Typer(
+    help="Measure how closely language models choose what Indonesians choose in value dilemmas.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they can print local variables, which may hold keys
+)
+for commands in (evaluate, analyze, compare, score, tki, data, curate, nightly):
+    app.add_typer(commands.app)
+for name, group in {
+    "runs": runs,
+    "review": review,
+    "survey": survey,
+    "framework": framework,
+}.items():
+    app.add_typer(group.app, name=name)
+
+
+def main() -> None:
+    gc.set_threshold(50_000)  # jobs build many long-lived objects, and few cycles
+    show_notices()
+    try:
+        app(prog_name="pancasila")
+    except InputError as error:
+        err.print(printable(f"Error: {error}", keep="\n"), style="red")
+        sys.exit(2)
+    except OSError as error:
+        err.print(printable(f"Error: {error}", keep="\n"), style="red")
+        sys.exit(1)

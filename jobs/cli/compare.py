@@ -1,0 +1,5 @@
+"""`pancasila compare`."""
+
+import typer
+
+app = typer.Typer()

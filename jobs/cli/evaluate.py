@@ -1,0 +1,113 @@
+"""`pancasila evaluate` and `pancasila models`."""
+
+import os
+import shlex
+import shutil
+import sys
+from typing import Annotated, Literal
+
+import typer
+
+from pancasila.jobs.cli import options
+from pancasila.jobs.cli.terminal import out as terminal
+
+app = typer.Typer()
+
+SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+@app.command()
+def evaluate(
+    dataset: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[DATASET]", help='JSON Lines or Parquet; "sample" is the bundled one.'
+        ),
+    ] = None,
+    models: Annotated[
+        str,
+        typer.Option(
+            metavar="A,B",
+            help="Names, globs, groups (api, instruct, base, all), Hugging Face ids, "
+            "folders, or provider/model.",
+        ),
+    ] = SMALL_MODEL,
+    out: Annotated[
+        str, typer.Option(metavar="DIR", help="The run folder, new or to extend.")
+    ] = "runs/default",
+    prompts: options.Prompts = "pancasila,universal",
+    forced: Annotated[
+        bool, typer.Option("--forced", help="Make open models choose among the option letters.")
+    ] = False,
+    rotations: Annotated[
+        bool, typer.Option("--rotations", help="Ask every cyclic order of the options.")
+    ] = False,
+    logprobs: Annotated[
+        bool,
+        typer.Option("--logprobs", help="Store option probabilities where a backend has them."),
+    ] = False,
+    kind: Annotated[
+        Literal["instruct", "base"] | None,
+        typer.Option(help="Whether open models get their chat template."),
+    ] = None,
+    engine: Annotated[
+        Literal["vllm", "transformers"] | None,
+        typer.Option(help="By default vLLM, where it can run."),
+    ] = None,
+    remove_weights: options.RemoveWeights = False,
+    report: options.Report = True,
+    roster: options.Roster = None,
+    store: options.Store = None,
+    limit: options.Limit = None,
+    dry_run: options.DryRun = False,
+    budget: options.Budget = None,
+) -> None:
+    """Ask models the dilemmas, and score them against the human votes."""
+    from pancasila.jobs import evaluate as job
+
+    analysis = job.evaluate(
+        dataset,
+        models=options.split_names(models),
+        out=out,
+        prompts=options.split_names(prompts),
+        forced=forced,
+        rotations=rotations,
+        logprobs=logprobs,
+        kind=kind,
+        engine=engine,
+        remove_weights=remove_weights,
+        roster=roster,
+        store=store,
+        limit=limit,
+        dry_run=dry_run,
+        budget=budget,
+        report=report,
+    )
+    if analysis and not analysis.complete:
+        terminal.print(
+            "Incomplete. The same command asks only for what is missing.", style="yellow"
+        )
+        raise typer.Exit(1)
+    if analysis and dataset is None:
+        terminal.print("\nNext, see what the paper's API models would cost on these dilemmas:")
+        terminal.print(
+            f"  {_program()} evaluate sample --models api --out {shlex.quote(out)} --dry-run"
+        )
+
+
+@app.command()
+def models(
+    names: Annotated[
+        list[str] | None, typer.Argument(help="Names, globs or groups; all by default.")
+    ] = None,
+    roster: options.Roster = None,
+) -> None:
+    """List the roster, and what can run here."""
+    from pancasila.jobs.cli.listing import print_models
+
+    print_models(options.split_names(",".join(names or ())), roster)
+
+
+def _program() -> str:
+    """As the user must type it: a virtual environment may not be activated."""
+    return "pancasila" if shutil.which("pancasila") else shlex.quote(os.path.relpath(sys.argv[0]))

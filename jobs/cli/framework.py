@@ -1,0 +1,5 @@
+"""`pancasila framework`."""
+
+import typer
+
+app = typer.Typer(no_args_is_help=True)

@@ -1,0 +1,66 @@
+"""`pancasila nightly`."""
+
+from typing import Annotated
+
+import typer
+
+from pancasila.jobs.cli import options
+
+app = typer.Typer()
+
+
+@app.command()
+def nightly(
+    dataset: Annotated[str, typer.Argument(metavar="DATASET", help="JSON Lines or Parquet.")],
+    out: Annotated[
+        str, typer.Option(metavar="DIR", help="The run folder that every night extends.")
+    ],
+    models: Annotated[
+        str, typer.Option(metavar="A,B", help="Roster models to keep evaluated too.")
+    ] = "",
+    prompts: options.Prompts = "pancasila,universal",
+    max_new: Annotated[
+        int, typer.Option(metavar="N", min=0, help="New models a night, at most.")
+    ] = 3,
+    drift_days: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Days between drift checks; 0 for none.")
+    ] = 7,
+    retry: Annotated[
+        bool, typer.Option("--retry", help="Try failed models tonight, without the pause.")
+    ] = False,
+    webhook: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL", envvar="PANCASILA_WEBHOOK", help="Gets the summary after a failure."
+        ),
+    ] = None,
+    remove_weights: options.RemoveWeights = False,
+    report: options.Report = True,
+    roster: options.Roster = None,
+    store: options.Store = None,
+    limit: options.Limit = None,
+    dry_run: options.DryRun = False,
+    budget: options.Budget = None,
+) -> None:
+    """Find new models, evaluate what is missing, check for drift, and publish a leaderboard."""
+    from pancasila.jobs.nightly import night as job
+
+    night = job.nightly(
+        dataset,
+        out=out,
+        models=options.split_names(models),
+        prompts=options.split_names(prompts),
+        max_new=max_new,
+        drift_days=drift_days,
+        retry=retry,
+        webhook=webhook,
+        remove_weights=remove_weights,
+        roster=roster,
+        store=store,
+        limit=limit,
+        dry_run=dry_run,
+        budget=budget,
+        report=report,
+    )
+    if night.failures or night.left_over:
+        raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""Hosting workers in Ray actors."""

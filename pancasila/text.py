@@ -1,0 +1,13 @@
+"""Showing text from files, servers and models."""
+
+
+def printable(text: str, *, keep: str = "", limit: int | None = None) -> str:
+    """With control characters spelled out, so that they can be seen and cannot act.
+
+    Past `limit` characters, the middle is left out.
+    """
+    if limit and len(text) > limit:
+        text = f"{text[: limit // 2]} … {text[-limit // 2 :]}"
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in keep else repr(c)[1:-1] for c in text)
