@@ -1,31 +1,38 @@
 """A backend over any API's client: limits, retries and adapting to refusals, written once."""
 
 import asyncio
-import time
+import logging
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 import tenacity
 
-from pancasila.backends.client import CallError, Client, Completion, Setting, without_key
-from pancasila.backends.faults import Fault, classify, refused_settings, retry_after
+from pancasila.backends.client import (
+    MALFORMED,
+    CallError,
+    Client,
+    Json,
+    Setting,
+    api_of,
+    without_key,
+)
+from pancasila.backends.faults import Fault, classify, retry_after
 from pancasila.backends.limits import Limit, Throttle
-from pancasila.model import Model, canonical_json
+from pancasila.backends.outage import Outage
+from pancasila.backends.refusals import Trials
+from pancasila.backends.replies import make_reply, reply_in_error
+from pancasila.model import Model
 from pancasila.request import Failure, Outcome, Reply, Request
 
+log = logging.getLogger(__name__)
+
 ATTEMPTS = 6
-ATTEMPTS_WHEN_THROTTLED = 12
+"""For a request that fails while others are answered, or whose calls may be billed."""
 FAILURES_IN_A_ROW = 30
-GIVE_UP_AFTER_S = 600
 _PAUSE_BEFORE_RESEND_S = 1
-_BACKOFF = tenacity.wait_exponential(multiplier=0.4, max=30) + tenacity.wait_random(0, 0.2)
-_DEPARTURES: dict[Setting, str] = {
-    "cap_field": "token cap sent under its other name",
-    "temperature": "temperature refused",
-    "logprobs": "log-probabilities refused",
-    "schema": "JSON schema refused",
-    "thinking": "thinking switch refused",
-}
+_OUTAGE_WORTH_A_WARNING_S = 5
+_BACKOFF = tenacity.wait_exponential(multiplier=0.4, max=8) + tenacity.wait_random(0, 0.2)
+_PASSING = Fault.THROTTLED, Fault.SERVER, Fault.LOST
 
 
 class ApiBackend:
@@ -42,52 +49,69 @@ class ApiBackend:
     ) -> None:
         self.may_send = asyncio.Event()
         self.may_send.set()
-        self._model, self._client, self._key = model, client, key
-        self._throttle = Throttle(model, provider_limit)
-        self._retried = {Fault.THROTTLED, Fault.SERVER} | ({Fault.LOST} if retry_lost else set())
+        self._model, self._client, self._key, self._retry_lost = model, client, key, retry_lost
+        self._api = api_of(model.provider)
+        self._throttle, self._outage = Throttle(model, provider_limit), Outage()
         self._refused: frozenset[Setting] = frozenset()
+        self._accepted: set[Setting] = set()
         self._stopped: str | None = None
-        self._not_in_flight: set[asyncio.Task[Any] | None] = set()
-        self._failures_in_a_row = 0.0
-        self._failing_since: float | None = None
+        self._unfinished: set[asyncio.Task[Any]] = set()
+        self._in_flight: set[str] = set()
+        self._maybe_billed: set[str] = set()
+        self._failures_in_a_row = 0
+        self._warned = False
 
     async def answer(self, requests: Sequence[Request]) -> AsyncIterator[Outcome]:
-        tasks = [asyncio.create_task(self._outcome(request)) for request in requests]
-        for outcome in asyncio.as_completed(tasks):
-            yield await outcome
+        if not self._unfinished:
+            self._outage.forget_if_stale()
+        finished: asyncio.Queue[asyncio.Task[Outcome]] = asyncio.Queue()
+        for request in requests:
+            task = asyncio.create_task(self._outcome(request), name=request.key)
+            task.add_done_callback(finished.put_nowait)
+            self._unfinished.add(task)
+        for _ in requests:
+            self._unfinished.discard(task := await finished.get())
+            if task.cancelled():
+                billed = task.get_name() in self._maybe_billed
+                reason = self._stopped or "interrupted"
+                yield Failure(task.get_name(), reason, fatal=True, maybe_billed=billed)
+            else:
+                yield task.result()
 
     def stop(self, reason: str) -> None:
         """Send nothing more. Calls in flight are paid for, so they may finish."""
         self._stopped = self._stopped or reason
-        for task in self._not_in_flight - {asyncio.current_task()}:
-            if task:
+        for task in self._unfinished:
+            if task.get_name() not in self._in_flight and task is not asyncio.current_task():
                 task.cancel()
 
     async def _outcome(self, request: Request) -> Outcome:
-        self._not_in_flight.add(task := asyncio.current_task())
         try:
             try:
-                reply = await self._attempt(request)
+                return await self._attempt(request)
             except CallError as error:
-                reply = await self._retry(request, error)
+                return await self._retry(request, error)
         except CallError as error:
             return self._failure(request, error)
-        except asyncio.CancelledError:
-            if self._stopped is None:
-                raise
-            return Failure(request.key, self._stopped, fatal=True)
-        finally:
-            self._not_in_flight.discard(task)
-        self._failures_in_a_row, self._failing_since = 0, None
-        return reply
 
     async def _retry(self, request: Request, first: CallError) -> Reply:
         """Entered only after a failure: setting tenacity up costs a tenth of a call."""
+        strikes, answers = 0, self._outage.answers
+
+        def worth_retrying(error: BaseException) -> bool:
+            nonlocal strikes, answers
+            if not isinstance(error, CallError) or self._stopped:
+                return False
+            fault = classify(error, self._model.provider)
+            if fault is Fault.SERVER:
+                strikes += self._outage.answers > answers or not self._outage.explains(error)
+            elif fault is Fault.LOST:
+                strikes += 1 if self._retry_lost else ATTEMPTS
+            answers = self._outage.answers
+            return fault in _PASSING and strikes < ATTEMPTS
+
         async for attempt in tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception(self._worth_retrying),
-            stop=_out_of_attempts,
-            wait=_wait,
-            reraise=True,
+            retry=tenacity.retry_if_exception(worth_retrying), wait=_wait, reraise=True
         ):
             with attempt:
                 if attempt.retry_state.attempt_number == 1:
@@ -95,119 +119,92 @@ class ApiBackend:
                 return await self._attempt(request)
         raise first
 
-    def _worth_retrying(self, error: BaseException) -> bool:
-        if not isinstance(error, CallError) or self._stopped:
-            return False
-        return (
-            not self._failed_for_long() and classify(error, self._model.provider) in self._retried
-        )
-
     async def _attempt(self, request: Request) -> Reply:
         if self._stopped:
             raise asyncio.CancelledError
-        await self._throttle.acquire(request.estimated_input_tokens + request.max_tokens)
-        miscounted = 0
-        try:
-            await self.may_send.wait()
-            refused = self._refused
-            settings = self._client.settings(request, refused)
-            completion = await self._send(request, settings)
-            if completion.input_tokens:
-                miscounted = completion.input_tokens - request.estimated_input_tokens
-            return _reply(request, completion, settings, refused)
-        except CallError as error:
-            fault = classify(error, self._model.provider)
-            if fault is Fault.THROTTLED:
-                self._throttle.slow_down(retry_after(error) or 0)
-            if fault in (Fault.BLOCKED, Fault.CAP_TOO_SMALL):
-                return _reply(request, self._refusal(error, fault), settings, refused)
-            if fault is not Fault.REJECTED or not self._adapt(request, error, refused):
-                raise
-        finally:
-            self._throttle.release(miscounted)
-        return await self._attempt(request)
+        estimate = request.estimated_input_tokens
+        async with self._throttle.turn(
+            estimate + request.max_tokens, getattr(request, "is_probe", False)
+        ):
+            reply = await self._adapting(request)
+        self._throttle.correct((reply.input_tokens or estimate) - estimate)
+        self._outage.note_answer()
+        self._throttle.gap_s = self._failures_in_a_row = 0
+        self._warned = False
+        return reply
 
-    async def _send(self, request: Request, settings: dict[str, Any]) -> Completion:
+    async def _adapting(self, request: Request) -> Reply:
+        """A change of settings is adopted only when it turns a rejection into an answer."""
+        refused, trials = self._refused, None
+        while True:
+            await self.may_send.wait()
+            body = self._api.body(request, refused)
+            try:
+                return await self._send(request, body, refused)
+            except CallError as error:
+                if reply := reply_in_error(request, error, body, refused, self._key):
+                    return reply
+                if (fault := classify(error, self._model.provider)) in _PASSING:
+                    self._note_passing(request, error, fault)
+                if fault is not Fault.REJECTED or self._stopped:
+                    raise
+                trials = trials or Trials(request, refused)
+                if not trials.advance(error, self._accepted):
+                    raise
+                refused = trials.refused
+
+    async def _send(self, request: Request, body: Json, refused: frozenset[Setting]) -> Reply:
         model = self._model
         timeout_s = model.timeout_s or model.provider.timeout_s or 60 + request.max_tokens / 15
-        self._not_in_flight.discard(task := asyncio.current_task())
+        self._in_flight.add(request.key)
         try:
             async with asyncio.timeout(timeout_s):
-                return await self._client.complete(request, settings)
+                response = await self._client.send(model.id, body)
+            reply = make_reply(request, self._api.parse(response.json), body, refused)
         except TimeoutError:
             raise CallError(f"no response in {timeout_s:.0f} s") from None
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
+        except MALFORMED as error:
             raise CallError(f"malformed response ({type(error).__name__}: {error})") from None
         finally:
-            self._not_in_flight.add(task)
+            self._in_flight.discard(request.key)
+        self._refused |= refused
+        if "temperature" not in refused:
+            self._accepted.add("temperature")
+        return reply
 
-    def _adapt(self, request: Request, error: CallError, refused: frozenset[Setting]) -> bool:
-        """Do without a setting that this error names, if it was sent."""
-        sent = self._client.settings(request, refused)
-        for setting in refused_settings(error):
-            if self._client.settings(request, refused | {setting}) != sent:
-                self._refused |= {setting}
-                return True
-        return False
-
-    def _refusal(self, error: CallError, fault: Fault) -> Completion:
+    def _note_passing(self, request: Request, error: CallError, fault: Fault) -> None:
+        outage, throttled = self._outage, fault is Fault.THROTTLED
+        outage.note_failure(request.key, error)
         reason = without_key(str(error), self._key)
-        return Completion("", "blocked" if fault is Fault.BLOCKED else "length", reason)
-
-    def _failed_for_long(self) -> bool:
-        """A 429 that never clears may be a quota in words that we do not know."""
-        self._failing_since = self._failing_since or time.monotonic()
-        return time.monotonic() - self._failing_since > GIVE_UP_AFTER_S
+        if fault is Fault.LOST:
+            self._maybe_billed.add(request.key)
+        if outage.is_hopeless(throttled):
+            self.stop(f"its calls failed for {outage.seconds:.0f} s, the last with: {reason}")
+        elif throttled:
+            self._throttle.slow_down(retry_after(error) or 0)
+        else:
+            self._throttle.gap_s = outage.probe_gap_s
+            if outage.seconds > _OUTAGE_WORTH_A_WARNING_S and not self._warned:
+                self._warned = True
+                log.warning("%s is not answering; waiting for it (%s)", self._model.name, reason)
 
     def _failure(self, request: Request, error: CallError) -> Failure:
         fault, reason = classify(error, self._model.provider), without_key(str(error), self._key)
-        lost = fault is Fault.LOST
-        if resend := lost and fault not in self._retried:
+        if resend := fault is Fault.LOST and not self._retry_lost:
             self._throttle.pause(_PAUSE_BEFORE_RESEND_S)
-        self._failures_in_a_row += 1 / ATTEMPTS if resend else 1  # it was one attempt, not all
+        self._failures_in_a_row += fault not in _PASSING
         if fault is Fault.FATAL:
             self.stop(reason)
-        elif self._failures_in_a_row >= FAILURES_IN_A_ROW or self._failed_for_long():
+        elif self._failures_in_a_row >= FAILURES_IN_A_ROW:
             self.stop(f"its calls keep failing, the last with: {reason}")
-        stopped = self._stopped
+        stopped, billed = self._stopped, request.key in self._maybe_billed
+        self._maybe_billed.discard(request.key)
         return Failure(
-            request.key, stopped or reason, fatal=bool(stopped), maybe_billed=lost, resend=resend
+            request.key, stopped or reason, fatal=bool(stopped), maybe_billed=billed, resend=resend
         )
 
 
-def _last_error(state: tenacity.RetryCallState) -> CallError:
-    error = state.outcome.exception() if state.outcome else None
-    assert isinstance(error, CallError)
-    return error
-
-
-def _out_of_attempts(state: tenacity.RetryCallState) -> bool:
-    throttled = _last_error(state).status == 429
-    return state.attempt_number >= (ATTEMPTS_WHEN_THROTTLED if throttled else ATTEMPTS)
-
-
 def _wait(state: tenacity.RetryCallState) -> float:
-    asked = retry_after(_last_error(state))
-    return _BACKOFF(state) if asked is None else asked
-
-
-def _reply(
-    request: Request, completion: Completion, settings: dict[str, Any], refused: frozenset[Setting]
-) -> Reply:
-    departures = [words for setting, words in _DEPARTURES.items() if setting in refused]
-    if completion.thought:
-        departures.append("thought before answering")
-    if (completion.output_tokens or 0) > request.max_tokens:
-        departures.append("token cap not enforced")
-    return Reply(
-        key=request.key,
-        text=completion.text.encode(errors="replace").decode(),  # JSON can hold half a character
-        finish=completion.finish,
-        finish_reason=completion.finish_reason,
-        input_tokens=completion.input_tokens,
-        output_tokens=completion.output_tokens,
-        served_model=completion.served_model,
-        sent=canonical_json(settings),
-        departures=(*request.departures, *departures),
-        logprobs=completion.logprobs,
-    )
+    error = state.outcome.exception() if state.outcome else None
+    asked = retry_after(error) if isinstance(error, CallError) else None
+    return _BACKOFF(state) if asked is None else max(asked, _BACKOFF(state) / 4)

@@ -1,36 +1,42 @@
-"""What an API's file supplies: a class named `Client` that makes one call."""
+"""What an API's file supplies: a pure `body`, a pure `parse`, and a `Client` to carry them."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from importlib import import_module
 from types import ModuleType
-from typing import Any, Literal, Protocol
-
-import aiohttp
-import pydantic
+from typing import Any, Literal, NamedTuple, Protocol, cast
 
 from pancasila.provider import Provider
 from pancasila.request import Finish, Request
 
-Setting = Literal["cap_field", "temperature", "logprobs", "schema", "thinking"]
+Json = dict[str, Any]
+Setting = Literal["cap_field", "logprobs", "schema", "thinking", "temperature"]
 """What a request can do without, when a model refuses it."""
+MALFORMED = ValueError, LookupError, TypeError, AttributeError
+"""What `parse` raises, beside CallError, for a response of the wrong shape."""
 
 
-@pydantic.dataclasses.dataclass(slots=True)
-class Completion:
-    """Checked as it is made, so that a malformed response never reaches the store."""
+class Completion(NamedTuple):
+    """A response in one shape. `make_reply` decides which of its counts to believe."""
 
     text: str
     finish: Finish
     finish_reason: str
     served_model: str = ""
-    input_tokens: int | None = None
-    output_tokens: int | None = None
+    input_tokens: int = 0
+    output_tokens: int = 0
+    total_tokens: int = 0
     thought: bool = False
     logprobs: tuple[tuple[str, float], ...] = ()
+
+
+class Response(NamedTuple):
+    json: Json
+    headers: Mapping[str, str]
+    """Found by their names in lower case."""
 
 
 @dataclass(frozen=True)
@@ -55,11 +61,10 @@ class CallError(Exception):
 
 
 class Client(Protocol):
-    def settings(self, request: Request, refused: Collection[Setting]) -> dict[str, Any]:
-        """All that is sent beside the model's id and the prompt."""
-        ...
+    @property
+    def sdk(self) -> Any: ...
 
-    async def complete(self, request: Request, settings: dict[str, Any]) -> Completion:
+    async def send(self, model_id: str, body: Json) -> Response:
         """One attempt, with the SDK's own retries off. Raises CallError."""
         ...
 
@@ -68,11 +73,31 @@ class Client(Protocol):
     async def close(self) -> None: ...
 
 
+class Api(Protocol):
+    """An API's file. It imports its SDK only when a Client is made."""
+
+    def body(self, request: Request, refused: Collection[Setting]) -> Json: ...
+
+    def parse(self, response: Json) -> Completion: ...
+
+    def Client(self, provider: Provider, key: str) -> Client: ...
+
+
+def api_of(provider: Provider) -> Api:
+    return cast(Api, import_module(f"pancasila.backends.{provider.api}"))
+
+
 def open_client(provider: Provider, key: str | None) -> Client:
     # Given no key, an SDK would send the one in its maker's variable to this other provider.
-    module = import_module(f"pancasila.backends.{provider.api}")
-    client: Client = module.Client(provider, key or "none")
-    return client
+    return api_of(provider).Client(provider, key or "none")
+
+
+def count(usage: Any, *names: str) -> int:
+    """The sum of these counts of tokens. Junk is 0, since it must not cost a paid reply."""
+    if not isinstance(usage, dict):
+        return 0
+    found = (str(usage.get(name)).removesuffix(".0") for name in names)
+    return sum(int(text) for text in found if text.isdecimal() and len(text) < 9)
 
 
 def model_params(request: Request, refused: Collection[Setting]) -> dict[str, Any]:
@@ -95,6 +120,8 @@ def status_error(status: int, body: Any, headers: Any) -> CallError:
 
 def connection_error(error: BaseException) -> CallError:
     """With no connection made, nothing can have been billed. The SDKs wrap aiohttp's error."""
+    import aiohttp
+
     causes = [error]
     while cause := causes[-1].__cause__:
         causes.append(cause)
@@ -125,4 +152,9 @@ def makers_headers(provider: Provider) -> list[str]:
 
 def without_key(text: str, key: str | None) -> str:
     """Servers echo a bad key in their error messages."""
-    return " ".join((text.replace(key, "[key]") if key else text).split())[:300]
+    return whole_characters(" ".join((text.replace(key, "[key]") if key else text).split())[:300])
+
+
+def whole_characters(text: str) -> str:
+    """JSON can hold half a character, which no file can."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

@@ -24,6 +24,7 @@ class Fault(Enum):
     FATAL = auto()
 
 
+_GATEWAY_GAVE_UP = 502, 504, 520, 524  # the model behind it may have answered
 _NO_CREDIT = re.compile(
     r"insufficient_quota|credit.balance|(spend|usage).limit|credits are depleted|PerDay", re.I
 )
@@ -36,11 +37,14 @@ _CAP_TOO_SMALL = re.compile(
 _UNKNOWN = r"unsupported|not supported|unrecognized|unknown|not permitted"
 _REFUSALS: dict[Setting, re.Pattern[str]] = {
     "cap_field": re.compile(rf"^(?=.*{_CAP})(?=.*({_UNKNOWN}))", re.I | re.S),
-    "temperature": re.compile(r"temperature|anthropic-version", re.I),
     "logprobs": re.compile(r"logprobs", re.I),
     "schema": re.compile(r"response_format|json_?schema|output_config|json mode", re.I),
     "thinking": re.compile(r"thinking|reasoning|思考", re.I),
+    "temperature": re.compile(r"temperature|anthropic-version", re.I),
 }
+_PLAIN_REFUSAL = re.compile(
+    rf"{_UNKNOWN}|not (support|enabled|allowed)|deprecated|invalid|must be|only", re.I
+)
 
 
 def classify(error: CallError, provider: Provider) -> Fault:
@@ -48,6 +52,8 @@ def classify(error: CallError, provider: Provider) -> Fault:
     if status is None:
         return Fault.LOST if error.sent else Fault.SERVER
     said = f"{error.message} {error.body}"
+    if status in _GATEWAY_GAVE_UP:
+        return Fault.LOST
     if status >= 500 or status in (408, 409):
         return Fault.FATAL if _too_long(error) else Fault.SERVER
     if status == 400 and (_BLOCKED.search(said) or _names(error, provider.blocked_codes)):
@@ -64,9 +70,13 @@ def classify(error: CallError, provider: Provider) -> Fault:
 
 
 def refused_settings(error: CallError) -> list[Setting]:
-    """The settings that a rejection speaks of, likeliest first."""
+    """The settings that a rejection speaks of, the least missed first."""
     said = f"{error.message} {error.body.get('param') if isinstance(error.body, dict) else ''}"
     return [setting for setting, pattern in _REFUSALS.items() if pattern.search(said)]
+
+
+def refuses_plainly(error: CallError) -> bool:
+    return bool(_PLAIN_REFUSAL.search(error.message))
 
 
 def retry_after(error: CallError) -> float | None:

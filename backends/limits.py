@@ -4,6 +4,8 @@ import asyncio
 import math
 import time
 from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from pancasila.model import Model
 from pancasila.provider import Served
@@ -49,30 +51,41 @@ class Throttle:
 
     def __init__(self, model: Model, provider: Limit) -> None:
         self._own, self._provider = Limit(model, concurrency(model)), provider
+        self.gap_s = 0.0
+        """The least time between two calls, which an outage widens."""
         self._allowed = self._own.requests.per_second
         self._starts: deque[float] = deque(maxlen=200)
         self._slowed_at, self._slowed_to = -math.inf, math.inf
 
-    async def acquire(self, tokens: int) -> None:
-        own = self._own
+    @asynccontextmanager
+    async def turn(self, tokens: int, at_once: bool = False) -> AsyncIterator[None]:
+        """Holds a place for one call. One sent `at_once` is charged to those that wait."""
+        if at_once:
+            self._charge(tokens)
+            yield
+            return
+        own, provider = self._own, self._provider
         # Own limits first, so that a slow model never holds up its provider's queue.
         async with own.queue:
             await own.slots.acquire()
             try:
                 await own.wait()
-                await self._pass_provider(tokens)
+                async with provider.queue:
+                    await provider.wait()
+                    await provider.slots.acquire()
             except asyncio.CancelledError:
                 own.slots.release()
                 raise
-            self._recover()
-            own.requests.charge(1)
-            own.tokens.charge(tokens)
-            self._starts.append(time.monotonic())
+            self._charge(tokens)
+        try:
+            yield
+        finally:
+            own.slots.release()
+            provider.slots.release()
 
-    def release(self, extra_tokens: int = 0) -> None:
-        """`extra_tokens` corrects the estimate, once the server has counted."""
+    def correct(self, extra_tokens: int) -> None:
+        """Mend the estimate, once the server has counted."""
         for limit in (self._own, self._provider):
-            limit.slots.release()
             limit.tokens.free_at += extra_tokens / limit.tokens.per_second
 
     def pause(self, seconds: float) -> None:
@@ -87,13 +100,14 @@ class Throttle:
             pace.per_second = max(min(observed, pace.per_second) * _SLOWDOWN, _SLOWEST_PER_S)
             self._slowed_at, self._slowed_to = now + pause_s, pace.per_second
 
-    async def _pass_provider(self, tokens: int) -> None:
-        provider = self._provider
-        async with provider.queue:
-            await provider.wait()
-            await provider.slots.acquire()
-            provider.requests.charge(1)
-            provider.tokens.charge(tokens)
+    def _charge(self, tokens: int) -> None:
+        self._recover()
+        for limit in (self._own, self._provider):
+            limit.requests.charge(1)
+            limit.tokens.charge(tokens)
+        self._starts.append(time.monotonic())
+        if self.gap_s:
+            self.pause(self.gap_s)
 
     def _recover(self) -> None:
         calm_s = min(max(time.monotonic() - self._slowed_at, 0), 1000)

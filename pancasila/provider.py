@@ -32,7 +32,7 @@ class Served(BaseModel):
 
 
 class Provider(Served):
-    api: Literal["openai", "anthropic", "gemini", "vllm", "transformers"]
+    api: Literal["openai", "anthropic", "gemini", "vllm", "transformers", "memory", "function"]
     base_url: str | None = Field(default=None, pattern=r"^https?://[^@?\s]+$")
     key_env: tuple[VariableName, ...] = ()
     """Environment variables that may hold the key. The first that is set wins."""
@@ -46,6 +46,8 @@ class Provider(Served):
     blocked_codes: tuple[str, ...] = ()
     ceiling_usd_per_mtok_in: NonNegativeFloat | None = None
     ceiling_usd_per_mtok_out: NonNegativeFloat | None = None
+    batch: bool = True
+    """It has its API's batch endpoints, at half price."""
     watch: bool = False
 
     @field_validator("key_env", mode="before")

@@ -10,6 +10,7 @@ import tenacity
 from aiohttp import web
 
 from pancasila.backends import api as api_module
+from pancasila.backends import outage
 from pancasila.backends.api import ATTEMPTS, FAILURES_IN_A_ROW, ApiBackend
 from pancasila.backends.client import CallError, open_client
 from pancasila.backends.faults import retry_after
@@ -28,10 +29,12 @@ def no_backoff(monkeypatch):
     monkeypatch.setattr(api_module, "_BACKOFF", tenacity.wait_none())
 
 
-def ask(model, count=1, key=KEY, **settings):
+def ask(model, count=1, key=KEY, retry_lost=True, **settings):
     async def run():
         client = open_client(model.provider, key)
-        backend = ApiBackend(model, client, Limit(model.provider, None), key=key)
+        backend = ApiBackend(
+            model, client, Limit(model.provider, None), key=key, retry_lost=retry_lost
+        )
         requests = [Request(model, f"soal {n}", **settings) for n in range(count)]
         try:
             return [outcome async for outcome in backend.answer(requests)]
@@ -153,11 +156,11 @@ def test_passing_fault_is_retried(provider, api, fault):
 
 
 @pytest.mark.parametrize("api", APIS)
-@pytest.mark.parametrize("fault", ["500", "dropped"])
+@pytest.mark.parametrize("fault", ["html 502", "dropped"])
 def test_only_tenacity_retries_and_a_failed_call_is_never_an_answer(provider, api, fault):
     in_turn(provider, PASSING_FAULTS[fault])
     [failure] = ask(api_model(provider, api))
-    assert isinstance(failure, Failure) and not failure.fatal
+    assert isinstance(failure, Failure) and failure.maybe_billed and not failure.fatal
     assert len(provider.calls) == ATTEMPTS
 
 
@@ -302,7 +305,8 @@ def test_provider_with_no_key_is_never_sent_another_providers(provider, api, mon
 
 
 @pytest.mark.parametrize("api", APIS)
-def test_refused_connection_cannot_have_been_billed(tmp_path, api):
+def test_refused_connection_cannot_have_been_billed(tmp_path, api, monkeypatch):
+    monkeypatch.setattr(outage, "GIVE_UP_UNREACHED_AFTER_S", 0.05)
     with Provider(tmp_path) as closed:
         model = api_model(closed, api)
     [failure] = ask(model)
@@ -310,7 +314,7 @@ def test_refused_connection_cannot_have_been_billed(tmp_path, api):
 
 
 def test_429_that_never_clears_is_given_up(provider, monkeypatch):
-    monkeypatch.setattr(api_module, "GIVE_UP_AFTER_S", 0.2)
+    monkeypatch.setattr(outage, "GIVE_UP_AFTER_S", 0.2)
     in_turn(provider, lambda: error(429, headers={"retry-after-ms": "150"}))
     assert all(failure.fatal for failure in ask(api_model(provider), count=5))
     assert len(provider.calls) < 15

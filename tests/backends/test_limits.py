@@ -2,53 +2,36 @@
 
 import asyncio
 import bisect
-import selectors
 
 import pytest
 
 from pancasila.backends import limits
 from pancasila.backends.limits import Limit, Throttle
+from tests.backends.clock import run_simulated
 from tests.samples import api_model
 
 
-class Clock(selectors.SelectSelector):
-    """Jumps to the next timer in place of waiting for it."""
-
-    now = 0.0
-
-    def monotonic(self):
-        return self.now
-
-    def select(self, timeout=None):
-        self.now += timeout + 1e-7
-        return []
-
-
 @pytest.fixture
-def start_times(monkeypatch):
+def start_times():
     def run(models, calls, tokens=100, real_tokens=100, throttled=lambda starts: False):
-        monkeypatch.setattr(limits, "time", clock := Clock())
-        loop = asyncio.SelectorEventLoop(clock)
-        loop.time = clock.monotonic
-        shared = Limit(models[0].provider, models[0].provider.concurrency)
         starts = [[] for _ in models]
 
         async def call(throttle, own):
-            await throttle.acquire(tokens)
-            own.append(clock.now)
-            if throttled(own):
-                throttle.slow_down(1)
-            await asyncio.sleep(0.3)
-            throttle.release(real_tokens - tokens)
+            async with throttle.turn(tokens):
+                own.append(limits.time.monotonic())
+                if throttled(own):
+                    throttle.slow_down(1)
+                await asyncio.sleep(0.3)
+            throttle.correct(real_tokens - tokens)
 
         async def everything():
+            shared = Limit(models[0].provider, models[0].provider.concurrency)
             throttles = [Throttle(model, shared) for model in models]
             await asyncio.gather(
                 *(call(*pair) for pair in zip(throttles, starts, strict=True) for _ in range(calls))
             )
 
-        loop.run_until_complete(everything())
-        loop.close()
+        run_simulated(everything())
         return starts
 
     return run
@@ -90,3 +73,20 @@ def test_unknown_limit_is_found_from_429s(start_times):
     [starts] = start_times([api_model()], 3000, throttled=throttled)
     assert sum(refused) < 0.04 * 3000
     assert starts[-1] < 1.5 * 3000 / 20
+
+
+def test_probe_leaves_ahead_of_the_calls_that_wait():
+    starts = {}
+
+    async def call(throttle, name, at_once=False):
+        async with throttle.turn(1, at_once):
+            starts[name] = limits.time.monotonic()
+            await asyncio.sleep(5)
+
+    async def everything():
+        model = api_model(rpm=6, concurrency=1)
+        throttle = Throttle(model, Limit(model.provider, None))
+        await asyncio.gather(call(throttle, 0), call(throttle, 1), call(throttle, "probe", True))
+
+    run_simulated(everything())
+    assert starts["probe"] < 1 and starts[1] > 19
