@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from pancasila.agreement import item_agreement
 from pancasila.dilemma import LETTERS, VALUES, Dilemma, Value
 
 Floats = NDArray[np.float64]
@@ -31,7 +32,7 @@ class Votes:
     """Items with one number share voters, so they are not independent."""
 
     @classmethod
-    def of(cls, dilemmas: Sequence[Dilemma]) -> Self:
+    def of(cls, dilemmas: Sequence[Dilemma], population: str | None = None) -> Self:
         options = np.array([len(d.options) for d in dilemmas], dtype=np.int64)
         letters = LETTERS[: options.max(initial=2)]
 
@@ -71,9 +72,24 @@ class Votes:
     def top_share(self) -> Floats:
         return np.asarray(self.shares.max(axis=1))
 
+    @property
+    def agreement(self) -> Floats:
+        """How often two of an item's voters chose alike."""
+        return item_agreement(self.counts)
+
+    caveat = whose = ""  # SEAM
+
     def by_value(self) -> dict[Value, Mask]:
         """The items of each value that the dataset has."""
         return {value: mask for value in VALUES if (mask := self.values == value).any()}
+
+
+def group_shares(groups: Sequence[tuple[Dilemma, str]], width: int) -> Floats:
+    return np.full((len(groups), width), np.nan)  # SEAM
+
+
+def check_population(dilemmas: Sequence[Dilemma], name: str | None) -> None:
+    """SEAM"""
 
 
 def divide(top: Floats | Ints, bottom: Floats | Ints) -> Floats:

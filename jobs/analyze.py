@@ -1,18 +1,20 @@
 """Scores and the report, from a run's stored replies alone."""
 
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
 from pancasila.analysis.answers import Answers
 from pancasila.analysis.formats import to_csv
-from pancasila.analysis.scores import JOINT, score_table
+from pancasila.analysis.report_folder import PAGE, SCORES, ReportFolder
+from pancasila.analysis.scores import JOINT, remarks, score_table
 from pancasila.errors import InputError
 from pancasila.folder import Folder
-from pancasila.jobs.cli.score_table import print_modes, print_scores
-from pancasila.jobs.cli.terminal import out
 from pancasila.run import Run
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -21,36 +23,59 @@ class Analysis:
     """As in scores.csv."""
     complete: bool
     """No row of the scores lacks a reply."""
+    remarks: list[str] = field(default_factory=list)
+    """What holds for every row, such as the yardsticks."""
+    page: str | None = None
+    """Where the report is, if one was built."""
+    modes: pd.DataFrame | None = None
+    """The open-ended study's table, if the report has one."""
 
 
-def analyze(directory: str | Path, *, report: bool = True, published: bool = False) -> Analysis:
-    """Write DIR/report and print the scores. `published` sets the paper's figures beside them."""
-    run = Run.open(directory)
+def analyze(
+    directory: str | Path,
+    *,
+    report: bool = True,
+    published: bool = False,
+    population: str | None = None,
+    keep_report: bool = False,
+) -> Analysis:
+    """Write DIR/report. `published` sets the paper's figures beside the scores.
+
+    Without `report`, an earlier one is deleted; with `keep_report`, it is marked as older.
+    """
+    folder = ReportFolder(Folder(directory))
+    if not Folder(directory).exists("run.json"):
+        Run.open(directory)  # says what is wrong, before anything is written there
+    folder.announce()
+    while True:
+        latest = folder.latest_announcement()
+        analysis, files = _analyze(Run.open(directory), report, published, population)
+        if keep_report and not report:
+            folder.replace_scores(files[SCORES])
+        else:
+            folder.replace(files)
+        if folder.latest_announcement() == latest:  # else newer scores may just have been replaced
+            return analysis
+
+
+def _analyze(
+    run: Run, report: bool, published: bool, population: str | None
+) -> tuple[Analysis, dict[str, bytes]]:
     stored = run.answers()
-    answers = Answers.of(run, stored)
+    answers = Answers.of(run, stored, population)
     if answers.rows.empty:
         raise InputError(f"{run.folder} holds no evaluation; run `pancasila evaluate` first")
     scores = score_table(answers)
     flat = scores.assign(notes=scores["notes"].str.join(JOINT)).reset_index(drop=True)
-    folder = run.folder / "report"
-    _remove_report(folder)
-    folder.write("scores.csv", to_csv(flat).encode())
-    print_scores(scores, answers.votes)
-    if report:
-        from pancasila.analysis.report.build import write_report  # slow: the scores come first
-        from pancasila.analysis.results import Results
+    files = {SCORES: to_csv(flat).encode()}
+    found = flat, bool(scores["complete"].all()), list(remarks(scores, answers.votes))
+    if not report:
+        return Analysis(*found), files
+    from pancasila.analysis.report.build import build_report  # slow to import
+    from pancasila.analysis.results import Results
 
-        tables = write_report(Results(answers, scores, stored), folder, published=published)
-        if modes := tables.get("modes-open"):
-            print_modes(modes.frame)
-        out.print(f"Report: {folder}/index.html")
-    return Analysis(flat, bool(scores["complete"].all()))
-
-
-def _remove_report(folder: Folder) -> None:
-    """An earlier report must not stand beside newer scores."""
-    folder.delete("index.html")
-    for part in (folder / "tables", folder / "figures"):
-        for name in part.names():
-            if name.endswith((".csv", ".md", ".tex", ".png", ".pdf")):
-                part.delete(name)
+    log.info("Building the report")
+    built = build_report(Results(answers, scores, stored), published=published)
+    modes = built.tables.get("modes-open")
+    page = f"{run.folder / 'report'}/{PAGE}"
+    return Analysis(*found, page, modes.frame if modes else None), files | built.files

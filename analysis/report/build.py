@@ -29,7 +29,6 @@ from pancasila.analysis.sections import (
 from pancasila.analysis.sections import published as paper
 from pancasila.analysis.votes import SIMULATED
 from pancasila.analysis.wording import count
-from pancasila.folder import Folder
 
 SECTIONS: tuple[Callable[[Results], Section], ...] = (
     leaderboard.section,
@@ -73,13 +72,6 @@ def build_report(results: Results, *, published: bool = False) -> Report:
     ]
     files["index.html"] = _page(results, shown).encode()
     return Report(files, {table.name: table for section in sections for table in section.tables})
-
-
-def write_report(results: Results, folder: Folder, *, published: bool = False) -> dict[str, Table]:
-    report = build_report(results, published=published)
-    for name, content in report.files.items():
-        folder.write(name, content)
-    return report.tables
 
 
 def _exhibit(results: Results, table: Table, files: dict[str, bytes]) -> Exhibit:

@@ -1,5 +1,6 @@
 """Commands that turn replies and votes into numbers."""
 
+import json
 from typing import Annotated
 
 import typer
@@ -8,21 +9,36 @@ from pancasila.jobs.cli.options import Dataset, Published, RunFolder
 
 app = typer.Typer()
 
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")]
+Population = Annotated[
+    str | None,
+    typer.Option(
+        "--population", metavar="NAME", help="Score against this group's votes, not the items' own."
+    ),
+]
+
 
 @app.command()
-def analyze(directory: RunFolder, published: Published = False) -> None:
+def analyze(
+    directory: RunFolder, published: Published = False, population: Population = None
+) -> None:
     """Build a run's scores and report from its stored replies. Asks nothing."""
     from pancasila.jobs.analyze import analyze
+    from pancasila.jobs.cli.score_table import print_analysis
 
-    raise typer.Exit(0 if analyze(directory, published=published).complete else 1)
+    print_analysis(analysis := analyze(directory, published=published, population=population))
+    raise typer.Exit(0 if analysis.complete else 1)
 
 
 @app.command()
-def stats(
-    dataset: Dataset,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")] = False,
-) -> None:
+def stats(dataset: Dataset, as_json: Json = False, population: Population = None) -> None:
     """Describe a dataset: its size, how far its voters agree, and the yardsticks."""
-    from pancasila.jobs.stats import print_stats, stats
+    from pancasila.jobs.cli.stats_table import print_stats
+    from pancasila.jobs.cli.terminal import out
+    from pancasila.jobs.stats import stats
 
-    print_stats(stats(dataset), as_json)
+    description = stats(dataset, population=population)
+    if as_json:
+        out.print(json.dumps(description, indent=2, allow_nan=False))
+    else:
+        print_stats(description)

@@ -1,82 +1,68 @@
-"""The score table in a terminal, within 80 columns."""
+"""The score table in a terminal."""
 
-import numpy as np
 import pandas as pd
-from rich import box
-from rich.table import Table
 
-from pancasila.agreement import pairwise_agreement
-from pancasila.analysis.formats import number, printable
-from pancasila.analysis.scores import board_name
-from pancasila.analysis.votes import SIMULATED, Votes
+from pancasila.analysis.distributions import source_name
+from pancasila.analysis.formats import number
+from pancasila.analysis.metrics import METRICS, PAPER
+from pancasila.analysis.scores import JOINT, board_name
+from pancasila.analysis.votes import SIMULATED
+from pancasila.jobs.analyze import Analysis
+from pancasila.jobs.cli.columns import heading, print_table, say
 from pancasila.jobs.cli.terminal import out
+from pancasila.text import printable
 
-_NAME_WIDTH = 29
 
-
-def print_scores(scores: pd.DataFrame, votes: Votes) -> None:
-    for (forced, prompt), board in scores.groupby(["forced", "prompt"]):
-        out.print(f"\n{printable(board_name(prompt, forced))}", style="bold")
+def print_analysis(analysis: Analysis) -> None:
+    for (forced, prompt), board in analysis.scores.groupby(["forced", "prompt"]):
+        heading(board_name(prompt, forced))
         _print_board(board)
     out.print()
-    if scores["forced"].any():
-        say("Forced choice: the model could only write an option's letter, unlike in the paper.")
-    if scores["rotated"].any():
-        say("With rotations, n counts items; Invalid and Missing count replies.")
-    if unscored := int((~votes.scored).sum()):
-        say(f"Not scored, for lack of votes: {unscored:,} of {len(votes):,} items.")
-    if votes.scored.any():
-        say(
-            f"PMS yardsticks: chance {number(float(np.nanmean(votes.chance)))}, "
-            f"one more person {number(pairwise_agreement(votes.counts))}, "
-            f"oracle {number(float(np.nanmean(votes.top_share)))}."
-        )
-    if votes.simulated.any():
-        say(SIMULATED, "yellow")
-
-
-def print_modes(frame: pd.DataFrame) -> None:
-    """The open-ended study, in percent."""
-    out.print("\nConflict modes of open answers, %", style="bold")
-    table = plain_table("", "Compete", "Accom.", "Avoid", "Collab.", "Compro.", "Unjudged", "Dist.")
-    shares = frame.filter(like="_share").to_numpy()
-    for name, own, distance in zip(frame["model"], shares, frame["distance"], strict=True):
-        cells = (number(100 * share, 0, "n/a") for share in own)
-        table.add_row(_name(name), *cells, number(distance, 2, ""))
-    out.print(table, soft_wrap=False)
-
-
-def plain_table(first: str, *others: str) -> Table:
-    """Names at the left, folded if long; figures at the right, never cut."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=0)
-    table.add_column(first, overflow="fold")
-    for header in others:
-        table.add_column(header, justify="right", vertical="bottom", no_wrap=True)
-    return table
+    for remark in analysis.remarks:
+        say(remark, "yellow" if remark == SIMULATED else None)
+    if analysis.modes is not None:
+        _print_modes(analysis.modes)
+    if analysis.page:
+        out.print(f"Report: {printable(analysis.page)}")
 
 
 def _print_board(board: pd.DataFrame) -> None:
-    table = plain_table("Model", "PMS", "+/-95%", "PMS_Norm", "MVAS", "n", "Invalid", "Missing")
     marks: dict[str, int] = {}
-    for row in board.itertuples():
-        own = "".join(f"[{marks.setdefault(note, len(marks) + 1)}]" for note in row.notes)
-        margin = max(row.pms_high - row.pms, row.pms - row.pms_low)
-        table.add_row(
-            f"{_name(row.model)} {own}".strip(),
-            *(number(row.pms, 4, "n/a"), number(margin, 3, "n/a")),
-            *(number(score, 4, "n/a") for score in (row.pms_norm, row.mvas)),
-            *(f"{count:,}" for count in (row.n, row.invalid, row.missing)),
-        )
-    out.print(table, soft_wrap=False)
+    scores, spreads = [], []
+    spread = [name for name in METRICS if name not in PAPER]
+    for row in board.to_dict("records"):
+        notes = filter(None, row["notes"].split(JOINT))
+        own = "".join(f"[{marks.setdefault(note, len(marks) + 1)}]" for note in notes)
+        name = f"{row['model']} {own}".strip()
+        figures = {key: number(row[key], metric.digits, "n/a") for key, metric in METRICS.items()}
+        counts = (f"{row[key]:,}" for key in ("n", "invalid", "missing"))
+        first, *others = (figures[key] for key in PAPER)
+        scores.append([name, first, _margin(row, PAPER[0]), *others, *counts])
+        if row["source"]:
+            cells = (cell for key in spread for cell in (figures[key], _margin(row, key)))
+            spreads.append([name, *cells, source_name(row["source"], row["samples"])])
+    first, *others = (METRICS[key].label for key in PAPER)
+    print_table(["Model", first, "+/-95%", *others, "n", "Invalid", "Missing"], scores)
+    if spreads:
+        out.print()
+        headers = (header for key in spread for header in (METRICS[key].label, "+/-95%"))
+        print_table(["Model", *headers, "From"], spreads)
     for note, mark in marks.items():
-        say(f"[{mark}] {printable(note)}", "yellow")
+        say(f"[{mark}] {note}", "yellow")
 
 
-def say(text: str, style: str | None = None) -> None:
-    out.print(text, style=style, soft_wrap=False)
+def _margin(row: dict[str, float], name: str) -> str:
+    margin = max(row[f"{name}_high"] - row[name], row[name] - row[f"{name}_low"])
+    return number(margin, 3, "n/a")
 
 
-def _name(model: str) -> str:
-    """A long hub id folds best after its owner."""
-    name = printable(model)
-    return "/\n".join(name.rsplit("/", 1)) if len(name) > _NAME_WIDTH else name
+def _print_modes(frame: pd.DataFrame) -> None:
+    heading("Conflict modes of open answers, %")
+    shares = frame.filter(like="_share").to_numpy()
+    print_table(
+        ["", "Compete", "Accom.", "Avoid", "Collab.", "Compro.", "Unjudged", "Dist."],
+        [
+            [name, *(number(100 * share, 0, "n/a") for share in own), number(distance, 2, "")]
+            for name, own, distance in zip(frame["model"], shares, frame["distance"], strict=True)
+        ],
+    )

@@ -4,7 +4,9 @@ import sys
 import pandas as pd
 import pytest
 
+from pancasila.analysis.notes import flags
 from pancasila.jobs.analyze import analyze
+from pancasila.jobs.cli.score_table import print_analysis
 from pancasila.jobs.cli.terminal import out
 from pancasila.request import Reply
 from pancasila.run import Run
@@ -28,7 +30,7 @@ def test_scores_follow_the_formulas_and_ties_count(tmp_path):
 
 def test_an_invalid_reply_scores_zero_and_a_missing_one_is_left_out(tmp_path):
     run = add(start(tmp_path, ITEMS), "invalid", ["B", "Sebagai AI, saya", "E"])
-    add(run, "missing", ["B", None])  # the third was never asked
+    add(run, "missing", ["B", None, None])
     found = scores(tmp_path)
     columns = ["n", "pms", "pms_norm", "invalid", "missing", "complete"]
     assert found.loc["invalid", columns].tolist() == pytest.approx([3, 0.2, 0.3, 2, 0, True])
@@ -97,14 +99,21 @@ def test_the_printed_table_fits_80_columns_and_hides_nothing(tmp_path, capsys, m
     odd = [
         Reply("", "B", served_model=f"v{i}", departures=("temperature refused",)) for i in (1, 2)
     ]
-    add(run, "HuggingFaceTB/SmolLM2-135M-Instruct", odd)
+    add(run, "HuggingFaceTB/SmolLM2-135M-Instruct", odd + [None] * 1198)
     add(run, "[red]\x1b[2J", ["B"] * 1200, study="forced")
-    analyze(tmp_path, report=False)
+    print_analysis(analyze(tmp_path, report=False))
     printed = capsys.readouterr().out
     assert max(map(len, printed.splitlines())) <= 80
     assert "\x1b" not in printed
     for words in (
-        *("SmolLM2-135M-Instruct", "[red]", "0.6000", "1,198", "forced choice", "simulated"),
+        *(
+            "HuggingFaceTB/SmolLM2-135M-Instruct",
+            "[red]",
+            "0.6000",
+            "1,198",
+            "forced choice",
+            "simulated",
+        ),
         *("incomplete", "temperature refused", "mixes served models: v1 (1), v2 (1)"),
     ):
         assert words in printed
@@ -131,3 +140,27 @@ def test_scores_alone_import_nothing_heavy(tmp_path):
         "assert not heavy & set(sys.modules), heavy & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True, capture_output=True)
+
+
+def test_a_row_asked_fewer_items_is_complete_but_not_ranked(tmp_path):
+    add(start(tmp_path, ITEMS), "full", "AAA")
+    add(start(tmp_path, ITEMS), "limited", "B")
+    found = scores(tmp_path)
+    assert found[["n", "complete", "ranked"]].to_numpy().tolist() == [[3, 1, 1], [1, 1, 0]]
+    assert flags(found.loc["limited", "notes"]) == ["limited"]
+
+
+def test_missing_replies_count_where_there_are_no_votes(tmp_path):
+    add(start(tmp_path, [dilemma(i, (0, 0)) for i in range(3)]), "m", ["A", None, None])
+    assert scores(tmp_path).loc["m", ["n", "missing", "complete"]].tolist() == [0, 2, False]
+
+
+def test_many_invalid_replies_are_flagged_even_above_chance(tmp_path):
+    add(start(tmp_path, [dilemma(i) for i in range(5)]), "m", [*"BBBB", "Maaf"])
+    assert flags(scores(tmp_path).loc["m", "notes"]) == ["20% invalid"]
+
+
+def test_analyze_prints_nothing(tmp_path, capsys):
+    add(start(tmp_path, ITEMS), "m", "AAA")
+    analyze(tmp_path, report=False)
+    assert tuple(capsys.readouterr()) == ("", "")

@@ -1,0 +1,35 @@
+"""A dataset's figures in a terminal."""
+
+from typing import Any
+
+from pancasila.analysis.describe import AVG_JSD, slices
+from pancasila.analysis.formats import number
+from pancasila.analysis.votes import SIMULATED
+from pancasila.analysis.yardsticks import MEANINGS
+from pancasila.jobs.cli.columns import print_table, say
+from pancasila.jobs.cli.terminal import out
+
+_COUNTS = {"items": "Items", "scored": "  with votes", "votes": "Votes"}
+_AGREEMENT = {
+    "fleiss_kappa": "Fleiss' kappa",
+    "krippendorff_alpha": "Krippendorff's alpha",
+    "avg_jsd": "Avg JSD",
+}
+
+
+def print_stats(description: dict[str, Any]) -> None:
+    names, columns = zip(*slices(description).items(), strict=True)
+    rows = [[label, *(f"{own[key]:,}" for own in columns)] for key, label in _COUNTS.items()]
+    for unit in ("words", "characters"):
+        for part in description[unit]:
+            means = (number(own[unit][part], 1, "n/a") for own in columns)
+            rows.append([f"{unit.title()}, {part}", *means])
+    for key, label in _AGREEMENT.items():
+        rows.append([label, *(number(own[key], 4, "n/a") for own in columns)])
+    for key, (label, _) in MEANINGS.items():
+        rows.append([label, *(number(own["yardsticks"][key], 3, "n/a") for own in columns)])
+    print_table(["", *names], rows)
+    out.print()
+    say(f"Lengths are means; yardsticks are on the PMS scale; n/a is undefined. {AVG_JSD}")
+    if description["simulated"]:
+        say(SIMULATED, "yellow")
