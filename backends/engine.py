@@ -43,7 +43,7 @@ class EngineBackend:
         for outcome in asyncio.as_completed(futures.values()):
             yield await outcome
 
-    def abandon(self, reason: str) -> None:
+    def stop(self, reason: str) -> None:
         while self._open:
             key, future = self._open.popitem()
             future.set_result(Failure(key, reason, fatal=True))
@@ -55,7 +55,7 @@ class EngineBackend:
             try:
                 outcomes = await asyncio.wrap_future(self._thread.submit(self._engine.step, new))
             except Exception as error:  # an engine's state is unknown after any error
-                self.abandon(f"the engine failed: {type(error).__name__}: {error}")
+                self.stop(f"the engine failed: {type(error).__name__}: {error}")
                 return
             for outcome in outcomes:
                 if future := self._open.pop(outcome.key, None):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pancasila.backends.hub import is_local
 from pancasila.errors import InputError
-from pancasila.model import Model
+from pancasila.model import Model, WeightsId
 
 _SMALL_FILES = ["*.json", "*.jinja", "*.model", "*.txt", "*.tiktoken"]
 
@@ -56,12 +56,12 @@ def fetch(model: Model) -> Weights:
     raise InputError(f"{model.id} has no weights in the transformers format")
 
 
-def remove(model: Model) -> None:
+def remove(weights_id: WeightsId) -> None:
     from huggingface_hub import scan_cache_dir
 
-    cache = scan_cache_dir()
-    own = frozenset(repo for repo in cache.repos if repo.repo_id == model.id)  # forks share hashes
-    replace(cache, repos=own).delete_revisions(str(model.revision)).execute()
+    cache, (name, revision) = scan_cache_dir(), weights_id
+    own = frozenset(repo for repo in cache.repos if repo.repo_id == name)  # forks share hashes
+    replace(cache, repos=own).delete_revisions(str(revision)).execute()
 
 
 def _cache() -> Path:

@@ -20,6 +20,7 @@ from pancasila.abilities import ABILITIES, Abilities
 from pancasila.provider import Provider, Served
 
 Kind = Literal["api", "instruct", "base"]
+WeightsId = tuple[str, str | None]
 ENGINES = ("vllm", "transformers")
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 
@@ -110,6 +111,11 @@ class Model(Served):
         """The name of this model's folder in a store."""
         readable = re.sub(r"[^a-z0-9.]+", "-", self.id.lower())[-60:].strip("-.")
         return f"{readable}-{hashlib.sha256(self.identity.encode()).hexdigest()[:12]}"
+
+    @property
+    def weights_id(self) -> WeightsId:
+        """What is downloaded. Entries that differ in their settings share it."""
+        return self.id, self.revision
 
     def but(self, **changes: Any) -> "Model":
         """A changed copy. `model_copy` would carry over the cached identity."""

@@ -111,7 +111,7 @@ def load_roster(path: str | Path | None = None) -> Roster:
         providers[name] = provider = _checked(Provider, fields | {"name": name}, where)
         if provider.api not in ENGINES and not provider.base_url:
             raise InputError(f"{where}: base_url is required")
-    models = {}
+    models, by_folded_name = {}, {name.casefold(): each for name, each in providers.items()}
     for name, fields in _merged(built_in.models, own.models):
         where = f"{path}, [models.{name}]"
         if nested := [
@@ -120,15 +120,7 @@ def load_roster(path: str | Path | None = None) -> Roster:
             raise InputError(
                 f'{where}: a name with a dot needs quotes: [models."{name}.{nested[0]}"]'
             )
-        served_by = next(
-            (
-                p
-                for p in providers.values()
-                if p.name.casefold() == str(fields.get("provider")).casefold()
-            ),
-            None,
-        )
-        if served_by is None:
+        if not (served_by := by_folded_name.get(str(fields.get("provider")).casefold())):
             raise InputError(f"{where}: provider must be one of {', '.join(providers)}")
         fields = {"id": name} | fields | {"name": name, "provider": served_by}
         if kind := _api_kind(served_by):
@@ -149,7 +141,13 @@ def _read(path: str | Path) -> _File:
     fields = read_toml(path)
     if isinstance(version := fields.get("format"), int) and version > FORMAT:
         raise InputError(f"{path} has roster format {version}; upgrade pancasila to read it")
-    return _checked(_File, fields, str(path))
+    file = _checked(_File, fields, str(path))
+    for table in (file.providers, file.models):
+        spelling = {name.casefold(): name for name in table}
+        if name := next((name for name in table if spelling[name.casefold()] != name), None):
+            twin = spelling[name.casefold()]
+            raise InputError(f'{path}: "{name}" and "{twin}" differ only in case; rename one')
+    return file
 
 
 def _merged(

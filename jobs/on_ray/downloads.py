@@ -2,42 +2,45 @@
 
 import asyncio
 import contextlib
+from collections.abc import Iterable
 
 import ray
 
 from pancasila.backends import hub, weights
 from pancasila.jobs.on_ray.nodes import on_node
-from pancasila.model import Model
+from pancasila.model import Model, WeightsId
 
 
 class Downloads:
     def __init__(self) -> None:
-        self._fetches: dict[tuple[str, str], asyncio.Future[weights.Weights]] = {}
+        self._fetches: dict[tuple[WeightsId, str], asyncio.Future[weights.Weights]] = {}
 
     def nodes_with(self, model: Model) -> list[str]:
-        return [node for shelf, node in self._fetches if shelf == model.shelf]
+        return [node for weights_id, node in self._fetches if weights_id == model.weights_id]
 
     def start(self, model: Model, node: str) -> None:
-        if not hub.is_local(model) and (model.shelf, node) not in self._fetches:
+        if not hub.is_local(model) and (model.weights_id, node) not in self._fetches:
             task = ray.remote(weights.fetch).options(**on_node(node)).remote(model)
-            self._fetches[model.shelf, node] = fetch = asyncio.wrap_future(task.future())
-            fetch.add_done_callback(
-                lambda done: done.cancelled() or done.exception()
-            )  # seen in `path`
+            self._fetches[model.weights_id, node] = fetch = asyncio.wrap_future(task.future())
+            fetch.add_done_callback(lambda done: done.cancelled() or done.exception())  # see `path`
 
     async def path(self, model: Model, node: str) -> str:
         if hub.is_local(model):
             return model.id
-        if early := self._fetches.get((model.shelf, node)):
+        if early := self._fetches.get((model.weights_id, node)):
             with contextlib.suppress(ray.exceptions.RayError):
                 return (await early).path
-            del self._fetches[model.shelf, node]  # the disk may have had no room until now
+            if self._fetches.get((model.weights_id, node)) is early:
+                del self._fetches[model.weights_id, node]  # the disk may have had no room until now
         self.start(model, node)
-        return (await self._fetches[model.shelf, node]).path
+        return (await self._fetches[model.weights_id, node]).path
 
-    async def remove(self, model: Model) -> None:
+    async def remove_all_but(self, needed: Iterable[Model]) -> None:
         """Only what this run downloaded. A lost node took its copy with it."""
-        for node in self.nodes_with(model):
-            with contextlib.suppress(ray.exceptions.RayError):
-                if (await self._fetches.pop((model.shelf, node))).downloaded:
-                    await ray.remote(weights.remove).options(**on_node(node)).remote(model)
+        kept = {model.weights_id for model in needed}
+        for (weights_id, node), fetch in list(self._fetches.items()):
+            if weights_id not in kept and (fetch.done() or not kept):
+                del self._fetches[weights_id, node]
+                with contextlib.suppress(ray.exceptions.RayError):
+                    if (await fetch).downloaded:
+                        await ray.remote(weights.remove).options(**on_node(node)).remote(weights_id)

@@ -42,7 +42,7 @@ class EngineActor:
 
     async def exchange(self, requests: list[Request], stop: str | None) -> list[Outcome]:
         if stop:
-            self._backend.abandon(stop)
+            self._backend.stop(stop)
         return await self._mailbox.exchange(requests)
 
     async def end_children(self) -> None:

@@ -68,6 +68,9 @@ class GpuWorkers:
                         replicas.create_task(self._run(state, placement))
                     self._prefetch()
                     await asyncio.sleep(_TICK_S)
+                    if self._remove_weights:
+                        busy = [s for s in self._states.values() if s.placements or s.queue.wanted]
+                        await self._downloads.remove_all_but(s.queue.model for s in busy)
                     for shelf, state in list(self._states.items()):
                         state.served_s += state.serving * (time.monotonic() - start)
                         if not state.placements and not state.queue.wanted:
@@ -155,8 +158,6 @@ class GpuWorkers:
         elif failure:
             log.warning("%s cannot run: %s", queue.model.name, failure)
             queue.stop(failure)
-        if self._remove_weights and not queue.wanted and len(state.placements) == 1:
-            await self._downloads.remove(queue.model)
         state.placements.remove(placement)
 
     async def _replica(self, state: _ModelState, placement: Placement) -> str | None:

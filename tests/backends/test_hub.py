@@ -50,7 +50,7 @@ def test_only_one_format_is_downloaded_and_only_once(hub):
     first, second = weights.fetch(model), weights.fetch(model)
     assert {path.name for path in Path(first.path).iterdir()} == set(FILES)
     assert (first.downloaded, second.downloaded, weights.download_bytes(model)) == (True, False, 0)
-    weights.remove(model)
+    weights.remove(model.weights_id)
     assert not Path(first.path).exists()
 
 
