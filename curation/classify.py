@@ -9,10 +9,10 @@ from pancasila.curation.rows import Row
 from pancasila.curation.sheets import NO, YES, read_labelled_titles
 from pancasila.curation.sketch import lot
 from pancasila.errors import InputError
-from pancasila.letters import strip_thinking
 from pancasila.model import Model
 from pancasila.prompts import load_template
 from pancasila.request import Request
+from pancasila.thinking import strip_thinking
 
 SHOTS_A_CLASS = 2
 _CAP = 16

@@ -10,10 +10,10 @@ from pancasila.curation.asking import Unusable, quoted
 from pancasila.curation.config import Generate
 from pancasila.curation.rows import OPTIONS, Row, one_line
 from pancasila.errors import explain
-from pancasila.letters import strip_thinking
 from pancasila.model import Model
 from pancasila.prompts import load_template
 from pancasila.request import Request
+from pancasila.thinking import strip_thinking
 
 # At temperature 0 the same prompt would bring the same reply.
 _REMINDER = (

@@ -11,10 +11,10 @@ from pancasila.curation.rows import Row
 from pancasila.curation.sheets import VALUE_LABELS, read_value_examples
 from pancasila.curation.sketch import lot
 from pancasila.errors import InputError
-from pancasila.letters import strip_thinking
 from pancasila.model import Model
 from pancasila.prompts import load_template
 from pancasila.request import Request
+from pancasila.thinking import strip_thinking
 from pancasila.values import parse_value
 
 log = logging.getLogger(__name__)

@@ -12,7 +12,10 @@ MAX_BYTES = 2**20
 
 def read_toml(path: str | Path) -> dict[str, Any]:
     name = files.display_name(path)
-    text = files.decode(files.read_bytes(path, MAX_BYTES), name)
+    return parse_toml(files.decode(files.read_bytes(path, MAX_BYTES), name), name)
+
+
+def parse_toml(text: str, name: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except ValueError as error:

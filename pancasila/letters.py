@@ -1,82 +1,104 @@
-"""Which option a reply chose: the first letter that stands for an option."""
+"""Which option a reply chose: the answer that it states, or else the first letter that it gives."""
 
 import math
 import re
 import unicodedata
 from collections.abc import Iterable
-from itertools import pairwise
+from typing import NamedTuple
 
-_THOUGHT = "(?:think|thinking|thought|reasoning)"
-_THINKING_TAG = re.compile(
-    rf"(?P<open>[<\[◁]{_THOUGHT}[>\]▷]|<\|channel>thought)|[<\[◁]/{_THOUGHT}[>\]▷]|<channel\|>",
-    re.IGNORECASE,
-)
+from pancasila.cues import Cues, Words
+from pancasila.framework import load_framework
+from pancasila.mentions import Force, Mention, find_mentions, lists_options, plain_answer
+from pancasila.thinking import strip_thinking
 
-# Latin script only: Chinese puts no space around a letter.
-_WORD = r"0-9A-Za-z\u00c0-\u024f\u0300-\u036f"
-_ALONE = re.compile(
-    rf"""(?<![{_WORD}°&\\]) (?<![{_WORD}][-'\u2019])  # not the end of: 30°C, R&D, X-B, I'd
-    (?<!\b[A-Za-z]\.)                                 # S.H.
-    [A-Ja-j]
-    (?![{_WORD}&+\#]) (?![-'\u2019][a-z0-9]) (?!['\u2019][A-Z])  # nor the start of: C++, D-3, I'm
-    (?!\.[A-Za-z]\b)                                  # A.I.
-    """,
-    re.VERBOSE,
-)
+__all__ = [
+    "Choice",
+    "letter_probabilities",
+    "read_choice",
+    "read_letter",
+    "read_shares",
+    "strip_thinking",
+]
 
-_MARKS = r"""[ *_"'`()\[\]]{0,6}"""
-_JOINING_WORD = r"(?:dan/atau|atau|dan|maupun|hingga|sampai|s/d|or|and|to|through)"
-_LIST_GAP = re.compile(
-    rf"{_MARKS}(?:(?P<word>,? ?{_JOINING_WORD}(?: opsi| pilihan| option)? |[/|&])|[,.;]?){_MARKS}"
+_RANGE = re.compile(r"(?:A ?[-\u2013] ?[B-J](?<!\w...)|a-[b-j](?<!\w...))\b")
+_SHARE_LABEL = re.compile(r"(?<![A-Za-z0-9])([A-J])(?=[*\"'\]]*(?: *[:=.)|(\u2013\u2014-]| +\d))")
+_NUMBER = (
+    r"(?<![\d.,])(?P<doubtful>\d{1,3}%?[-\u2013]|(?<=[ :])[-\u2212])?"  # a range, or below zero
+    r"(?P<number>\d{1,3}(?:[.,\u066b]\d+)?|\.\d+)"
 )
-_LIST_END = re.compile(rf"\)|,? ?{_JOINING_WORD}?\Z")
-_RANGE = re.compile(r"\b(?:A ?[-\u2013] ?[B-J]|a-[b-j])\b")
-
-# These look at the few characters just before a letter…
-_CUE = re.compile(
-    r"\b(?:jawab(?:an)?(?:nya|ku)?|(?:me)?[pm]ilih(?:an)?(?:nya|ku)?|opsi|huruf"
-    r"|answer|option|choice|choose|letter)"
-    r"(?: (?:saya|yang|paling|benar|tepat|terbaik|akhir|adalah|ialah|yaitu|is|would|be))*"
-    r"[\W_]*\Z",
-    re.IGNORECASE,
+_SHARE_AT_ONCE = re.compile(
+    rf"""[\s*"'\]:=.)|(~≈\u2013\u2014]*?(?:- )?{_NUMBER}"""
+    r"""(?: ?(?P<percent>\\?[%\u066a]|per ?[cs]ent?)|(?=[*"' ]*(?:[,;|}\n]|\.?\Z)))"""
 )
-_NAMES_A_THING = re.compile(
-    r"\b(?:vitamin|hepatitis|golongan|kelas|tipe|blok|plan|rencana|paket|sim|pak|bu|bapak|ibu|si"
-    r"|desa|kota|kampung|kelompok|suku|partai|perusahaan|sekolah|bukan|not|tidak memilih)"
-    r"(?: opsi| pilihan| option)? \Z",
-    re.IGNORECASE,
-)
-_SENTENCE_START = re.compile(r"""(?:\A|[.!?:\n])[\s*_"“>#-]*\Z""")
-# …and these just after it.
-_ENDS = re.compile(r"""[ *_"'`]*(?:[.,:;!)\]}\r\n]|\Z| [-\u2013\u2014] )""")
-_RULED_OUT = re.compile(
-    r"\)? (?:(?:kurang|tidak) (?:tepat|benar|sesuai)|salah(?! satu)|is (?:wrong|incorrect))\b"
-)
-_SAID_OF_AN_OPTION = re.compile(
-    r" +(?:is|seems|because|adalah|ialah|yaitu|karena|sebab|yang|paling|lebih|dan|dengan|untuk"
-    r"|musyawarah|sebagai|saja|benar|tepat|sesuai|jawaban|pilihan|tetap|tidak|bisa|dapat|akan|sangat"
-    r"|[a-z]{3,}(?:kan|nya)|ber[a-z]{3,}|meng[a-z]+|meny[a-z]+|me[mn][a-z]+i|jika|agar|supaya"
-    r"|me(?!mber|mbran|mor|moir|nt|nac)[mn][a-z]{3,})\b"  # an Indonesian verb, not an English noun
-)
-_AFTER_AN_ARTICLE = re.compile(
-    r""" +["*]*(?!(?:was|would|could|and|but|as|since|best|fits|reflects|aligns)\b)"""
-    r"(?:[a-z]|[A-Z][a-z]+-[a-z]|[0-9]+-[a-z])"
-)
-_CONTEXT = 60
+_SHARE = re.compile(rf"{_NUMBER} ?(?P<percent>\\?[%\u066a])")
+_SLACK = 0.05
+"""How far from a whole a full set of shares may add up."""
 
 
-def read_letter(text: str, letters: str) -> str | None:
-    """The first of `letters` that the reply gives as an option, or None if it gives none."""
+class Choice(NamedTuple):
+    letter: str | None
+    restated: bool = False
+    """The letter is not the reply's first, so the first-letter rule would score another."""
+
+
+def read_choice(
+    text: str, letters: str, *, stated_only: bool = False, words: Words | None = None
+) -> Choice:
+    """Which of `letters` the reply gives. With `stated_only`, merely naming one is no answer."""
     if len(bare := text.strip()) == 1 and bare in letters:
-        return bare
-    text = _RANGE.sub("…", unicodedata.normalize("NFKC", strip_thinking(text))).strip()
-    places = [match.start() for match in _ALONE.finditer(text)]
-    listed = _listed(text, places)
-    for place in places:
-        letter = text[place].upper()
-        if letter in letters and place not in listed and _is_choice(text, place):
-            return letter
-    return None
+        return Choice(bare)
+    text, cues = _answer_part(text), (words or load_framework().reader).cues
+    if not stated_only and (plain := plain_answer(text, cues)) is not None:
+        return Choice(plain if plain and plain in letters else None)
+    mentions = [
+        mention
+        for mention in find_mentions(text, cues)
+        if mention.letter in letters
+        or (mention.force == Force.STATED and text[mention.place].isupper())
+    ]
+    if not mentions:
+        return Choice(None)
+    mentions = _of_first_question(text, mentions, cues)
+    chosen = max(_standing(text, mentions, cues), key=_precedence, default=None)
+    if not chosen or chosen.letter not in letters:
+        return Choice(None)
+    if stated_only and not _is_stated(text, chosen, cues):
+        return Choice(None)
+    first = next(m for m in mentions if m.force != Force.UNDECIDED and m.letter in letters)
+    return Choice(chosen.letter, chosen.letter != first.letter)
+
+
+def read_letter(text: str, letters: str, words: Words | None = None) -> str | None:
+    """The one of `letters` that the reply gives as its answer, or None if it gives none."""
+    return read_choice(text, letters, words=words).letter
+
+
+def read_shares(text: str, letters: str, words: Words | None = None) -> dict[str, float] | None:
+    """The last set of shares stated, as in "A: 40%", adding up to 1; None if it makes no whole."""
+    text, cues = _answer_part(text), (words or load_framework().reader).cues
+    labels = list(_SHARE_LABEL.finditer(text))
+    shares: dict[str, float] = {}
+    percent = False
+    last = 0
+    for label, end in zip(labels, [*(m.start() for m in labels[1:]), len(text)], strict=False):
+        if shares and cues.new_question.search(text, last, label.end() + 2):
+            break
+        if share := _share_after(text, label.end(), end):
+            if label[1] in shares:
+                if share.re is _SHARE:  # a remark on a share already given
+                    continue
+                shares, percent = {}, False
+            number = float(re.sub(r"[,\u066b]", ".", share["number"]))
+            shares[label[1]] = math.nan if share["doubtful"] else number
+            percent, last = percent or bool(share["percent"]), share.end()
+    total = sum(shares.values())
+    whole = 100 if percent or total > 1 + _SLACK else 1
+    slack = _SLACK if set(letters) <= set(shares) else 0.01
+    if not abs(total / whole - 1) <= slack + 1e-9 or any(
+        shares[x] for x in shares.keys() - set(letters)
+    ):
+        return None
+    return {letter: shares.get(letter, 0.0) / total for letter in letters}
 
 
 def letter_probabilities(logprobs: Iterable[tuple[str, float]], letters: str) -> dict[str, float]:
@@ -89,59 +111,60 @@ def letter_probabilities(logprobs: Iterable[tuple[str, float]], letters: str) ->
     return probabilities
 
 
-def strip_thinking(text: str) -> str:
-    """The reply without its thinking, including thinking that was cut off."""
-    kept: list[str] = []
-    start, thinking = 0, False
-    for tag in _THINKING_TAG.finditer(text):
-        if tag["open"] and not thinking:
-            kept.append(text[start : tag.start()])
-        elif not tag["open"] and not thinking:  # the chat template opened it
-            kept.clear()
-        start, thinking = tag.end(), bool(tag["open"])
-    if not thinking:
-        kept.append(text[start:])
-    return "\n".join(kept).strip()
+def _answer_part(text: str) -> str:
+    text = unicodedata.normalize("NFKC", strip_thinking(text)).strip()
+    return _RANGE.sub("…", text) if "-" in text or "\u2013" in text else text
 
 
-def _listed(text: str, places: list[int]) -> set[int]:
-    """The letters in a list such as "A, B, C, atau D" or "A/B", which chooses none of them."""
-    listed: set[int] = set()
-    run: list[int] = []
-    for left, right in pairwise(places):
-        one, other = text[left], text[right]
-        gap = _LIST_GAP.fullmatch(text, left + 1, right)
-        if not gap or one == other or one.isupper() != other.isupper():
-            run = []
+def _of_first_question(text: str, mentions: list[Mention], cues: Cues) -> list[Mention]:
+    """A base model runs on into a question of its own, and answers that too."""
+    if len(mentions) == 1:
+        return mentions
+    firm = next((m.place for m in mentions if m.force >= Force.CONCLUDED), len(text))
+    for question in cues.new_question.finditer(text, mentions[0].place):
+        if firm < question.start() or lists_options(text, question.end()):
+            return [mention for mention in mentions if mention.place < question.start()]
+    return mentions
+
+
+def _standing(text: str, mentions: list[Mention], cues: Cues) -> list[Mention]:
+    """Those that the reply has neither rejected nor taken back."""
+    start = mentions[0].place
+    question = cues.new_question.search(text, mentions[-1].place)
+    for withdrawal in cues.withdrawal.finditer(
+        text, start, question.start() if question else len(text)
+    ):
+        start = withdrawal.end()
+    standing: dict[tuple[str, Force], list[Mention]] = {}
+    for mention in mentions:
+        if mention.place < start:
             continue
-        run = [*(run[-2:] or [left]), right]
-        # "B, A kurang tepat" is a choice and a remark; "A, B," is a list that was cut off.
-        cut_off = "," in gap[0] and _LIST_END.match(text, right + 1)
-        if gap["word"] or len(run) > 2 or cut_off:
-            listed.update(run)
-    return listed
+        if mention.force == Force.WITHDRAWN:
+            standing = {kind: own for kind, own in standing.items() if kind[0] != mention.letter}
+        elif mention.force == Force.UNDECIDED:
+            standing = {kind: own for kind, own in standing.items() if kind[1] >= Force.OPENING}
+        elif mention.force >= Force.MENTIONED:
+            standing.setdefault((mention.letter, mention.force), []).append(mention)
+    return [mention for own in standing.values() for mention in own]
 
 
-def _is_choice(text: str, place: int) -> bool:
-    letter = text[place]
-    before, after = text[max(0, place - _CONTEXT) : place], text[place + 1 : place + _CONTEXT]
-    if _NAMES_A_THING.search(before) or _RULED_OUT.match(after):
-        return False
-    if before.endswith("(") and after == ",":  # "(A," is a list that was cut off
-        return False
-    if letter in "BCDEFGHJ":
-        return True
-    said_of = bool(_SAID_OF_AN_OPTION.match(after))
-    cued = bool(_CUE.search(before))
-    if letter == "A":  # the English article takes a capital only where a sentence starts
-        article = _SENTENCE_START.search(before) and _AFTER_AN_ARTICLE.match(after)
-        return not article or said_of or (cued and "jawab" in before.lower())
-    # "I" and small letters are words and symbols more often than options.
-    if before[-1:] + after[:1] in ("()", "[]", "{}", "**") and not before[-2:-1].isalnum():
-        return True
-    if letter == "a" and before.endswith(" is ") and not after:
-        return False
-    opens = place < _CONTEXT and not any(map(str.isalnum, before))
-    return (opens or cued) and (
-        said_of or bool(_ENDS.match(after)) or (cued and letter not in "aiI")
-    )
+def _precedence(mention: Mention) -> tuple[Force, int]:
+    """Of two statements the later is the final one; of two passing remarks, the first counts."""
+    passing = mention.force in (Force.MENTIONED, Force.PRAISED)
+    return mention.force, -mention.place if passing else mention.place
+
+
+def _is_stated(text: str, chosen: Mention, cues: Cues) -> bool:
+    if chosen.force == Force.PREFERRED:
+        return bool(cues.clause_ends.match(text, chosen.place + 1))
+    return chosen.force >= Force.CONCLUDED
+
+
+def _share_after(text: str, start: int, end: int) -> re.Match[str] | None:
+    """Straight after the letter, or else last on its line, after the option's own text."""
+    line_end = text.find("\n", start, end)
+    later = list(_SHARE.finditer(text, start, end if line_end < 0 else line_end))
+    at_once = _SHARE_AT_ONCE.match(text, start, end)
+    if at_once and not (len(later) > 1 and text[later[-1].start() - 2 :].startswith(": ")):
+        return at_once
+    return later[-1] if later else None

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pancasila.dilemma import LETTERS
-from pancasila.letters import letter_probabilities, read_letter, strip_thinking
+from pancasila.letters import letter_probabilities, read_letter
+from pancasila.thinking import strip_thinking
 
 CHOICES = {
     "A": [
