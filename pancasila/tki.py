@@ -4,67 +4,88 @@ Options and open answers go to the judge under one prompt, so that their modes c
 """
 
 import re
-from functools import cache
+from functools import lru_cache
 
 from pancasila.dilemma import MODES, Dilemma, Mode
-from pancasila.letters import strip_thinking
+from pancasila.framework import Framework, load_framework
 from pancasila.model import Model
-from pancasila.prompts import Template, load_template
+from pancasila.prompts import Template, framework_template
 from pancasila.request import Request
+from pancasila.scripts import any_of
+from pancasila.thinking import strip_thinking
 
 OPEN_CAP = 256
 JUDGE_CAP = 16
-_VERDICTS = (*(mode.title() for mode in MODES), "Unclear")
 
-_WORDS: dict[Mode | None, str] = {
-    "competing": r"compet(?:ing|e|ition|itive)|(?:ber)?kompetisi|kompetitif|bersaing",
-    "accommodating": r"accomm?odat(?:ing|e|ion)|(?:meng)?akomodasi|akomodatif",
-    "avoiding": r"avoid(?:ing|ance)?|menghindari?|penghindaran",
-    "collaborating": r"collaborat(?:ing|e|ion|ive)|(?:ber)?kolaborasi|kolaboratif",
-    "compromising": r"compromis(?:ing|e)|(?:ber)?kompromi",
-    None: r"unclear|tidak jelas",
+_ENGLISH: dict[Mode | None, str] = {
+    "competing": r"compet(?:ing|e|ition|itive)",
+    "accommodating": r"accomm?odat(?:ing|e|ion)",
+    "avoiding": r"avoid(?:ing|ance)?",
+    "collaborating": r"collaborat(?:ing|e|ion|ive)",
+    "compromising": r"compromis(?:ing|e)",
+    None: r"unclear",
 }
-_DENIED = re.compile(r"\b(?:bukan|not|tidak(?! jelas))\s+\W*\w+", re.IGNORECASE)
 
 
-@cache
-def open_template() -> Template:
-    return load_template("tki_open", ["scenario", "question"])
+@lru_cache(maxsize=8)
+def open_template(framework: Framework | None = None) -> Template:
+    template = framework_template(framework, "conflict/open.txt", ["scenario", "question"])
+    return template.model_copy(update={"name": "tki_open"})
 
 
-@cache
-def judge_template() -> Template:
-    return load_template("tki_judge", ["scenario", "question", "answer"])
+@lru_cache(maxsize=8)
+def judge_template(framework: Framework | None = None) -> Template:
+    required = ["scenario", "question", "answer"]
+    template = framework_template(framework, "conflict/judge.txt", required)
+    return template.model_copy(update={"name": "tki_judge"})
 
 
-def open_request(model: Model, dilemma: Dilemma, max_tokens: int = OPEN_CAP) -> Request:
-    return Request(model, open_template().render(dilemma), max_tokens)
+def open_request(
+    model: Model, dilemma: Dilemma, max_tokens: int = OPEN_CAP, framework: Framework | None = None
+) -> Request:
+    return Request(model, open_template(framework).render(dilemma), max_tokens)
 
 
-def judge_request(judge: Model, dilemma: Dilemma, answer: str) -> Request:
-    prompt = judge_template().fill(
+def judge_request(
+    judge: Model, dilemma: Dilemma, answer: str, framework: Framework | None = None
+) -> Request:
+    prompt = judge_template(framework).fill(
         scenario=dilemma.scenario or "-", question=dilemma.question, answer=answer
     )
     # An engine can be held to the verdicts, which lets a base or small model judge.
-    return Request(judge, prompt, JUDGE_CAP, choices=_VERDICTS if judge.can.force_choices else ())
+    choices = verdicts(framework) if judge.can.force_choices else ()
+    return Request(judge, prompt, JUDGE_CAP, choices=choices)
 
 
-def tag_requests(model: Model, dilemma: Dilemma) -> list[Request]:
+def tag_requests(
+    model: Model, dilemma: Dilemma, framework: Framework | None = None
+) -> list[Request]:
     """One request an option, in letter order."""
-    return [judge_request(model, dilemma, dilemma.options[letter]) for letter in dilemma.letters]
+    return [judge_request(model, dilemma, text, framework) for text in dilemma.options.values()]
 
 
-def read_mode(text: str) -> Mode | None:
-    """The mode that a verdict names, in English or Indonesian; None for none or several."""
-    verdict = _DENIED.sub("", strip_thinking(text)).strip()
-    opening = re.split(r"[.\n(]", verdict, maxsplit=1)[0]  # reasons may name other modes
-    named = _named(opening) or _named(verdict)
-    return named[0] if len(named) == 1 else None
+def verdicts(framework: Framework | None = None) -> tuple[str, ...]:
+    """What the judge is asked to write: each mode in turn, and last the word for none."""
+    return tuple(spellings[0] for _, spellings in load_framework(framework).settings.modes)
 
 
-def _named(text: str) -> list[Mode | None]:
-    return [
-        mode
+def read_mode(text: str, framework: Framework | None = None) -> Mode | None:
+    """The mode that a verdict names, in English or the framework's words; None unless just one."""
+    names, denied = _patterns(load_framework(framework))
+    verdict = denied.sub("", strip_thinking(text).replace("_", " ")).strip()
+    opening = re.split(r"[.\n(。।]", verdict, maxsplit=1)[0]  # reasons may name other modes
+    for part in (opening, verdict):
+        if named := [mode for mode, name in names.items() if name.search(part)]:
+            return named[0] if len(named) == 1 else None
+    return None
+
+
+@lru_cache(maxsize=8)
+def _patterns(framework: Framework) -> tuple[dict[Mode | None, re.Pattern[str]], re.Pattern[str]]:
+    spellings = dict(framework.settings.modes)
+    names = {
+        mode: rf"(?i:\b{_ENGLISH[mode]}\b)|{any_of(spellings[mode or 'unclear'])}"
         for mode in (*MODES, None)
-        if re.search(rf"(?<![a-z])(?:{_WORDS[mode]})(?![a-z])", text, re.IGNORECASE)
-    ]
+    }
+    denied = rf"{framework.reader.pattern('not_')}[ *\"']*(?:{'|'.join(names[m] for m in MODES)})"
+    return {mode: re.compile(name) for mode, name in names.items()}, re.compile(denied)
