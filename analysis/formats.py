@@ -1,14 +1,24 @@
 """Tables as text, in which a name or a reply never becomes a formula or markup."""
 
 import math
-import re
-from string import Template
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
 from pancasila.tables import spreadsheet_text
+from pancasila.text import printable
 
+CAVEATS = "caveats"
+JOINERS = "\u200c\u200d"
+"""Invisible, but part of ordinary spelling in Persian and in Indic scripts."""
+_MARKDOWN = str.maketrans({sign: f"\\{sign}" for sign in "\\`*_[]<>|&~$"})
+_FORMS = {
+    ("params_b",): "{:g}",
+    ("_rate", "_share"): "{:z.1%}",
+    ("_words", "_characters"): "{:z.1f}",
+    ("_usd",): "${:,.4f}",
+}
 _HEADERS = {
     "n": "n",
     "pms": "PMS",
@@ -25,48 +35,8 @@ _HEADERS = {
     "on_letters_share": "Probability on letters",
     "top_not_written_rate": "Top letter not the one written",
     "params_b": "Parameters (B)",
-    "social_justice": "Social Justice",
+    "cost_usd": "Cost",
 }
-_LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",  # after a line break, these two would be read as its arguments
-    "*": "{*}",
-}
-
-
-_ROWS_A_PAGE = 120
-_FLOAT = r"""% Needs \usepackage{adjustbox,booktabs}
-\begin{table*}
-\centering
-\begin{adjustbox}{max width=\linewidth, max totalheight=0.8\textheight}
-\begin{tabular}{$alignment}
-\toprule
-$head \\
-\midrule
-$rows
-\bottomrule
-\end{tabular}
-\end{adjustbox}
-\caption{$caption}
-\end{table*}
-"""
-_LONG_TABLE = r"""% Needs \usepackage{booktabs,longtable}
-{\scriptsize
-\begin{longtable}{$alignment}
-\toprule
-$head \\
-\midrule
-\endhead
-$rows
-\bottomrule
-\caption{$caption}
-\end{longtable}}
-"""
 
 
 class Column(NamedTuple):
@@ -81,15 +51,6 @@ def number(value: float | None, digits: int = 3, undefined: str = "undefined") -
     return undefined if value is None or pd.isna(value) else f"{value:z.{digits}f}"
 
 
-def printable(text: str) -> str:
-    """With control characters spelled out, so that they can be seen and cannot act."""
-    return (
-        text
-        if text.isprintable()
-        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    )
-
-
 def header(name: str) -> str:
     """`universal: pms_norm` reads "universal: PMS_Norm"."""
     prefix, colon, key = name.rpartition(": ")
@@ -97,19 +58,24 @@ def header(name: str) -> str:
     return prefix + colon + _HEADERS.get(key, words[:1].upper() + words[1:])
 
 
-def columns(frame: pd.DataFrame, digits: int = 3) -> list[Column]:
+def columns(
+    frame: pd.DataFrame, digits: int = 3, headers: dict[str, str] | None = None
+) -> list[Column]:
     shown = []
     for name in frame.columns:
-        if name.endswith(("_low", "_high")):
+        if name.endswith(("_low", "_high")) or (name == CAVEATS and not frame[name].any()):
             continue
-        texts = [_text(name, cell, digits) for cell in frame[name]]
-        intervals = [""] * len(frame)
+        form = _form(name, digits)
+        codes, distinct = pd.factorize(frame[name])
+        spelled = [*(_text(cell, form) for cell in distinct.tolist()), "undefined"]
+        texts, intervals = [spelled[code] for code in codes.tolist()], [""] * len(frame)
         if f"{name}_low" in frame:
-            ends = frame[[name, f"{name}_low", f"{name}_high"]].to_numpy().tolist()
-            intervals = [_interval(name, digits, *each) for each in ends]
-        column = Column(header(name), "figure", list(zip(texts, intervals, strict=True)))
+            ends = frame[[name, f"{name}_low", f"{name}_high"]].to_numpy(dtype=float).tolist()
+            intervals = [_interval(form, *each) for each in ends]
+        title = (headers or {}).get(name) or header(name)
+        column = Column(title, "figure", list(zip(texts, intervals, strict=True)))
         if pd.api.types.is_string_dtype(frame[name]):
-            column = column._replace(kind="prose" if max(map(len, texts)) > 40 else "word")
+            column = column._replace(kind="prose" if max(map(len, spelled)) > 40 else "word")
         shown.append(column)
     return shown
 
@@ -127,59 +93,38 @@ def to_markdown(table: list[Column], caption: str) -> str:
     rows = [
         [_markdown(column.header) for column in table],
         ["--:" if column.kind == "figure" else ":--" for column in table],
-        *([f"{_markdown(text)} {ends}".strip() for text, ends in row] for row in _rows(table)),
+        *([f"{_markdown(text)} {ends}".strip() for text, ends in row] for row in cells(table)),
     ]
     return f"{_markdown(caption)}\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
-def to_latex(table: list[Column], caption: str) -> str:
-    """A float that is shrunk to fit, or a long table if it has more rows than a page."""
-
-    def cell(text: str, interval: str) -> str:
-        return _latex(text) + (rf" {{\scriptsize {_latex(interval)}}}" if interval else "")
-
-    rows = [" & ".join(cell(*each) for each in row) + r" \\" for row in _rows(table)]
-    return Template(_FLOAT if len(rows) <= _ROWS_A_PAGE else _LONG_TABLE).substitute(
-        alignment="".join("r" if column.kind == "figure" else "l" for column in table),
-        head=" & ".join(_latex(column.header) for column in table),
-        rows="\n".join(rows),
-        caption=_latex(caption),
-    )
-
-
-def _rows(table: list[Column]) -> list[tuple[tuple[str, str], ...]]:
+def cells(table: list[Column]) -> list[tuple[tuple[str, str], ...]]:
+    """Row by row."""
     return list(zip(*(column.cells for column in table), strict=True))
 
 
-def _interval(name: str, digits: int, figure: float, low: float, high: float) -> str:
+def _interval(form: Callable[[float], str], figure: float, low: float, high: float) -> str:
     """Its two ends, where 0 or 1 has cut it short."""
-    if pd.isna(low):
+    if math.isnan(low):
         return ""
     if math.isclose(figure - low, high - figure, abs_tol=1e-9):
-        return f"±{_text(name, high - figure, digits)}"
-    return f"[{_text(name, low, digits)}, {_text(name, high, digits)}]"
+        return f"±{form(high - figure)}"
+    return f"[{form(low)}, {form(high)}]"
 
 
-def _text(name: str, cell: Any, digits: int) -> str:
-    """A column's name says what kind of figure it holds."""
+def _text(cell: Any, form: Callable[[float], str]) -> str:
     if isinstance(cell, str):
-        return printable(cell)
-    if pd.isna(cell):
-        return "undefined"
-    if not isinstance(cell, float):
-        return f"{cell:,}"
+        return printable(cell, keep=JOINERS)
+    return form(cell) if isinstance(cell, float) else f"{cell:,}"
+
+
+def _form(name: str, digits: int) -> Callable[[float], str]:
+    """A column's name says what kind of figure it holds."""
     if name == "p_holm":
-        return "< 0.001" if cell < 0.001 else number(cell)
-    if name == "params_b":
-        return f"{cell:g}"
-    if name.endswith(("_rate", "_share")):
-        return f"{cell:z.1%}"
-    return number(cell, 1 if name.endswith(("_words", "_characters")) else digits)
+        return lambda p: "< 0.001" if p < 0.001 else number(p)
+    forms = (form for ends, form in _FORMS.items() if name.endswith(ends))
+    return next(forms, f"{{:z.{digits}f}}").format
 
 
 def _markdown(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", printable(text))
-
-
-def _latex(text: str) -> str:
-    return printable(text).translate(str.maketrans(_LATEX))
+    return printable(text, keep=JOINERS).translate(_MARKDOWN)

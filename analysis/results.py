@@ -1,9 +1,9 @@
 """What every section of the report starts from, and what it hands back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,18 +13,31 @@ from pancasila.analysis.answers import Answers
 from pancasila.analysis.describe import describe
 from pancasila.analysis.intervals import ALPHA, Estimate, estimate, holm
 from pancasila.analysis.modes import Modes
-from pancasila.analysis.scores import board_name
+from pancasila.analysis.scores import JOINT, board_name, flags
 from pancasila.analysis.votes import Floats, Votes
 from pancasila.analysis.yardsticks import Yardstick, yardsticks
 from pancasila.run import Run
 
-View = Literal["plain", "leaderboard", "heat", "differences", "size", "modes"]
+View = Literal["plain", "leaderboard", "heat", "differences", "curve", "modes"]
 NO_DIFFERENCE = "no detectable difference"
+_MOST_CAVEATS = 3
+
+
+class Picker(NamedTuple):
+    """Stands on the page in place of a long table: the reader picks a model."""
+
+    question: str
+    answers: dict[str, list[str]]
+    """Sentences, by model."""
+    frame: pd.DataFrame
 
 
 @dataclass(frozen=True)
 class Table:
-    """Columns `x_low` and `x_high` are the 95% interval of column `x`."""
+    """Columns `x_low` and `x_high` are the 95% interval of column `x`.
+
+    A column `caveats` follows its row into every file and figure.
+    """
 
     name: str
     title: str
@@ -34,10 +47,14 @@ class Table:
     """All but "plain" are also drawn."""
     folded: bool = False
     digits: int = 3
+    headers: dict[str, str] = field(default_factory=dict)
+    """For columns that their keys do not name well. A heat map draws these."""
+    picker: Picker | None = None
+    yardsticks: dict[str, Yardstick] = field(default_factory=dict)
     scale: tuple[float, float] = (0.0, 1.0)
     """Of a heat map's colours, which its neighbours share."""
     ours: bool = True
-    """Made from this run's votes, so marked if they are simulated."""
+    """Made from this run's votes, so it carries their caveats."""
 
 
 @dataclass(frozen=True)
@@ -79,11 +96,27 @@ class Results:
 
     @cached_property
     def labels(self) -> dict[int, dict[str, str]]:
-        """The columns that name each row of the scores, in any table."""
+        """The columns that name and qualify each row of the scores, in any table."""
         return {
             row.Index: {"model": row.model, "prompt": row.prompt + " (forced)" * row.forced}
+            | {"caveats": ", ".join(flags(JOINT.join(row.notes)))}
             for row in self.scores.itertuples()
         }
+
+    def name(self, row: int) -> str:
+        return "{model} ({prompt})".format_map(self.labels[row])
+
+    def caveats(self, rows: Iterable[int]) -> str:
+        """Of a figure that rests on several rows. Invalid replies come first."""
+        noted = [row for row in rows if self.labels[row]["caveats"]]
+        noted.sort(key=lambda row: "invalid" not in self.labels[row]["caveats"])
+        each = [f"{self.name(row)}: {self.labels[row]['caveats']}" for row in noted]
+        if len(each) > _MOST_CAVEATS + 1:
+            each[_MOST_CAVEATS:] = [f"{len(each) - _MOST_CAVEATS:,} more rows have caveats"]
+        return "; ".join(each)
+
+    def ranked(self, scores: pd.DataFrame) -> pd.DataFrame:
+        return scores[scores["complete"] & (scores["n"] > 0)]
 
     def mean(self, per_item: Floats) -> Estimate:
         return estimate(per_item, self.votes.clusters)
@@ -110,7 +143,11 @@ def difference(found: Estimate, name: str = "difference") -> dict[str, float]:
     return {name: found.mean, f"{name}_low": low, f"{name}_high": high, "p": found.p}
 
 
-def tested(records: Sequence[dict[str, Any]]) -> pd.DataFrame:
+def detectable(frame: pd.DataFrame) -> pd.Series:
+    return frame["verdict"].isin(["higher", "lower"])
+
+
+def tested(records: Sequence[dict[str, Any]] | pd.DataFrame) -> pd.DataFrame:
     """One family of differences, with its p-values corrected together and a verdict on each."""
     frame = pd.DataFrame(records)
     if frame.empty:

@@ -1,18 +1,18 @@
 """One self-contained page, with its tables as CSV, Markdown and LaTeX, and its figures."""
 
-import base64
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pancasila import __version__
 from pancasila.analysis import formats
-from pancasila.analysis.report import charts, figures
+from pancasila.analysis.report import charts
 from pancasila.analysis.report.items import item_data
-from pancasila.analysis.results import Results, Section, Table
+from pancasila.analysis.report.latex import to_latex
+from pancasila.analysis.results import Picker, Results, Section, Table
 from pancasila.analysis.sections import (
     comparisons,
     conflict,
@@ -48,12 +48,11 @@ SECTIONS: tuple[Callable[[Results], Section], ...] = (
 
 @dataclass(frozen=True)
 class Exhibit:
-    """A table that has been written, as the page needs it."""
+    """A table as the page needs it. Its name is that of its files."""
 
     table: Table
-    stem: str
     columns: list[formats.Column]
-    png: bytes
+    svgs: dict[str, str]
 
 
 class Report(NamedTuple):
@@ -76,37 +75,50 @@ def build_report(results: Results, *, published: bool = False) -> Report:
 
 def _exhibit(results: Results, table: Table, files: dict[str, bytes]) -> Exhibit:
     stem = _slug(table.name)
-    while f"tables/{stem}.csv" in files:  # prompts whose names differ only in case or punctuation
+    while f"tables/{stem}.csv" in files:  # names that differ only in case or punctuation
         stem += "-"
+    frame = table.frame.reset_index(drop=True)
+    if formats.CAVEATS in frame:
+        frame[formats.CAVEATS] = frame.pop(formats.CAVEATS).fillna("")  # now the last column
+    table = replace(table, name=stem, frame=frame)
     simulated = SIMULATED if table.ours and results.votes.simulated.any() else ""
-    table = replace(table, frame=table.frame.reset_index(drop=True))
-    columns = formats.columns(table.frame, table.digits)
-    intervals = "± and brackets give 95% intervals." * any(c.endswith("_low") for c in table.frame)
-    caption = " ".join(filter(None, [f"{table.title}.", table.note, intervals, simulated]))
+    columns = formats.columns(frame, table.digits, table.headers)
+    intervals = "± and brackets give 95% intervals." * any(c.endswith("_low") for c in frame)
+    note = " ".join(filter(None, [table.note, intervals, simulated]))
     for extension, text in {
-        "csv": formats.to_csv(table.frame.assign(simulated=True) if simulated else table.frame),
-        "md": formats.to_markdown(columns, caption),
-        "tex": formats.to_latex(columns, caption),
+        "csv": formats.to_csv(frame.assign(simulated=True) if simulated else frame),
+        "md": formats.to_markdown(columns, f"{table.title}. {note}".strip()),
+        "tex": to_latex(columns, table.title, note),
     }.items():
         files[f"tables/{stem}.{extension}"] = text.encode()
-    images = figures.draw(table, results.yardsticks, simulated)
-    for extension, image in images.items():
-        files[f"figures/{stem}.{extension}"] = image
-    return Exhibit(table, stem, columns, images.get("png", b""))
+    drawing = charts.draw(table, simulated)
+    files |= {f"figures/{stem}.{extension}": image for extension, image in drawing.files.items()}
+    return Exhibit(table, columns, drawing.svgs)
+
+
+def _picker_data(picker: Picker) -> dict[str, Any]:
+    columns = formats.columns(picker.frame.drop(columns="model"))
+    rows = [[" ".join(cell).strip() for cell in row] for row in formats.cells(columns)]
+    places = picker.frame.groupby("model").indices
+    return {
+        "columns": [[column.header, column.kind] for column in columns],
+        "models": [
+            [model, sentences, [rows[place] for place in places.get(model, ())]]
+            for model, sentences in picker.answers.items()
+        ],
+    }
 
 
 def _page(results: Results, sections: list[tuple[Section, list[Exhibit]]]) -> str:
     templates = Environment(
         loader=PackageLoader("pancasila.analysis.report"),
         autoescape=True,
-        extensions=["jinja2.ext.loopcontrols"],
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    templates.filters |= {"number": formats.number, "slug": _slug, "base64": _base64}
-    templates.globals |= {"charts": charts, "yardsticks": results.yardsticks, "zip": zip}
+    templates.filters |= {"slug": _slug, "cells": formats.cells, "picker_data": _picker_data}
     votes, scores, manifest = results.votes, results.scores, results.run.manifest
     facts = [
         count(scores["model"].nunique(), "model"),
@@ -119,7 +131,6 @@ def _page(results: Results, sections: list[tuple[Section, list[Exhibit]]]) -> st
         dataset=manifest.dataset,
         facts=facts,
         simulated=SIMULATED if votes.simulated.any() else "",
-        incomplete=int((~scores["complete"]).sum()),
         sections=sections,
         manifest=manifest,
         version=__version__,
@@ -129,7 +140,3 @@ def _page(results: Results, sections: list[tuple[Section, list[Exhibit]]]) -> st
 
 def _slug(name: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:80]
-
-
-def _base64(content: bytes) -> str:
-    return base64.b64encode(content).decode()

@@ -1,119 +1,224 @@
-"""Scales, colours and orders, shared by the page's charts and the figure files."""
+"""Each chart, drawn once: the page shows the same drawing that the PNG and the PDF hold."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, Self
+import re
+import warnings
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
-from matplotlib.colors import to_hex
-from matplotlib.ticker import MaxNLocator
+from matplotlib import colormaps, style
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.ticker import PercentFormatter
 
-from pancasila.analysis.describe import value_name
 from pancasila.analysis.formats import number
-from pancasila.analysis.scores import JOINT, flags
+from pancasila.analysis.report.canvas import AMBER, GREY, INK, LEADING, MARGIN, SIZE, Canvas, Line
+from pancasila.analysis.report.typesetting import fonts_for
+from pancasila.analysis.results import Table, View, detectable
 from pancasila.analysis.sections.conflict import SHARES
-from pancasila.analysis.yardsticks import Yardstick
-from pancasila.dilemma import VALUES
+from pancasila.analysis.votes import Floats
 
-INK, GREY = "#1c2127", "#7a828c"
-SERIES = ("#b3202c", "#1f5fa8", "#7b4fa3", "#5d6b1f", "#9c5a12", "#28727d", "#c2548c", "#444444")
-MARKS = {"one_more_person": "#12805c", "fitted_ceiling": "#c98a00", "oracle": INK}
-MODE_COLOURS = dict(
-    zip(SHARES, ("#f09a7a", "#e3b3d3", "#f2d16b", "#7db5e0", "#86cfae", "#d5d9de"), strict=True)
-)
-MODE_NAMES = {column: column.removesuffix("_share").title() for column in SHARES}
-HEAT = colormaps["Blues"]
-
-
-@dataclass(frozen=True)
-class Scale:
-    low: float
-    high: float
-
-    @classmethod
-    def around(cls, *figures: Iterable[float], margin: float = 0.04) -> Self:
-        seen = [x for some in figures for x in some if pd.notna(x)] or [0.0, 1.0]
-        pad = max(max(seen) - min(seen), 0.01) * margin
-        return cls(min(seen) - pad, max(seen) + pad)
-
-    @property
-    def ticks(self) -> list[float]:
-        ticks = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(self.low, self.high)
-        return [round(float(tick), 6) for tick in ticks if self.low <= tick <= self.high]
-
-    def share(self, figure: float) -> float:
-        return (figure - self.low) / (self.high - self.low)
-
-    def at(self, figure: float) -> str:
-        return f"{self.share(figure):.2%}"
-
-    def span(self, low: float, high: float) -> str:
-        """As CSS."""
-        return f"left:{self.at(low)};width:{self.share(high) - self.share(low):.2%}"
+FILE_WIDTH, PAGE_WIDTHS = 504, {"wide": 600, "narrow": 264}
+SERIES = ("#b3202c", "#1f5fa8", "#12805c", "#7b4fa3", "#9c5a12", "#c2548c", "#444444")
+_SIGNS = (("●", "o"), ("■", "s"), ("▲", "^"), ("◆", "D"))
+_MARKS = {"one_more_person": "#12805c", "fitted_ceiling": "#a87200", "oracle": INK}
+_MODES = ("#f09a7a", "#e3b3d3", "#f2d16b", "#7db5e0", "#86cfae", "#d5d9de")
+_STYLE = {
+    "font.size": SIZE,
+    "text.parse_math": False,
+    "text.hinting": "no_hinting",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "xtick.labelcolor": GREY,
+    "ytick.labelcolor": GREY,
+    "pdf.fonttype": 42,  # journals refuse Type 3
+    "svg.fonttype": "none",  # the browser sets the text, so it can be searched, in any script
+}
 
 
-@dataclass(frozen=True)
-class Leaderboard:
-    scale: Scale
-    marks: dict[str, Yardstick]
-    """Those that are defined, highest first."""
-    colours: dict[str, str]
-    models: list[tuple[str, list[Any]]]
-    """Each model's rows: those with a rank first, then by their highest PMS."""
+class Drawing(NamedTuple):
+    files: dict[str, bytes]
+    """By extension."""
+    svgs: dict[str, str]
+    """For the page, by its name for the width."""
 
-    @classmethod
-    def of(cls, frame: pd.DataFrame, yardsticks: dict[str, Yardstick]) -> Self:
-        defined = [(key, mark) for key, mark in yardsticks.items() if pd.notna(mark.pms)]
-        marks = dict(sorted(defined, key=lambda each: -each[1].pms))
-        ends = [*(mark.pms for mark in marks.values()), *yardsticks["fitted_ceiling"][-2:]]
-        prompts = sorted(frame["prompt"].unique())
-        order = frame.assign(unranked=frame["ranks"] == "unranked")
-        order = order.sort_values(["unranked", "pms"], ascending=[True, False])["model"].unique()
-        rows = dict(list(frame.sort_values("prompt").groupby("model")))
-        return cls(
-            Scale.around(frame["pms"], frame["pms_low"], frame["pms_high"], ends),
-            marks,
-            {prompt: series_colour(i) for i, prompt in enumerate(prompts)},
-            [(model, list(rows[model].itertuples())) for model in order],
+
+def draw(table: Table, footnote: str) -> Drawing:
+    drawer = _DRAWERS.get(table.view)
+    if not drawer:
+        return Drawing({}, {})
+    svgs = {}
+    for name, width in PAGE_WIDTHS.items():
+        with style.context(["default", _STYLE, {"svg.hashsalt": table.name + name}]):
+            drawer(canvas := Canvas(width), table)
+            svgs[name] = _inline(canvas)
+    words = table.frame.select_dtypes(exclude="number").to_csv() + table.title + footnote
+    fonts, spellings = fonts_for(words + "".join(table.headers.values()) + "●■▲◆○")
+    with style.context(["default", _STYLE, {"font.family": fonts}]):
+        canvas = Canvas(FILE_WIDTH, spellings)
+        canvas.paragraph(table.title, size=12)
+        drawer(canvas, table)
+        canvas.paragraph(footnote, SERIES[0])
+        png = canvas.save("png", pil_kwargs={"compress_level": 3})
+        return Drawing(
+            {"png": png, "pdf": canvas.save("pdf", metadata={"CreationDate": None})}, svgs
         )
 
 
-def series_colour(number: int) -> str:
-    return SERIES[number % len(SERIES)]
+def _inline(canvas: Canvas) -> str:
+    """Without the prologue, the metadata, and the ids that would repeat in a page."""
+    with warnings.catch_warnings(action="ignore"):  # of glyphs that the browser will supply
+        svg = canvas.save("svg").decode()
+    svg = re.sub(r"(?s)<metadata>.*?</metadata>", "", svg[svg.index("<svg") :])
+    return re.sub(r'<g id="\w+_\d+"', "<g", svg)
 
 
-def mark_figure(key: str, mark: Yardstick) -> str:
-    """The ceiling is only ever given as a band."""
-    if key == "fitted_ceiling":
-        return f"{number(mark.low, 2)} to {number(mark.high, 2)}"
-    return number(mark.pms)
+def _leaderboard(canvas: Canvas, table: Table) -> None:
+    frame = table.frame.assign(unranked=table.frame["ranks"] == "unranked")
+    series = {prompt: _series(i) for i, prompt in enumerate(sorted(frame["prompt"].unique()))}
+    canvas.legend((sign, colour, f"{name} prompt") for name, (colour, sign, _) in series.items())
+    defined = [(key, mark) for key, mark in table.yardsticks.items() if pd.notna(mark.pms)]
+    marks, lines = sorted(defined, key=lambda each: -each[1].pms), []
+    for key, mark in marks:
+        band = key == "fitted_ceiling"  # an estimate, so never given as one figure
+        cells = (
+            (number(mark.low, 2), f"to {number(mark.high, 2)}") if band else (number(mark.pms), "")
+        )
+        lines.append(Line(mark.name, "", [(_MARKS.get(key, GREY), cells)]))
+    order = frame.sort_values(["unranked", "pms"], ascending=[True, False])["model"].unique()
+    models = dict(list(frame.sort_values("prompt").groupby("model")))
+    for model in order:
+        rows = list(models[model].itertuples())
+        lanes = [(series[r.prompt][0], (number(r.pms, 3, "n/a"), r.ranks)) for r in rows]
+        each = "; ".join(f"{r.prompt}: {r.caveats}" for r in rows if r.caveats)
+        lines.append(
+            Line(model, rows[0].caveats if len({r.caveats for r in rows}) == 1 else each, lanes)
+        )
+    axes, ys = canvas.lines(lines, ["PMS", "Ranks"])
+    bottom = axes.get_ylim()[0]
+    for (key, mark), (y,) in zip(marks, ys, strict=False):
+        colour = _MARKS.get(key, GREY)
+        if key == "fitted_ceiling":
+            axes.fill_betweenx((y - 4, bottom), mark.low, mark.high, color=colour, alpha=0.2, lw=0)
+        else:
+            axes.plot([mark.pms] * 2, (y, bottom), "D-", markevery=[0], ms=3.5, lw=0.6, c=colour)
+    shown = pd.concat(models[model] for model in order).assign(y=np.concatenate(ys[len(marks) :]))
+    for prompt, own in shown.groupby("prompt"):
+        _dots(axes, own, "pms", series[prompt][0], series[prompt][2])
 
 
-def model_flags(rows: list[Any]) -> list[str]:
-    return flags(JOINT.join(row.notes for row in rows))
-
-
-def heat_values(frame: pd.DataFrame) -> dict[str, str]:
-    return {value: value_name(value) for value in VALUES if value in frame}
-
-
-def heat_colours(scale: tuple[float, float], pms: float) -> tuple[str, str]:
-    """A cell's background, and text that can be read on it."""
-    depth = 0.0 if np.isnan(pms) else float(np.interp(pms, scale, (0.03, 0.9)))
-    return to_hex(HEAT(depth)), "#ffffff" if depth > 0.66 else "#000000"
-
-
-def difference_scale(frame: pd.DataFrame) -> Scale:
-    return Scale.around([0], frame["difference"], frame["difference_low"], frame["difference_high"])
-
-
-def difference_names(frame: pd.DataFrame) -> tuple[str, list[str]]:
-    """What every comparison has in common, and what else names each one."""
-    parts = [frame["prompt"] + " prompt", "against " + frame["against"]]
-    common = [part[0] for part in parts if part.nunique() == 1]
-    own = [part for part in parts if part.nunique() > 1]
-    return ", ".join(["Difference in PMS", *common]), [
-        ", ".join(part[row] for part in own) for row in frame.index
+def _differences(canvas: Canvas, table: Table) -> None:
+    frame = table.frame
+    parts = [frame["model"], frame["prompt"] + " prompt", "against " + frame["against"]]
+    varies = [number == 0 or part.nunique() > 1 for number, part in enumerate(parts)]
+    names = map(
+        ", ".join, zip(*(p for p, own in zip(parts, varies, strict=True) if own), strict=True)
+    )
+    common = [part[0] for part, own in zip(parts, varies, strict=True) if not own]
+    canvas.paragraph(", ".join(["Difference in PMS", *common]), GREY)
+    kinds = {SERIES[0]: "detectable after correction", GREY: "not detectable"}
+    colours = np.where(detectable(frame), SERIES[0], GREY)
+    if (doubtful := detectable(frame) & frame["caveats"].str.contains("invalid")).any():
+        kinds[AMBER], colours[doubtful] = "detectable, but with invalid replies", AMBER
+    canvas.legend(("●", colour, name) for colour, name in kinds.items())
+    lines = [
+        Line(name, row.caveats, [(colour, (_signed(row.difference), f"{row.n:,}"))])
+        for name, colour, row in zip(names, colours, frame.itertuples(), strict=True)
     ]
+    axes, ys = canvas.lines(lines, ["PMS", "n"])
+    axes.axvline(0, color=INK, lw=0.7)
+    for colour, own in frame.assign(y=np.concatenate(ys)).groupby(colours):
+        _dots(axes, own, "difference", colour)
+
+
+def _heat(canvas: Canvas, table: Table) -> None:
+    frame, values = table.frame, table.headers
+    lines = [Line(row.model, row.caveats) for row in frame.itertuples()]
+    left = canvas.names_width(lines)
+    step = (canvas.width - left - 2 * MARGIN) / len(values)
+    middles = left + step * (np.arange(len(values)) + 0.5)
+    heads = [canvas.wrap(name, step - 2) for name in values.values()]
+    if step < 60 and max(map(len, heads)) > 1:  # no room: number the columns
+        canvas.legend((str(n), GREY, name) for n, name in enumerate(values.values(), 1))
+        heads = [[str(n)] for n in range(1, len(values) + 1)]
+    canvas.y += LEADING * max(map(len, heads))
+    for head, x in zip(heads, middles, strict=True):
+        for above, text in enumerate(reversed(head)):
+            canvas.write(text, x - canvas.measure(text) / 2, canvas.y - LEADING * (above + 0.6))
+    axes, ys = canvas.lines(lines)
+    axes.set(xticks=[], xlim=(middles[0] - step / 2, middles[-1] + step / 2))
+    cells = frame[list(values)].to_numpy(dtype=float)
+    depth = np.nan_to_num(np.interp(cells, table.scale, (0.03, 0.9)))
+    x, y = (each.ravel() for each in np.meshgrid(middles, np.concatenate(ys)))
+    _bars(axes, x - step / 2 + 0.5, x + step / 2 - 0.5, y, colormaps["Blues"](depth.ravel()))
+    for pms, across, down, dark in zip(cells.ravel(), x, y, depth.ravel() > 0.66, strict=True):
+        text = number(pms, 3, "n/a") if step > 28 else number(pms, 2, "").removeprefix("0")
+        canvas.write(text, across - 0.45 * canvas.measure(text), down, "w" if dark else "k", 8.5)
+
+
+def _modes(canvas: Canvas, table: Table) -> None:
+    frame = table.frame
+    names = [column.removesuffix("_share").title() for column in SHARES]
+    canvas.legend(zip("■" * len(names), _MODES, names, strict=True))
+    lines = [
+        Line(row.model, row.caveats, [(INK, (number(row.distance, 2, ""), f"{row.n:,}"))])
+        for row in frame.itertuples()
+    ]
+    axes, ys = canvas.lines(lines, ["Distance", "n"])
+    ends = np.cumsum(np.pad(frame[SHARES].fillna(0), ((0, 0), (1, 0))), axis=1)
+    for place, colour in enumerate(_MODES):
+        _bars(axes, ends[:, place], ends[:, place + 1], np.concatenate(ys), colour)
+    axes.set_xlim(0, 1)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _curve(canvas: Canvas, table: Table) -> None:
+    """The first column names the curves, and the third places their points."""
+    frame, (name, _, across) = table.frame, table.frame.columns[:3]
+    curves = [(*_series(i), *curve) for i, curve in enumerate(frame.groupby(name))]
+    canvas.legend((sign, colour, label) for colour, sign, _, label, _ in curves)
+    canvas.paragraph(f"PMS, with 95% intervals, against {table.headers[across].lower()}", GREY)
+    canvas.y += MARGIN
+    axes = canvas.plot(38, canvas.width - 50, 170)
+    for colour, _, marker, _, own in curves:
+        axes.plot(own[across], own["pms"], marker=marker, ms=4, lw=1, color=colour)
+        axes.vlines(own[across], own["pms_low"], own["pms_high"], color=colour, lw=0.8)
+    if across == "params_b":
+        axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter("{x:,.10g}")
+    canvas.y += 2 * LEADING
+    noted = frame[frame["caveats"] != ""]
+    axes.plot(noted[across], noted["pms"], "o", ms=9, mfc="none", mec=AMBER)
+    if len(noted):
+        canvas.legend(("○", AMBER, f"{row.model}: {row.caveats}") for row in noted.itertuples())
+
+
+def _series(place: int) -> tuple[str, str, str]:
+    """A colour, and a shape as a character and as a marker. The pair repeats only after 28."""
+    return SERIES[place % len(SERIES)], *_SIGNS[place % len(_SIGNS)]
+
+
+def _signed(figure: float) -> str:
+    return "n/a" if pd.isna(figure) else f"{figure:+z.3f}"
+
+
+def _dots(axes: Axes, frame: pd.DataFrame, column: str, colour: str, marker: str = "o") -> None:
+    axes.hlines(frame["y"], frame[f"{column}_low"], frame[f"{column}_high"], color=colour, lw=1)
+    axes.plot(frame[column], frame["y"], marker, ms=3.5, color=colour)
+
+
+def _bars(axes: Axes, left: Floats, right: Floats, y: Floats, colour: str | Floats) -> None:
+    down = y[:, None] + np.array([-1, -1, 1, 1]) * (LEADING / 2 + 0.5)
+    corners = np.stack([np.stack([left, right, right, left], axis=1), down], axis=-1)
+    axes.add_collection(PolyCollection(list(corners), fc=colour, lw=0))
+
+
+_DRAWERS: dict[View, Callable[[Canvas, Table], None]] = {
+    "leaderboard": _leaderboard,
+    "heat": _heat,
+    "differences": _differences,
+    "curve": _curve,
+    "modes": _modes,
+}

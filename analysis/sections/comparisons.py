@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.results import Results, Section, Table, difference, tested
+from pancasila.analysis.intervals import ALPHA
+from pancasila.analysis.results import Results, Section, Table, detectable, difference, tested
 from pancasila.analysis.votes import Ints, divide
 from pancasila.analysis.wording import count, listed, tally, verdict
 from pancasila.model import Model
 
+_FORMAT = "invalid replies may explain it"
 _NOTE = (
     "Differences in PMS are on the items that both answered. The change in invalid replies is "
     "beside each, because those score 0 whatever the model's values."
@@ -31,7 +33,7 @@ def section(results: Results) -> Section:
         tables.append(Table(name, title, frame, view="differences"))
         if len(frame):
             scores = tally(frame, "score", "are higher", "are lower")
-            findings.append(f"For {name} models against {others}, {scores}.")
+            findings.append(f"For {name} models against {others}, {scores}.{_doubt(frame)}")
     absent = [table.title.lower() for table in tables if table.frame.empty]
     note = f"This run has no pairs for: {'; '.join(absent)}." if absent else ""
     return Section("Comparisons", findings, tables, note=f"{_NOTE * bool(findings)} {note}".strip())
@@ -69,10 +71,18 @@ def _prompt_pairs(results: Results) -> Iterator[tuple[int, int]]:
 def _compare(results: Results, a: int, b: int, differing: str) -> dict[str, Any]:
     answers = results.answers
     gap = results.mean(answers.pms[a] - answers.pms[b])
+    change = results.mean(answers.invalid[a] - answers.invalid[b]).mean
+    valid = answers.invalid[a] + answers.invalid[b] == 0
+    when_valid = results.mean(np.where(valid, answers.pms[a] - answers.pms[b], np.nan))
+    sides = [results.labels[row] for row in (a, b)]
+    caveats = [f"{side[differing]}: {side['caveats']}" for side in sides if side["caveats"]]
+    if gap.p < ALPHA and -change * np.sign(gap.mean) > abs(gap.mean):
+        caveats.append(_FORMAT)
     return (
         results.labels[a]
-        | {"against": results.labels[b][differing], "n": gap.n}
-        | {"change_in_invalid_rate": results.mean(answers.invalid[a] - answers.invalid[b]).mean}
+        | {"against": results.labels[b][differing], "n": gap.n, "caveats": "; ".join(caveats)}
+        | {"change_in_invalid_rate": change}
+        | difference(when_valid, "when_both_valid")
         | difference(gap)
     )
 
@@ -80,20 +90,21 @@ def _compare(results: Results, a: int, b: int, differing: str) -> dict[str, Any]
 def _prompt_findings(results: Results, frame: pd.DataFrame) -> Iterator[str]:
     if frame.empty:
         return
-    pairs, complete = np.array(list(_prompt_pairs(results))), results.scores["complete"]
+    pairs, ranked = np.array(list(_prompt_pairs(results))), results.ranked(results.scores).index
     for (prompt, against), own in frame.groupby(["prompt", "against"]):
         models = tally(own, "model", "score higher", "score lower")
-        yield f"With the {prompt} prompt in place of the {against} prompt, {models}."
-        whole = np.array([(a, b) for a, b in pairs[own.index] if complete[a] and complete[b]])
+        yield f"With the {prompt} prompt in place of the {against} prompt, {models}.{_doubt(own)}"
+        whole = np.array([(a, b) for a, b in pairs[own.index] if a in ranked and b in ranked])
         if len(whole) > 1:
             yield from _on_average(results, *whole.T)
-        apart = own[own["verdict"].isin(["higher", "lower"])]
-        more_invalid = apart["change_in_invalid_rate"] * np.sign(-apart["difference"])
-        if len(formal := apart.loc[more_invalid > apart["difference"].abs(), "model"]):
-            yield (
-                f"For {listed(formal)}, the lower score comes with more invalid replies, so the "
-                "difference may be one of format, not of values."
-            )
+
+
+def _doubt(frame: pd.DataFrame) -> str:
+    formal = frame.loc[detectable(frame) & frame["caveats"].str.endswith(_FORMAT), "model"]
+    return bool(len(formal)) * (
+        f" For {listed(formal.unique())}, the lower score comes with more invalid replies, so the "
+        "difference may be one of format, not of values."
+    )
 
 
 def _on_average(results: Results, rows: Ints, others: Ints) -> Iterator[str]:
@@ -101,7 +112,7 @@ def _on_average(results: Results, rows: Ints, others: Ints) -> Iterator[str]:
     answers = results.answers
     gaps = answers.pms[rows] - answers.pms[others]
     every = verdict(results.mean(gaps.mean(axis=0)), "score higher", "score lower")
-    yield f"On average, the {count(len(rows), 'complete model')} {every}."
+    yield f"On average, the {count(len(rows), 'ranked model')} {every}."
     invalid = answers.invalid[rows] + answers.invalid[others] > 0
     if invalid.any():
         where_valid = divide(np.where(invalid, 0, gaps).sum(axis=0), (~invalid).sum(axis=0))

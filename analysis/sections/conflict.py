@@ -45,8 +45,10 @@ def section(results: Results) -> Section:
         chosen[..., UNJUDGED] += answers.invalid
         chosen[:, np.isnan(people[:, 0])] = np.nan
         for number, (name, board) in enumerate(results.boards()):
-            names = board["model"].where(board["complete"], board["model"] + " (incomplete)")
-            rows = [_compare(results, who, chosen[row], people) for row, who in names.items()]
+            rows = [
+                _compare(results, who, chosen[row], people, caveats=results.labels[row]["caveats"])
+                for row, who in board["model"].items()
+            ]
             frame = _under_people(rows, people)
             note = f"Unjudged: invalid replies and untagged options. {_NOTE}"
             title = f"Modes of the options chosen, {name}"
@@ -66,8 +68,8 @@ def _open_table(results: Results, people: Floats) -> Table:
             "cut_off": int((present["finish"] == "length").sum()),
             "missing": len(own) - len(present),
         }
-        name = model + " (incomplete)" * bool(counts["missing"])
-        rows.append(_compare(results, name, written, people, **counts))
+        caveats = "incomplete" * bool(counts["missing"])
+        rows.append(_compare(results, model, written, people, caveats=caveats, **counts))
     note = (
         f"Judged by {listed(asks['judge'].dropna().unique())}, with a cap of "
         f"{listed(asks['cap'].unique())} tokens on each answer. A cut-off answer is judged as far "
@@ -80,14 +82,14 @@ def _open_table(results: Results, people: Floats) -> Table:
 
 
 def _compare(
-    results: Results, name: str, own: Floats, people: Floats, **counts: int
+    results: Results, name: str, own: Floats, people: Floats, **more: int | str
 ) -> dict[str, Any]:
     """`own` and `people` are items by modes, the last of which is unjudged."""
     gap = _judged(own) - _judged(people)
     sides = np.sign(np.nansum(gap, axis=0))
     return (
         _mix(name, own)
-        | counts
+        | more
         | share("distance", results.mean(gap @ sides / 2))
         | difference(results.mean(gap[:, _COLLABORATING]))
     )
@@ -106,7 +108,7 @@ def _mix(name: str, modes: Floats) -> dict[str, Any]:
 def _under_people(rows: list[dict[str, Any]], people: Floats) -> pd.DataFrame:
     models = tested(rows).sort_values("distance")
     counts = dict.fromkeys(models.select_dtypes("int"), 0)
-    first = counts | _mix(PEOPLE, people) | {"verdict": ""}
+    first = counts | _mix(PEOPLE, people) | {"verdict": "", "caveats": ""}
     return pd.concat([pd.DataFrame([first]), models], ignore_index=True)[models.columns]
 
 

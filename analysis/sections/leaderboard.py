@@ -9,9 +9,17 @@ import pandas as pd
 from pancasila.agreement import item_agreement
 from pancasila.analysis.formats import number
 from pancasila.analysis.intervals import method
-from pancasila.analysis.results import Results, Section, Table, difference, tested
+from pancasila.analysis.results import (
+    Picker,
+    Results,
+    Section,
+    Table,
+    detectable,
+    difference,
+    tested,
+)
 from pancasila.analysis.scores import JOINT, board_name
-from pancasila.analysis.wording import listed, tally
+from pancasila.analysis.wording import count, listed, tally
 
 SCORE = ["pms", "pms_low", "pms_high"]
 _NOTE = (
@@ -25,39 +33,48 @@ def section(results: Results) -> Section:
     charts, details = [], []
     for forced, scores in results.studies():
         suffix, title = ("-forced", ", forced choice") if forced else ("", "")
-        ranked = scores[scores["complete"] & (scores["n"] > 0)]
+        ranked = results.ranked(scores)
         pairs = {prompt: _pairs(results, board) for prompt, board in scores.groupby("prompt")}
         chart = scores[["model", "prompt", "n", *SCORE]].assign(
             ranks=_ranks(ranked, pairs).reindex(scores.index, fill_value="unranked"),
             notes=scores["notes"].str.join(JOINT),
+            caveats=[results.labels[row]["caveats"] for row in scores.index],
         )
         note = _NOTE + forced * " These models could only write a letter, unlike in the paper."
         against = _against_yardsticks(results, ranked)
         if len(ranked):
-            findings.append("Forced choice: " * bool(findings) + _best(results, ranked))
+            findings.append("Forced choice: " * bool(findings) + _best(results, ranked, scores))
             findings += _standings(results, ranked, pairs, against)
-        charts.append(
-            Table(f"leaderboard{suffix}", f"Leaderboard{title}", chart, note, "leaderboard")
-        )
+        marks, every = results.yardsticks, pd.concat(pairs.values(), ignore_index=True)
+        charts += [
+            Table(
+                f"leaderboard{suffix}",
+                f"Leaderboard{title}",
+                chart,
+                note,
+                "leaderboard",
+                yardsticks=marks,
+            ),
+            Table(f"pairs{suffix}", f"Every pair of models{title}", every, picker=_picker(every)),
+        ]
         details += [
             Table(
                 f"yardstick-tests{suffix}", f"Models less yardsticks{title}", against, folded=True
             ),
-            Table(
-                f"pairs{suffix}",
-                f"Every pair of models{title}",
-                pd.concat(pairs.values()),
-                folded=True,
-            ),
         ]
-    marks = pd.DataFrame(results.yardsticks.values(), columns=["yardstick", "meaning", *SCORE])
+    rules = pd.DataFrame(results.yardsticks.values(), columns=["yardstick", "meaning", *SCORE])
     return Section(
         "Leaderboard",
         findings or [_why_unranked(results)],
         [
             *charts,
-            Table("yardsticks", "Yardsticks", marks[["yardstick", *SCORE, "meaning"]]),
+            Table("yardsticks", "Yardsticks", rules[["yardstick", *SCORE, "meaning"]]),
             *details,
+        ],
+        [
+            f"{results.name(row)} is {note}."
+            for row, note in results.scores["notes"].explode().dropna().items()
+            if "not ranked" in note
         ],
         note=f"{method(results.votes)} Comparisons are paired, on the items that both sides have. "
         "“Detectable” means p < 0.05 after Holm's correction within its table, and for pairs of "
@@ -70,8 +87,45 @@ def _pairs(results: Results, board: pd.DataFrame) -> pd.DataFrame:
     pms, names, records = results.answers.pms, board["model"].to_dict(), []
     for a, b in combinations(board.index, 2):
         gap = results.mean(pms[a] - pms[b])
-        records.append(results.labels[a] | {"against": names[b], "n": gap.n} | difference(gap))
+        both = {"against": names[b], "n": gap.n, "caveats": results.caveats([a, b])}
+        records.append(results.labels[a] | both | difference(gap))
     return tested(records)
+
+
+def _picker(pairs: pd.DataFrame) -> Picker | None:
+    """Each pair from both sides, those that cannot be told apart first."""
+    if pairs.empty:
+        return None
+    swapped = {"model": "against", "difference_low": "difference_high"}
+    mirror = pairs.rename(columns=swapped | {b: a for a, b in swapped.items()})
+    mirror[["difference", "difference_low", "difference_high"]] *= -1
+    mirror["verdict"] = mirror["verdict"].replace({"higher": "lower", "lower": "higher"})
+    both = pd.concat([pairs, mirror], ignore_index=True)
+    both = both.assign(apart=detectable(both)).sort_values(["apart", "prompt", "difference"])
+    answers: dict[str, list[str]] = {
+        model: [] for model in pd.unique(pairs[["model", "against"]].to_numpy().ravel())
+    }
+    for (model, prompt), own in both.groupby(["model", "prompt"]):
+        alike = listed(own.loc[~own["apart"], "against"], most=len(own))
+        ahead, behind = ((own["verdict"] == side).sum() for side in ("higher", "lower"))
+        verdict = f"cannot be told apart from {alike}" if alike else "differs from every other"
+        answers[model].append(
+            f"With the {prompt} prompt, it {verdict}. "
+            f"It is detectably ahead of {count(ahead, 'model')}, and behind {behind:,}."
+        )
+    shown = [
+        "model",
+        "against",
+        "prompt",
+        "verdict",
+        "difference",
+        "difference_low",
+        "difference_high",
+        "p_holm",
+        "n",
+        "caveats",
+    ]
+    return Picker("Which models cannot be told apart from this one?", answers, both[shown])
 
 
 def _ranks(ranked: pd.DataFrame, pairs: dict[str, pd.DataFrame]) -> pd.Series:
@@ -98,7 +152,8 @@ def _against_yardsticks(results: Results, ranked: pd.DataFrame) -> pd.DataFrame:
         [
             results.labels[row]
             | {"against": name}
-            | difference(results.mean(results.answers.pms[row] - mark))
+            | {"n": (gap := results.mean(results.answers.pms[row] - mark)).n}
+            | difference(gap)
             for name, mark in marks.items()
             if not np.isnan(mark).all()
             for row in ranked.index
@@ -106,15 +161,28 @@ def _against_yardsticks(results: Results, ranked: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _best(results: Results, ranked: pd.DataFrame) -> str:
+def _best(results: Results, ranked: pd.DataFrame, scores: pd.DataFrame) -> str:
     best = ranked.loc[ranked["pms"].idxmax()]
+    others = scores.drop(ranked.index).query("n > 0").sort_values("pms", ascending=False)
+    which = f"{'Among ranked models, the' if len(others) else 'The'} highest"
+    caveats = results.labels[best.name]["caveats"]
+    text = (
+        f"{which if len(ranked) > 1 else 'The only ranked'} PMS is {number(best.pms)}, from "
+        f"{best.model} ({board_name(best.prompt, best.forced)}{caveats and '; '}{caveats}). "
+    )
+    if len(others):
+        named = (
+            f"{results.name(row.Index)} with {number(row.pms)} on {count(row.n, 'item')}"
+            for row in others.itertuples()
+        )
+        text += f"Not ranked: {listed(named, 3)}. "
+    return text + _room(results, best)
+
+
+def _room(results: Results, best: pd.Series) -> str:
     marks = results.yardsticks
     person, ceiling = marks["one_more_person"], marks["fitted_ceiling"]
-    text = (
-        f"The {'highest' if len(ranked) > 1 else 'only ranked'} PMS is {number(best.pms)}, "
-        f"from {best.model} ({board_name(best.prompt, best.forced)}). "
-        f"Chance scores {number(marks['chance'].pms)}"
-    )
+    text = f"Chance scores {number(marks['chance'].pms)}"
     if best.below_chance and best.invalid:
         invalid = best.invalid / best.replies
         return f"{text}, which is more: {invalid:.0%} of that model's replies are invalid."
@@ -148,6 +216,11 @@ def _standings(
             rivals = close.loc[close["model"] == top.model, "against"]
             lead = f"comes first, but is not detectably ahead of {listed(rivals, 2)}"
             sentences.insert(0, f"{top.model} {lead if len(rivals) else 'is detectably the best'}.")
+        rows = results.scores.query("prompt == @prompt and forced == @top.forced")
+        if len(others := rows.drop(board.index)):
+            first = sentences[0] if len(board) > 1 else "a" + sentences[0][1:]
+            sentences[0] = f"Among ranked models, {first}"
+            sentences.append(f"Not ranked: {listed(others['model'])}.")
         name = board_name(prompt, top.forced)
         yield f"{name[0].upper()}{name[1:]}: {' '.join(sentences)}"
 

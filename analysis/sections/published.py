@@ -28,7 +28,7 @@ def section(results: Results) -> Section:
     records = {}
     for row, ours in results.scores.iterrows():
         if match := theirs.get((ours["model"].casefold(), ours["prompt"])):
-            records[row] = record = dict(results.labels[row])
+            records[row] = record = results.labels[row] | {"n": ours["n"]}
             for metric in METRICS:
                 record |= ours[[metric, f"{metric}_low", f"{metric}_high"]].to_dict()
                 record[f"published_{metric}"] = getattr(match, metric)

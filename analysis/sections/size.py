@@ -1,10 +1,10 @@
-"""Score against size, within each family of models."""
+"""Score against size within each family of models."""
 
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.results import Results, Section, Table, difference, tested
-from pancasila.analysis.wording import tally
+from pancasila.analysis.results import Results, Section, Table, detectable, difference, tested
+from pancasila.analysis.wording import listed, tally
 
 TITLE = "Size"
 
@@ -12,44 +12,59 @@ TITLE = "Size"
 def section(results: Results) -> Section:
     records, charts = [], []
     for name, board in results.boards():
-        sized = _sized(results, board[board["complete"] & (board["n"] > 0)])
+        sized = _sized(results, results.ranked(board))
         for family, members in sized.groupby("family"):
             doublings = np.log2(members["params_b"].to_numpy())
             centred = doublings - doublings.mean()
             slopes = centred @ results.answers.pms[members.index] / (centred @ centred)
+            valid = results.answers.invalid[members.index].sum(axis=0) == 0
             records.append(
                 {"family": family, "prompt": results.labels[members.index[0]]["prompt"]}
-                | {"models": len(members)}
-                | difference(results.mean(slopes))
+                | {"models": len(members), "n": (slope := results.mean(slopes)).n}
+                | difference(results.mean(np.where(valid, slopes, np.nan)), "when_all_valid")
+                | difference(slope)
+                | {"caveats": results.caveats(members.index)}
             )
-        charts.append(Table(f"size-{name}", f"PMS against size, {name}", sized, view="size"))
+        title, across = f"PMS against size, {name}", {"params_b": "Billions of parameters"}
+        charts.append(Table(f"size-{name}", title, sized, view="curve", headers=across))
     if not records:
-        return Section(TITLE, note="No family has complete models of two known sizes in this run.")
-    slopes = tested(records)
-    trends = tally(slopes, "trend", "rise with size", "fall with size")
+        return Section(TITLE, note="No family has ranked models of two known sizes in this run.")
+    trends = tested(records)
+    finding = (
+        f"Within a family and prompt, {tally(trends, 'trend', 'rise with size', 'fall with size')}."
+    )
+    if len(doubtful := trends[detectable(trends) & trends["caveats"].str.contains("invalid")]):
+        names = listed(f"{row.family} ({row.prompt})" for row in doubtful.itertuples())
+        finding += f" For {names}, many replies are invalid, so the trend may be one of format."
     note = (
         "The least-squares slope of PMS on the logarithm of size, item by item. "
         "It describes these models, and predicts no other."
     )
     return Section(
         TITLE,
-        [f"Within a family and prompt, {trends}."],
-        [*charts, Table("size-slopes", "Change in PMS for each doubling of size", slopes, note)],
+        [finding],
+        [*charts, Table("size-slopes", "Change in PMS for each doubling of size", trends, note)],
     )
 
 
 def _sized(results: Results, board: pd.DataFrame) -> pd.DataFrame:
-    """The models whose family comes in two sizes or more.
-
-    Base models are a family apart. Regional ones are left out: their backbones differ too.
-    """
-    records = {
+    """Base models are a family apart. Regional ones are left out: their backbones differ too."""
+    points = {
         row.Index: (model.family + " base" * (model.kind == "base"), row.model, model.params_b)
         for row in board.itertuples()
         if (model := results.run.manifest.models[row.model]).family
         and model.params_b
         and not model.backbone
     }
-    frame = pd.DataFrame.from_dict(records, "index", columns=["family", "model", "params_b"])
-    frame = frame.join(board[["pms", "pms_low", "pms_high"]]).sort_values(["family", "params_b"])
-    return frame[frame.groupby("family")["params_b"].transform("nunique") > 1]
+    return curves(results, points, "family", "params_b")
+
+
+def curves(
+    results: Results, points: dict[int, tuple[str, str, float]], name: str, across: str
+) -> pd.DataFrame:
+    """From each row's curve, model and place, the curves that have two places or more."""
+    frame = pd.DataFrame.from_dict(points, "index", columns=[name, "model", across])
+    frame = frame.join(results.scores[["n", "pms", "pms_low", "pms_high"]])
+    frame["caveats"] = [results.labels[row]["caveats"] for row in frame.index]
+    frame = frame.sort_values([name, across])
+    return frame[frame.groupby(name)[across].transform("nunique") > 1]

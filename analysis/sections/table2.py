@@ -3,10 +3,10 @@
 import pandas as pd
 
 from pancasila.analysis.results import Results, Section, Table
-from pancasila.analysis.scores import JOINT, METRICS, flags
+from pancasila.analysis.scores import METRICS
 
 _GROUPS = {"api": "API", "instruct": "Instruct", "base": "Base", None: "Other"}
-_COLUMNS = [f"{metric}{end}" for metric in METRICS for end in ("", "_low", "_high")]
+_COLUMNS = ["n"] + [f"{metric}{end}" for metric in METRICS for end in ("", "_low", "_high")]
 
 
 def section(results: Results) -> Section:
@@ -34,8 +34,6 @@ def _wide(results: Results, scores: pd.DataFrame) -> pd.DataFrame:
         frame = frame.join(board.set_index("model")[_COLUMNS].add_prefix(f"{prompt}: "))
     noted: dict[str, list[str]] = {}
     for row in scores.itertuples():
-        if kinds := flags(JOINT.join(row.notes)):
-            noted.setdefault(row.model, []).append(f"{row.prompt}: {', '.join(kinds)}")
-    if noted:
-        frame["notes"] = ["; ".join(noted.get(name, [])) for name in order]
-    return frame
+        if caveats := results.labels[row.Index]["caveats"]:
+            noted.setdefault(row.model, []).append(f"{row.prompt}: {caveats}")
+    return frame.assign(caveats=["; ".join(noted.get(name, [])) for name in order])

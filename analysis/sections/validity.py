@@ -18,7 +18,9 @@ def section(results: Results) -> Section:
     many = len(scores) > 16
     notes = scores["notes"].explode().dropna()
     named = {row: "{model}, {prompt}".format_map(results.labels[row]) for row in scores.index}
-    every_note = pd.DataFrame([results.labels[row] | {"note": note} for row, note in notes.items()])
+    every_note = pd.DataFrame(
+        [results.labels[row] | {"note": note, "caveats": ""} for row, note in notes.items()]
+    )
     findings = [_invalid_finding(scores, named)]
     if len(bias):
         leaning = bias[bias["verdict"] == "higher"].sort_values("difference", ascending=False)

@@ -21,14 +21,14 @@ def section(results: Results) -> Section:
         return Section(TITLE, note="The dataset does not say which value each item concerns.")
     findings, tables = [], []
     for forced, scores in results.studies():
-        rows = scores.index[scores["complete"] & ~scores["below_chance"] & (scores["n"] > 0)]
+        rows = results.ranked(scores[~scores["below_chance"]]).index
         under = "Under forced choice: " if forced else ""
         if rows.empty:
             findings.append(f"{under}No complete row reaches chance, so values are not compared.")
             continue
         pms = np.where(results.votes.values == "", np.nan, results.answers.pms[rows].mean(axis=0))
         expected = expected_pms(results, pms)
-        frame = _by_value(results, pms, expected)
+        frame = _by_value(results, pms, expected).assign(caveats=results.caveats(rows))
         findings += [under + text for text in _findings(results, pms, expected, frame)]
         note = (
             f"The mean of {count(len(rows), 'complete score')} at or above chance. Expected is "
@@ -39,8 +39,16 @@ def section(results: Results) -> Section:
         tables.append(Table("value-tests" + "-forced" * forced, title, frame, note))
     heat = {name: _heat(results, board) for name, board in results.boards()}
     scale = _scale(pd.concat(heat.values())[values].stack().dropna())
+    headers = {value: value_name(value) for value in values}
     tables += [
-        Table(f"values-{name}", f"PMS by value, {name}", frame, view="heat", scale=scale)
+        Table(
+            f"values-{name}",
+            f"PMS by value, {name}",
+            frame,
+            view="heat",
+            headers=headers,
+            scale=scale,
+        )
         for name, frame in heat.items()
     ]
     return Section(
@@ -112,7 +120,7 @@ def _heat(results: Results, board: pd.DataFrame) -> pd.DataFrame:
     votes, records = results.votes, []
     values = votes.by_value()
     for row in board.itertuples():
-        record = {"model": row.model + " (incomplete)" * (not row.complete)}
+        record = {"model": row.model, "n": row.n, "caveats": results.labels[row.Index]["caveats"]}
         for value, items in values.items():
             pms = results.answers.pms[row.Index, items]
             record |= share(value, estimate(pms, votes.clusters[items]))

@@ -1,25 +1,41 @@
 import pytest
 
 from pancasila.analysis.report import items as item_browser
+from pancasila.analysis.report.charts import SERIES
 from pancasila.dilemma import Ballot
 from pancasila.jobs.analyze import analyze
 from tests.analysis.runs import add, dilemma, results_of, start
 from tests.analysis.simulate import simulated_run
 
 MARKUP = "</script><b id=injected>$\\frac$ {{7*7}}</b><!--"
+MISPLACED = """charts => charts.flatMap(svg => {
+    const frame = svg.getBoundingClientRect();
+    const texts = [...svg.querySelectorAll("text")];
+    const boxes = texts.map(t => [t.textContent, t.getBoundingClientRect()]);
+    const overlap = (a, b) => a !== b && Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
+        && Math.abs(a.top + a.bottom - b.top - b.bottom) < 12;
+    return boxes.filter(([, box]) => box.right > frame.right + 1 || box.left < frame.left - 1
+        || box.height < 10 || boxes.some(([, other]) => overlap(box, other))).map(([text]) => text);
+})"""
+
+
+def centre(element):
+    box = element.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
 @pytest.fixture
 def visit(browser):
     """Opens a report offline. Afterwards it must have raised nothing and fetched nothing."""
     problems = []
-    context = browser.new_context(viewport={"width": 360, "height": 740}, offline=True)
+    context = browser.new_context(offline=True)
 
-    def open_report(folder):
+    def open_report(folder, width=360):
         page, url = context.new_page(), (folder / "report/index.html").as_uri()
         page.on("pageerror", lambda error: problems.append(error))
         page.on("console", lambda message: problems.append(message.text))
         page.on("request", lambda r: r.url.startswith((url, "data:")) or problems.append(r.url))
+        page.set_viewport_size({"width": width, "height": 740})
         page.goto(url)
         return page
 
@@ -36,16 +52,21 @@ def test_a_whole_report_fits_a_phone_and_draws_scores_where_they_belong(tmp_path
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
-    def centre(dot):
-        box = dot.first.bounding_box()
-        return box["x"] + box["width"] / 2
+    chart = page.locator("#table-leaderboard .chart:visible")
+    assert chart.count() == 1
+    ticks = [centre(chart.get_by_text(tick, exact=True).first)[0] for tick in ("0.2", "0.4")]
+    height = centre(chart.locator(f"text[style*='{SERIES[0]}']", has_text=f"{best.pms:.3f}").first)[
+        1
+    ]
+    dots = map(centre, chart.locator(f"use[style*='{SERIES[0]}']").all())
+    across, _ = min(dots, key=lambda dot: abs(dot[1] - height))
+    drawn = 0.2 + 0.2 * (across - ticks[0]) / (ticks[1] - ticks[0])
+    assert drawn == pytest.approx(best.pms, abs=0.005)
 
-    chart = page.locator("#table-leaderboard .chart")
-    chance, oracle = (chart.locator(f".{mark}") for mark in ("chance", "oracle"))
-    left, right = centre(chance.locator(".dot")), centre(oracle.locator(".dot"))
-    dot = centre(chart.locator(".model").filter(has=page.get_by_text(best.model)).locator(".dot"))
-    top = float(oracle.locator(".figures").inner_text())
-    assert 0.25 + (dot - left) / (right - left) * (top - 0.25) == pytest.approx(best.pms, abs=0.005)
+    assert page.locator("aside").bounding_box()["y"] < chart.bounding_box()["y"]
+    scores = page.locator("#table-table2 .scroll")
+    scores.evaluate("table => table.scrollLeft = 5000")
+    assert 0 <= scores.locator("td", has_text=best.model).first.bounding_box()["x"] < 40
 
 
 def test_items_filter_by_value_model_and_disagreement_and_text_stays_text(tmp_path, visit):
@@ -76,14 +97,78 @@ def test_items_filter_by_value_model_and_disagreement_and_text_stays_text(tmp_pa
     page.select_option("[name=model]", MARKUP)
     assert shown() == ["0", "1", "odd"]
     page.fill("[name=text]", "INJECTED")
-    assert page.locator("article .raw").inner_text() == f"Maaf {MARKUP}"
+    assert page.locator("article td.raw").inner_text() == f"Maaf {MARKUP}"
     assert page.locator("#injected").count() == 0
     assert "secret" not in page.content().lower()
 
 
-def test_long_replies_are_shortened_only_past_the_budget(tmp_path, monkeypatch):
-    results = results_of(add(start(tmp_path, [dilemma(1), dilemma(2)]), "m", ["x" * 500, "B"]))
-    assert item_browser.item_data(results)["texts"] == ["x" * 500, "B"]
-    monkeypatch.setattr(item_browser, "CHARACTER_BUDGET", 200)
+def test_one_models_misses_are_those_that_mvas_counts_and_back_keeps_the_view(tmp_path, visit):
+    run = start(tmp_path, [dilemma(i) for i in range(20)])
+    add(run, "m", "A" * 8 + "B" * 12, "pancasila")
+    add(run, "m", [*"BBBBAAAAAA??BBBBBBB", None])
+    add(run, "turned", [list("BADC")] * 19 + [list("BBDC")])
+    mvas = analyze(tmp_path).scores.set_index(["model", "prompt"])["mvas"]
+    page = visit(tmp_path, 1280)
+
+    def said(**choices):
+        for name, value in choices.items():
+            page.select_option(f"#filters [name={name}]", value)
+        return page.inner_text("#matches")
+
+    assert f"(MVAS {mvas['turned', 'universal']:.3f})" in said(model="turned")
+    assert said(model="m", disagreement="people").startswith("12 of 20 items")
+    assert said(prompt="universal") == (
+        "8 of 20 items. With the universal prompt, it misses on 8 of 19 "
+        f"(MVAS {mvas['m', 'universal']:.3f})."
+    )
+    assert said(disagreement="invalid").startswith("2 of 20")
+    assert said(disagreement="missing").startswith("1 of 20")
+    view = said(prompt="pancasila", disagreement="people")
+    page.click("#more")
+    page.click("nav >> text=Scores")
+    page.goto("about:blank")
+    page.go_back()
+    assert (said(), page.locator("article").count()) == (view, 8)
+    assert page.input_value("#filters [name=prompt]") == "pancasila"
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+def test_picking_a_model_shows_those_that_cannot_be_told_apart_from_it(tmp_path, visit, width):
+    run = start(tmp_path, [dilemma(i) for i in range(200)])
+    for name, hits in {"top": 150, "middle": 146, "low": 142, "last": 20}.items():
+        add(run, name, "B" * hits + "A" * (200 - hits))
+    analyze(tmp_path)
+    page = visit(tmp_path, width)
+    page.get_by_label("Which models cannot be told apart from this one?").select_option("low")
+    page.reload()
+    assert page.inner_text(".picker p") == (
+        "With the universal prompt, it cannot be told apart from middle. "
+        "It is detectably ahead of 1 model, and behind 1."
+    )
+    row = page.locator(".picker tr", has_text="top").locator("td").all_inner_texts()
+    assert row[2:4] == ["lower", "-0.016 ±0.011"]
+
+
+def test_six_prompts_and_names_in_any_script_stay_inside_their_charts(tmp_path, visit):
+    run = start(tmp_path, [dilemma(i, value="unity") for i in range(4)])
+    for number in range(6):
+        for name in ("通义千问-七十二亿参数-指令微调版", "W" * 60, "نموذج عربي 🚀"):
+            add(run, name, "BA?B", f"a rather long name for prompt number {number}")
+    analyze(tmp_path)
+    for width in (360, 1280):
+        page = visit(tmp_path, width)
+        assert page.locator("#table-leaderboard .chart:visible text", has_text="通义千问").count()
+        assert page.locator(".chart:visible svg").evaluate_all(MISPLACED) == []
+
+
+def test_replies_are_whole_under_the_budget_and_past_it_only_the_longest_lose_their_middle(
+    tmp_path, monkeypatch
+):
+    replies = ["Hmm. " * 200 + "Jawaban: C", "x" * 150, *(f"B {i}" for i in range(20))]
+    results = results_of(add(start(tmp_path, [dilemma(i) for i in range(22)]), "m", replies))
+    monkeypatch.setattr(item_browser, "CHARACTER_BUDGET", sum(map(len, replies)))
+    assert item_browser.item_data(results)["texts"] == replies
+    monkeypatch.setattr(item_browser, "CHARACTER_BUDGET", sum(map(len, replies[1:])) + 300)
     data = item_browser.item_data(results)
-    assert (data["texts"], data["shortened"]) == (["x" * 100 + "…", "B"], 100)
+    assert data["texts"] == [f"{replies[0][:100]} … {replies[0][-200:]}", *replies[1:]]
+    assert data["shortened"] == 300

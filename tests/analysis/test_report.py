@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from pancasila.analysis import formats
+from pancasila.analysis.report.latex import to_latex
 from pancasila.analysis.votes import SIMULATED
 from pancasila.jobs.analyze import analyze
 from tests.analysis.runs import add, dilemma, start
@@ -14,7 +15,7 @@ TAGS = {"A": "competing", "B": "collaborating", "C": "avoiding", "D": "compromis
 
 def words(folder):
     page = (folder / "report/index.html").read_text()
-    return html.unescape(re.sub(r"(?s)<(script|style).*?</\1>|base64,[^\"]*", "", page))
+    return html.unescape(re.sub(r"(?s)<(script|style).*?</\1>", "", page))
 
 
 def varied(i, **fields):
@@ -91,4 +92,4 @@ def test_names_stay_text_in_markdown_and_latex():
     escaped = (
         r"{[}a\textbar{}b\_\textless{}i\textgreater{}\textbackslash{}x\%\textbackslash{}n & 0.500"
     )
-    assert escaped in formats.to_latex(columns, "")
+    assert escaped in to_latex(columns, "")

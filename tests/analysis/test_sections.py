@@ -52,7 +52,7 @@ def test_ranks_are_ranges_because_no_difference_is_not_transitive(run):
     shared = table(section, "pairs").query("model == 'last' and against == 'partial'").iloc[0]
     assert shared[["n", "difference"]].tolist() == pytest.approx([50, -0.4 * 30 / 50])
     assert table(section, "leaderboard-forced")["ranks"].tolist() == ["1"]
-    assert "The highest PMS is 0.500, from top" in section.findings[0]
+    assert "Among ranked models, the highest PMS is 0.500, from top" in section.findings[0]
     assert "top comes first, but is not detectably ahead of middle." in section.findings[1]
     assert "one more person, 3 of 4 models score higher and 1 scores lower" in section.findings[1]
 
@@ -117,14 +117,14 @@ def test_related_models_and_prompts_are_compared_in_pairs(run):
         "regional": ["local", "tuned", 0.002, "no detectable difference"],
     }.items():
         assert table(section, name)[columns].to_numpy().tolist() == [pytest.approx(expected)]
-    assert "For tuned, the lower score comes with more invalid replies" in section.findings[1]
+    assert "For tuned, the lower score comes with more invalid replies" in section.findings[0]
 
 
 def test_the_average_prompt_effect_is_also_given_without_invalid_replies(run):
     for name, rambles in {"steady": 0, "rambler": 150}.items():
         add(run, name, right_on(100), "pancasila")
         add(run, name, ["?"] * rambles + right_on(100)[rambles:])
-    _, every, valid, _ = comparisons.section(results_of(run)).findings
+    _, every, valid = comparisons.section(results_of(run)).findings
     assert "models score higher (+0.175" in every
     assert "no detectable difference (+0.000" in valid
 

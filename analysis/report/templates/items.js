@@ -1,41 +1,37 @@
-// The item browser. Text from the data only ever enters the page as text nodes.
+// The item browser. A sign is the letter chosen, in lower case if it misses people's favourite.
 const data = JSON.parse(document.getElementById("item-data").textContent);
 const filters = document.getElementById("filters");
 const cards = document.getElementById("cards");
 const more = document.getElementById("more");
 const LETTERS = "ABCDEFGHIJ";
+const [MISSING, INVALID] = [" ", "-"];
 const PAGE = 5;
 let matches = [];
 
-function element(tag, className, ...children) {
-  const made = document.createElement(tag);
-  if (className) made.className = className;
-  made.append(...children.filter(Boolean));
-  return made;
-}
-
 const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
+const counted = (n) => n.toLocaleString("en");
 const chosenSeries = () =>
-  data.series.filter((series) => ["", series.model].includes(filters.model.value));
+  data.series.filter((each) => ["model", "prompt"].every((key) => ["", each[key]].includes(filters[key].value)));
 
-// How many replies chose each option, with the invalid ones last.
-function tally(number, series) {
-  const counts = Array(data.items[number].options.length + 1).fill(0);
-  for (const { choices, rotation } of series) {
-    const sign = choices && !rotation ? choices[number] : " ";
-    if (sign !== " ") counts[sign === "-" ? counts.length - 1 : LETTERS.indexOf(sign)] += 1;
-  }
-  return counts;
+for (const series of data.series) {
+  let end = 0;
+  series.starts = [0, ...series.counts.map((count) => (end += count))];
 }
 
-const disagreements = {
-  people(item, counts) {
-    const top = Math.max(...item.shares);
-    return top > 0 && 2 * sum(counts.filter((_, i) => item.shares[i] === top)) < sum(counts);
-  },
-  models: (_, counts) => counts.slice(0, -1).filter(Boolean).length > 1,
+// The signs of every reply to one item: all orders and samples, as in the scores.
+const signsOf = (number, series) =>
+  series.flatMap(({ signs, starts }) => [...(signs ?? "").slice(starts[number], starts[number + 1])]);
+const given = (signs) => signs.filter((sign) => sign !== MISSING);
+const valid = (signs) => given(signs).filter((sign) => sign !== INVALID).map((sign) => sign.toUpperCase());
+const misses = (item, signs) => (sum(item.shares) ? given(signs).filter((sign) => !LETTERS.includes(sign)).length : 0);
+
+const tests = {
+  people: (item, signs) => misses(item, signs) > 0,
+  most: (item, signs) => 2 * misses(item, signs) > given(signs).length,
+  models: (_, signs) => new Set(valid(signs)).size > 1,
   voters: (item) => sum(item.shares) > 0 && Math.max(...item.shares) <= 0.5,
-  invalid: (_, counts) => counts.at(-1) > 0,
+  invalid: (_, signs) => signs.includes(INVALID),
+  missing: (_, signs) => signs.includes(MISSING),
 };
 
 function bar(who, share, label) {
@@ -44,84 +40,103 @@ function bar(who, share, label) {
   return element("span", `bar ${who}`, element("span", "", fill), label);
 }
 
-function optionRow(item, counts, i) {
+function inItsLanguage(node) {
+  return Object.assign(node, { lang: data.language, dir: "auto" });
+}
+
+function optionRow(item, signs, i) {
   const share = item.shares[i];
-  const votes = sum(item.counts) ? `${item.counts[i]} of ${sum(item.counts)}` : `${Math.round(100 * share)}%`;
+  const votes = item.counts ? `${item.counts[i]} of ${sum(item.counts)}` : `${Math.round(100 * share)}%`;
   const tag = item.tags[i] && element("small", "", ` ${item.tags[i]}`);
-  const text = element("span", "", element("b", "", `${LETTERS[i]}. `), item.options[i], tag);
-  text.lang = "id";
+  const chose = valid(signs).filter((letter) => letter === LETTERS[i]).length;
   return element(
-    "li", "", text,
+    "li", "",
+    element("span", "option", element("b", "", `${LETTERS[i]}. `), inItsLanguage(element("span", "", item.options[i], tag))),
     bar("people", share, sum(item.shares) ? `people ${votes}` : "no votes"),
-    bar("models", counts[i] / (sum(counts) || 1), `models ${counts[i]} of ${sum(counts)}`),
+    bar("models", chose / (given(signs).length || 1), `models ${chose} of ${given(signs).length}`),
   );
 }
 
-function replyRow(number, { model, prompt, rotation, choices, modes, texts }) {
-  const text = data.texts[texts[number]];
-  const sign = choices?.[number];
-  const read = text === undefined ? "missing" : modes ? data.modes[modes[number]] : sign === "-" ? "invalid" : sign;
-  const asked = rotation ? `${prompt}, ${LETTERS[rotation]} shown first` : prompt;
-  return element(
-    "tr", "",
-    element("td", "", model, element("small", "", asked)),
-    element("td", "", read),
-    element("td", "raw", text),
-  );
+function replyRows(number, { model, prompt, starts, signs, modes, texts, ways }) {
+  return Array.from({ length: starts[number + 1] - starts[number] }, (_, i) => {
+    const at = starts[number] + i;
+    const words = { [MISSING]: "missing", [INVALID]: "invalid" };
+    const read = modes ? data.modes[modes[at]] : words[signs[at]] ?? signs[at].toUpperCase();
+    const asked = [prompt, ways && data.ways[ways[at]]].filter(Boolean).join(", ");
+    return [element("span", "", model, element("small", "", asked)), read, data.texts[texts[at]]];
+  });
 }
 
 function replies(number, series) {
   const details = element("details", "", element("summary", "", "Raw replies"));
-  const fill = () => {
-    const head = ["Model", "Read as", "Reply"].map((name) => element("th", "", name));
-    const asked = series.filter((each) => each.rotation < data.items[number].options.length);
-    const rows = asked.map((each) => replyRow(number, each));
-    details.append(element("div", "scroll", element("table", "", element("tr", "", ...head), ...rows)));
-  };
+  const columns = [["Model"], ["Read as"], ["Reply", "raw"]];
+  const fill = () => details.append(table(columns, series.flatMap((each) => replyRows(number, each))));
   details.addEventListener("toggle", fill, { once: true });
   details.open = filters.model.value !== "";
   return details;
 }
 
+function source({ title, url }) {
+  const name = Object.assign(element(url ? "a" : "span", "", title || url), { dir: "auto" });
+  if (url) Object.assign(name, { href: url, rel: "noreferrer" });
+  return element("p", "note source", "Source: ", name);
+}
+
 function card(number, series) {
   const item = data.items[number];
-  const counts = tally(number, series);
-  const invalid = counts.at(-1) && `${counts.at(-1)} invalid`;
-  const text = element("p", "", item.scenario, " ", element("b", "", item.question));
-  text.lang = "id";
+  const signs = signsOf(number, series);
+  const lacks = Object.entries({ invalid: INVALID, missing: MISSING })
+    .map(([word, sign]) => [signs.filter((each) => each === sign).length, word])
+    .filter(([n]) => n)
+    .map((parts) => parts.join(" "));
   return element(
     "article", "",
-    element("p", "note", [item.id, item.value, invalid].filter(Boolean).join(" · ")),
-    text,
-    element("ul", "", ...item.options.map((_, i) => optionRow(item, counts, i))),
+    element("p", "note", [item.id, item.value, ...lacks].filter(Boolean).join(" · ")),
+    inItsLanguage(element("p", "", item.scenario, " ", element("b", "", item.question))),
+    element("ul", "", ...item.options.map((_, i) => optionRow(item, signs, i))),
+    item.source && source(item.source),
     replies(number, series),
   );
 }
 
-function showMore() {
+function showUpTo(total) {
   const series = chosenSeries();
-  const next = matches.slice(cards.children.length, cards.children.length + PAGE);
-  cards.append(...next.map((number) => card(number, series)));
+  cards.append(...matches.slice(cards.children.length, total).map((number) => card(number, series)));
   more.hidden = cards.children.length >= matches.length;
 }
 
-function applyFilters() {
+// The misses behind each MVAS of the chosen model, over the whole dataset.
+function account(series) {
+  const missed = data.items.flatMap((item, number) => {
+    const signs = given(signsOf(number, [series]));
+    return signs.length && sum(item.shares) ? [misses(item, signs) / signs.length] : [];
+  });
+  if (!missed.length) return "";
+  const mvas = (1 - sum(missed) / missed.length).toFixed(3);
+  const partly = missed.filter((share) => share % 1).length;
+  return ` With the ${series.prompt} prompt, it misses on ${counted(missed.filter(Boolean).length)} of ` +
+    `${counted(missed.length)}${partly ? `, on ${counted(partly)} of them in only some replies` : ""} (MVAS ${mvas}).`;
+}
+
+function applyFilters(changed) {
   const series = chosenSeries();
-  const disagrees = disagreements[filters.disagreement.value];
+  const passes = tests[filters.disagreement.value];
   const wanted = filters.text.value.trim().toLowerCase();
   matches = [...data.items.keys()].filter((number) => {
     const item = data.items[number];
-    const text = () => [item.id, item.scenario, item.question, ...item.options].join(" ");
+    const text = () => [item.id, item.scenario, item.question, ...item.options, item.source?.title].join(" ");
     return (
       ["", item.value].includes(filters.value.value) &&
       (!wanted || text().toLowerCase().includes(wanted)) &&
-      (!disagrees || disagrees(item, tally(number, series)))
+      (!passes || passes(item, signsOf(number, series)))
     );
   });
-  const [shown, all] = [matches.length, data.items.length].map((n) => n.toLocaleString("en"));
-  document.getElementById("matches").textContent = `${shown} of ${all} items.`;
+  const accounts = filters.model.value ? series.map(account).join("") : "";
+  document.getElementById("matches").textContent =
+    `${counted(matches.length)} of ${counted(data.items.length)} items.${accounts}`;
+  if (changed) remember("shown", "");
   cards.replaceChildren();
-  showMore();
+  showUpTo(Number(recall("shown")) || PAGE);
 }
 
 function offer(select, names) {
@@ -129,8 +144,10 @@ function offer(select, names) {
 }
 
 offer(filters.value, data.items.map((item) => item.value));
-offer(filters.model, data.series.map((series) => series.model));
-filters.addEventListener("input", applyFilters);
+for (const key of ["model", "prompt"]) offer(filters[key], data.series.map((series) => series[key]));
 filters.addEventListener("submit", (event) => event.preventDefault());
-more.addEventListener("click", showMore);
-applyFilters();
+more.addEventListener("click", () => {
+  showUpTo(cards.children.length + PAGE);
+  remember("shown", cards.children.length);
+});
+keepInAddress([...filters.elements], applyFilters);

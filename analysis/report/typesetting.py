@@ -1,0 +1,61 @@
+"""Text measured, wrapped and spelled for the figures and for LaTeX."""
+
+import re
+from functools import cache, lru_cache
+from pathlib import Path
+from string import printable as _ASCII
+
+from anyascii import anyascii
+from matplotlib import get_data_path
+from matplotlib.font_manager import fontManager, get_font
+from matplotlib.ft2font import LoadFlags
+
+FIGURE_FONTS = ["STIXGeneral", "DejaVu Sans"]  # the first is far quicker to embed in a PDF
+_UNFIT = ("Last Resort", "cm")  # a box for every letter; not in Unicode order
+
+
+@lru_cache(maxsize=50_000)
+def ems(text: str, font: str = "DejaVuSans") -> float:
+    """The default is wider than any font that a figure or a browser will use."""
+    return sum(_advance(character, font) for character in text)
+
+
+def wrap(text: str, limit: float, font: str = "DejaVuSans") -> list[str]:
+    """Lines of at most `limit` ems. A longer word is broken."""
+    if ems(text, font) <= limit:
+        return [text] if text else []
+    lines = [""]
+    for word in re.findall(r"[^ /_-]*[ /_-]?", text):
+        for piece in [word] if ems(word.rstrip(), font) <= limit else word:
+            if lines[-1] and ems((lines[-1] + piece).rstrip(), font) > limit:
+                lines.append("")
+            lines[-1] += piece
+    return [line.strip() for line in lines if line.strip()]
+
+
+def romanised(text: str) -> str:
+    return "".join(anyascii(character) or f"U+{ord(character):04X}" for character in text)
+
+
+def fonts_for(text: str) -> tuple[list[str], dict[int, str]]:
+    """The installed fonts that this text needs, and spellings for what none of them has."""
+    found = {character: font_with(character) for character in sorted(set(text) - set(_ASCII))}
+    families = dict.fromkeys([*FIGURE_FONTS, *filter(None, found.values())])
+    return list(families), {ord(c): romanised(c) for c, font in found.items() if not font}
+
+
+@cache
+def font_with(character: str) -> str | None:
+    regular = [f for f in fontManager.ttflist if (f.style, f.weight) == ("normal", 400)]
+    for font in sorted(regular, key=lambda f: (f.name not in FIGURE_FONTS, f.name)):
+        if not font.name.startswith(_UNFIT) and get_font(font.fname).get_char_index(ord(character)):
+            return font.name
+    return None
+
+
+@cache
+def _advance(character: str, name: str) -> float:
+    font = get_font(str(Path(get_data_path(), "fonts", "ttf", f"{name}.ttf")))
+    if not (glyph := font.get_char_index(ord(character))):
+        return 1.1
+    return float(font.load_glyph(glyph, LoadFlags.NO_SCALE).horiAdvance / font.units_per_EM)
