@@ -13,8 +13,8 @@ from pancasila.backends.client import (
     call_errors,
     count,
     makers_headers,
-    model_params,
 )
+from pancasila.backends.params import sent_params
 from pancasila.provider import Provider
 from pancasila.request import Finish, Request
 
@@ -27,7 +27,7 @@ _FINISHES: dict[str, Finish] = {
 
 
 def body(request: Request, refused: Collection[Setting]) -> Json:
-    settings = model_params(request, refused) | {"max_tokens": request.max_tokens}
+    settings = sent_params(request, refused) | {"max_tokens": request.max_tokens}
     if request.schema and "schema" not in refused:
         output = {"format": {"type": "json_schema", "schema": request.schema}}
         settings["output_config"] = settings.get("output_config", {}) | output

@@ -1,8 +1,9 @@
 """What an API's file supplies: a pure `body`, a pure `parse`, and a `Client` to carry them."""
 
+import json
 import os
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from importlib import import_module
@@ -13,8 +14,9 @@ from pancasila.provider import Provider
 from pancasila.request import Finish, Request
 
 Json = dict[str, Any]
-Setting = Literal["cap_field", "logprobs", "schema", "thinking", "temperature"]
+Setting = Literal["cap_field", "top_logprobs", "logprobs", "schema", "thinking", "temperature"]
 """What a request can do without, when a model refuses it."""
+FEW_LOGPROBS = 5
 MALFORMED = ValueError, LookupError, TypeError, AttributeError
 """What `parse` raises, beside CallError, for a response of the wrong shape."""
 
@@ -92,6 +94,10 @@ def open_client(provider: Provider, key: str | None) -> Client:
     return api_of(provider).Client(provider, key or "none")
 
 
+def top_logprobs(provider: Provider, refused: Collection[Setting]) -> int:
+    return min(provider.top_logprobs, FEW_LOGPROBS if "top_logprobs" in refused else 1000)
+
+
 def count(usage: Any, *names: str) -> int:
     """The sum of these counts of tokens. Junk is 0, since it must not cost a paid reply."""
     if not isinstance(usage, dict):
@@ -100,21 +106,15 @@ def count(usage: Any, *names: str) -> int:
     return sum(int(text) for text in found if text.isdecimal() and len(text) < 9)
 
 
-def model_params(request: Request, refused: Collection[Setting]) -> dict[str, Any]:
-    """The temperature and the roster's `params`, less what this model has refused."""
-    model = request.model
-    params = model.all_params
-    if "thinking" in refused:
-        params = {n: p for n, p in params.items() if "think" not in n and "reasoning" not in n}
-    if model.temperature != "default" and "temperature" not in refused:
-        params["temperature"] = model.temperature
-    return params
-
-
-def status_error(status: int, body: Any, headers: Any) -> CallError:
+def status_error(status: int, body: Any, headers: Mapping[str, str]) -> CallError:
     """All three APIs put their message at `error.message`; proxies put it anywhere."""
     error = body.get("error", body) if isinstance(body, dict) else body
     message = error.get("message", error) if isinstance(error, dict) else error
+    metadata = error.get("metadata") if isinstance(error, dict) else None
+    if isinstance(metadata, dict) and (raw := metadata.get("raw")):  # a router's upstream error
+        with suppress(ValueError, TypeError):
+            raw = json.loads(raw)
+        message = f"{message}: {status_error(status, raw, {}).message}"
     return CallError(str(message), status, error, {n.lower(): v for n, v in headers.items()})
 
 

@@ -29,7 +29,9 @@ _NO_CREDIT = re.compile(
     r"insufficient_quota|credit.balance|(spend|usage).limit|credits are depleted|PerDay", re.I
 )
 _NO_ACCESS = re.compile(r"API.key.(not.valid|invalid|expired)|model.not.(found|exist)", re.I)
-_BLOCKED = re.compile(r"content_filter|content_policy_violation|invalid_prompt")
+_BLOCKED = re.compile(
+    r"content_filter|content_policy_violation|invalid_prompt|flagged_input|input was flagged"
+)
 _CAP = r"max_(completion_|output_)?tokens"
 _CAP_TOO_SMALL = re.compile(
     rf"output limit was reached|{_CAP}.*(below minimum|at least \d+\W*$|>= ?\d)"
@@ -37,13 +39,15 @@ _CAP_TOO_SMALL = re.compile(
 _UNKNOWN = r"unsupported|not supported|unrecognized|unknown|not permitted"
 _REFUSALS: dict[Setting, re.Pattern[str]] = {
     "cap_field": re.compile(rf"^(?=.*{_CAP})(?=.*({_UNKNOWN}))", re.I | re.S),
+    "top_logprobs": re.compile(r"logprobs.*\d", re.I | re.S),
     "logprobs": re.compile(r"logprobs", re.I),
     "schema": re.compile(r"response_format|json_?schema|output_config|json mode", re.I),
     "thinking": re.compile(r"thinking|reasoning|思考", re.I),
     "temperature": re.compile(r"temperature|anthropic-version", re.I),
 }
 _PLAIN_REFUSAL = re.compile(
-    rf"{_UNKNOWN}|not (support|enabled|allowed)|deprecated|invalid|must be|only", re.I
+    rf"{_UNKNOWN}|not (support|enabled|allowed)|deprecated|invalid|must be|only|less than|at most",
+    re.I,
 )
 
 
@@ -56,8 +60,14 @@ def classify(error: CallError, provider: Provider) -> Fault:
         return Fault.LOST
     if status >= 500 or status in (408, 409):
         return Fault.FATAL if _too_long(error) else Fault.SERVER
-    if status == 400 and (_BLOCKED.search(said) or _names(error, provider.blocked_codes)):
+    if status in (200, 400, 403) and (
+        _BLOCKED.search(said) or _names(error, provider.blocked_codes)
+    ):
         return Fault.BLOCKED
+    if status == 403 and _REFUSALS["logprobs"].search(error.message):
+        return Fault.REJECTED
+    if status == 402 and retry_after(error) is not None and not _too_long(error):
+        return Fault.THROTTLED  # calls in flight hold the credit for a moment
     if status in (401, 402, 403, 404, 410) or _names(error, provider.quota_codes):
         return Fault.FATAL
     if _NO_ACCESS.search(said) or (
@@ -66,6 +76,8 @@ def classify(error: CallError, provider: Provider) -> Fault:
         return Fault.FATAL
     if status == 429:
         return Fault.FATAL if _too_long(error) else Fault.THROTTLED
+    if status == 200:
+        return Fault.LOST
     return Fault.CAP_TOO_SMALL if _CAP_TOO_SMALL.search(error.message) else Fault.REJECTED
 
 

@@ -15,9 +15,10 @@ from pancasila.backends.client import (
     Setting,
     connection_error,
     count,
-    model_params,
     status_error,
+    top_logprobs,
 )
+from pancasila.backends.params import sent_params
 from pancasila.provider import Provider
 from pancasila.request import Finish, Request
 
@@ -37,10 +38,13 @@ _BESIDE_THE_CONFIG = "safetySettings", "tools", "toolConfig", "labels", "service
 
 
 def body(request: Request, refused: Collection[Setting]) -> Json:
-    config = {to_camel(name): param for name, param in model_params(request, refused).items()}
+    config = {to_camel(name): param for name, param in sent_params(request, refused).items()}
     config["maxOutputTokens"] = request.max_tokens
     if request.logprobs and "logprobs" not in refused:
-        config |= {"responseLogprobs": True, "logprobs": request.model.provider.top_logprobs}
+        config |= {
+            "responseLogprobs": True,
+            "logprobs": top_logprobs(request.model.provider, refused),
+        }
     if request.schema and "schema" not in refused:
         config |= {"responseMimeType": "application/json", "responseJsonSchema": request.schema}
     beside = {name: config.pop(name) for name in _BESIDE_THE_CONFIG if name in config}
@@ -79,10 +83,17 @@ class Client:
 
         options = genai.types.HttpOptions(
             base_url=provider.base_url,
-            api_version="v1beta",  # where preview models are known to be served
+            # Beta is where preview models are known to be served.
+            api_version=provider.api_version or ("v1beta1" if provider.vertex else "v1beta"),
             retry_options=genai.types.HttpRetryOptions(attempts=1),
         )
-        self.sdk = genai.Client(vertexai=False, api_key=key, http_options=options)
+        self.sdk = genai.Client(
+            vertexai=provider.vertex,
+            api_key=None if provider.project and not provider.key_env else key,
+            project=provider.project,
+            location=provider.location if provider.project else None,
+            http_options=options,
+        )
 
     async def send(self, model_id: str, body: Json) -> Response:
         settings = {name: part for name, part in body.items() if name != "contents"}
@@ -119,6 +130,7 @@ class Client:
 def call_errors() -> Iterator[None]:
     import aiohttp
     import httpx2
+    from google.auth import exceptions as auth
     from google.genai import errors
 
     try:
@@ -126,5 +138,9 @@ def call_errors() -> Iterator[None]:
     except errors.APIError as error:
         headers = getattr(error.response, "headers", {})
         raise status_error(error.code, error.details, headers) from None
+    except auth.TransportError as error:
+        raise CallError(f"Google's sign-in could not be reached: {error}", sent=False) from None
+    except auth.GoogleAuthError as error:
+        raise CallError(f"no Google Cloud credentials: {error}", status=401) from None
     except (aiohttp.ClientError, httpx2.HTTPError, OSError) as error:  # these arrive unwrapped
         raise connection_error(error) from None

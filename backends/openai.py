@@ -1,9 +1,11 @@
 """OpenAI's chat completions, and every server that speaks them."""
 
 import json
+import re
 from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import Any
+from urllib.parse import quote
 
 from pancasila.backends.client import (
     CallError,
@@ -15,8 +17,10 @@ from pancasila.backends.client import (
     call_errors,
     count,
     makers_headers,
-    model_params,
+    status_error,
+    top_logprobs,
 )
+from pancasila.backends.params import sent_params
 from pancasila.provider import Provider
 from pancasila.request import Finish, Request
 
@@ -35,11 +39,11 @@ _OTHER_CAP_FIELD = {"max_tokens": "max_completion_tokens", "max_completion_token
 
 
 def body(request: Request, refused: Collection[Setting]) -> Json:
-    provider, settings = request.model.provider, model_params(request, refused)
+    provider, settings = request.model.provider, sent_params(request, refused)
     cap = _OTHER_CAP_FIELD[provider.cap_field] if "cap_field" in refused else provider.cap_field
     settings[cap] = request.max_tokens
     if request.logprobs and "logprobs" not in refused:
-        settings |= {"logprobs": True, "top_logprobs": provider.top_logprobs}
+        settings |= {"logprobs": True, "top_logprobs": top_logprobs(provider, refused)}
     if request.schema and "schema" not in refused:
         if provider.json_mode == "schema":
             schema = {"name": "reply", "schema": request.schema, "strict": True}
@@ -50,7 +54,11 @@ def body(request: Request, refused: Collection[Setting]) -> Json:
 
 
 def parse(response: Json) -> Completion:
-    choice = response["choices"][0]
+    choice = (response.get("choices") or [{}])[0]
+    if error := response.get("error") or choice.get("error"):
+        # A router has sent its 200 before the model fails. Only a 4xx is surely not billed.
+        code = count(error, "code")
+        raise status_error(code if 400 <= code < 500 else 200, error, {})
     message, reason = choice["message"], choice.get("finish_reason") or ""
     if reason in _SERVER_FAILED or not (reason or message.get("content") or message.get("refusal")):
         raise CallError(f'the server gave up, with finish reason "{reason}"')
@@ -78,14 +86,26 @@ def parse(response: Json) -> Completion:
     )
 
 
+def completions_url(provider: Provider, model_id: str) -> str:
+    """Whole, or the SDK would join and parse it twice for each call."""
+    url = str(provider.base_url).rstrip("/")
+    if provider.api_version and not re.search(r"/(deployments/[^/]+|v1|models)$", url):
+        url = f"{url.removesuffix('/openai')}/openai/deployments/{quote(model_id, safe='')}"
+    return f"{url}/chat/completions"
+
+
+def key_headers(provider: Provider, key: str) -> dict[str, str]:
+    azure = {"api-key": key} if provider.api_version else {}
+    return {"Authorization": f"Bearer {key}", **azure}
+
+
 class Client:
     def __init__(self, provider: Provider, key: str) -> None:
         import httpx2
         import openai
 
         self._package, self._raw = openai, httpx2.Response
-        # Whole, or the SDK would join and parse it twice for each call.
-        self._url = f"{str(provider.base_url).rstrip('/')}/chat/completions"
+        self._provider = provider
         omitted: Any = dict.fromkeys(_PLATFORM_HEADERS + makers_headers(provider), openai.omit)
         self.sdk = openai.AsyncOpenAI(
             api_key=key,
@@ -93,14 +113,18 @@ class Client:
             max_retries=0,
             timeout=httpx2.Timeout(None, connect=10),  # the backend times the whole call
             http_client=openai.DefaultAioHttpClient(),
-            default_headers=omitted | {"Authorization": f"Bearer {key}"},
+            default_headers=omitted | key_headers(provider, key),
+            default_query={"api-version": provider.api_version} if provider.api_version else None,
         )
 
     async def send(self, model_id: str, body: Json) -> Response:
         with call_errors(self._package):
             # `create` would spend longer building typed objects than on the call itself.
             response = await self.sdk.post(
-                self._url, cast_to=self._raw, body=body, options={"security": {"bearer_auth": True}}
+                completions_url(self._provider, model_id),
+                cast_to=self._raw,
+                body=body,
+                options={"security": {"bearer_auth": True}},
             )
         return Response(json.loads(response.content), response.headers)
 

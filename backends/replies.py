@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from pancasila.backends.client import (
+    FEW_LOGPROBS,
     CallError,
     Completion,
     Json,
@@ -12,12 +13,14 @@ from pancasila.backends.client import (
     without_key,
 )
 from pancasila.backends.faults import Fault, classify
+from pancasila.backends.params import departures_in
 from pancasila.model import canonical_json
 from pancasila.request import Finish, Reply, Request
 
 _DEPARTURES: dict[Setting, str] = {
     "cap_field": "token cap sent under its other name",
     "temperature": "temperature refused",
+    "top_logprobs": f"only {FEW_LOGPROBS} log-probabilities",
     "logprobs": "log-probabilities refused",
     "schema": "JSON schema refused",
     "thinking": "thinking switch refused",
@@ -50,7 +53,7 @@ def make_reply(
         output_tokens=output_tokens,
         served_model=whole_characters(str(completion.served_model)),
         sent=canonical_json({n: part for n, part in body.items() if n not in _NOT_SETTINGS}),
-        departures=(*request.departures, *departures),
+        departures=(*request.departures, *departures_in(request.model), *departures),
         logprobs=tuple((whole_characters(token), float(p)) for token, p in completion.logprobs),
     )
 

@@ -1,7 +1,8 @@
 """An API or an engine that serves models, and its limits."""
 
 import os
-from typing import Annotated, Any, Literal
+import re
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -12,6 +13,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     field_validator,
+    model_validator,
 )
 
 VariableName = Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")]  # never a pasted key
@@ -36,6 +38,12 @@ class Provider(Served):
     base_url: str | None = Field(default=None, pattern=r"^https?://[^@?\s]+$")
     key_env: tuple[VariableName, ...] = ()
     """Environment variables that may hold the key. The first that is set wins."""
+    api_version: str | None = Field(default=None, pattern=r"^[\w.-]+$")
+    """Azure's `api-version`; for Gemini, the version in the address."""
+    vertex: bool = False
+    """Gemini on Vertex AI: with a key, or with a `project` and Google Cloud's credentials."""
+    project: str | None = Field(default=None, pattern=r"^[\w.:-]+$")
+    location: str = Field(default="global", pattern=r"^[\w-]+$")
     cap_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     json_mode: Literal["schema", "object", "none"] = "schema"
     top_logprobs: NonNegativeInt = 20
@@ -54,6 +62,30 @@ class Provider(Served):
     @classmethod
     def _one_or_many(cls, names: object) -> object:
         return (names,) if isinstance(names, str) else names
+
+    @model_validator(mode="before")
+    @classmethod
+    def _cloud_defaults(cls, given: Any) -> Any:
+        """Azure shows an address with its version, and neither cloud has the maker's batches."""
+        if not isinstance(given, dict):
+            return given
+        pasted = r"(.*?)(?:/chat/completions)?\?api-version=([\w.-]+)"
+        if found := re.fullmatch(pasted, str(given.get("base_url"))):
+            given = {"api_version": found[2]} | given | {"base_url": found[1]}
+        if given.get("project"):
+            given = {"vertex": True} | given
+        azure = given.get("api") == "openai" and given.get("api_version")
+        return {"batch": False} | given if azure or given.get("vertex") else given
+
+    @model_validator(mode="after")
+    def _fields_fit_the_api(self) -> Self:
+        if (self.vertex or self.project) and not (self.api == "gemini" and self.vertex):
+            raise ValueError('project and vertex = true are for api = "gemini" on Vertex AI')
+        if self.vertex and not (self.project or self.key_env):
+            raise ValueError("Vertex AI needs a project, or a key_env")
+        if self.api_version and self.api not in ("openai", "gemini"):
+            raise ValueError('api_version is for api = "openai" (Azure) or "gemini"')
+        return self
 
     def key(self) -> str | None:
         """Read when needed and never kept, so that no record can hold it."""

@@ -6,10 +6,8 @@ from email.utils import formatdate
 from itertools import chain, repeat
 
 import pytest
-import tenacity
 from aiohttp import web
 
-from pancasila.backends import api as api_module
 from pancasila.backends import outage
 from pancasila.backends.api import ATTEMPTS, FAILURES_IN_A_ROW, ApiBackend
 from pancasila.backends.client import CallError, open_client
@@ -22,11 +20,7 @@ from tests.stand_ins.provider import DROP, Provider, Say, error
 
 APIS = ["openai", "anthropic", "gemini"]
 KEY = "sk-secret-123456"
-
-
-@pytest.fixture(autouse=True)
-def no_backoff(monkeypatch):
-    monkeypatch.setattr(api_module, "_BACKOFF", tenacity.wait_none())
+pytestmark = pytest.mark.usefixtures("no_backoff")
 
 
 def ask(model, count=1, key=KEY, retry_lost=True, **settings):

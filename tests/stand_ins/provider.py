@@ -21,6 +21,7 @@ class Call:
     prompt: str
     body: dict
     headers: dict
+    path: str = ""
     time: float = field(default_factory=time.monotonic)
 
     @property
@@ -91,9 +92,11 @@ class Provider:
 
     async def _start(self):
         app = web.Application()
-        app.router.add_post("/{api:openai}/v1/chat/completions", self._complete)
+        app.router.add_post("/{api:openai}/{route:.*}/chat/completions", self._complete)
         app.router.add_post("/{api:anthropic}/v1/messages", self._complete)
-        app.router.add_post("/{api:gemini}/v1beta/models/{model}:generateContent", self._complete)
+        app.router.add_post(
+            "/{api:gemini}/{route:.*}/models/{model}:generateContent", self._complete
+        )
         app.router.add_get("/{api}/{version}/models", self._list)
         self._runner = web.AppRunner(
             app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True
@@ -104,10 +107,10 @@ class Provider:
     async def _complete(self, request):
         api, body = request.match_info["api"], json.loads(await request.read())
         if api == "gemini":
-            model, prompt = request.match_info["model"], body["contents"][0]["parts"][0]["text"]
+            model, prompt = request.match_info["model"], body["contents"][-1]["parts"][0]["text"]
         else:
             model, prompt = body["model"], body["messages"][-1]["content"]
-        self.calls.append(call := Call(api, model, prompt, body, request.headers))
+        self.calls.append(call := Call(api, model, prompt, body, request.headers, request.path_qs))
         said = self.respond(call)
         said = await said if inspect.isawaitable(said) else said
         if said is DROP:
