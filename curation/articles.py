@@ -38,7 +38,7 @@ class ArticleSource:
     def add_articles(self, rows: Sequence[Row]) -> Iterator[Row]:
         return _in_threads(self._with_article, rows)
 
-    def why_not_runnable(self, row: Row) -> str | None:
+    def why_no_article(self, row: Row) -> str | None:
         """Why this title has no article, where that is known without fetching."""
         if self._saved(row) or (self._fetches and row["url"]):
             return None
@@ -51,7 +51,7 @@ class ArticleSource:
         """
         by_host: dict[str, list[Row]] = defaultdict(list)
         for row in sorted(rows, key=lambda row: row["id"]):  # ids are hashes: a fixed shuffle
-            if not self.obstacle(row):
+            if not self.why_no_article(row):
                 by_host["" if self._saved(row) else urlsplit(row["url"]).netloc].append(row)
         if dry_run and by_host:
             return {}
@@ -85,8 +85,8 @@ class ArticleSource:
         return failure
 
     def _with_article(self, row: Row) -> Row:
-        if obstacle := self.obstacle(row):
-            return row | {"dropped": obstacle}
+        if cause := self.why_no_article(row):
+            return row | {"dropped": cause}
         try:
             return row | self._article(row)
         except Gone as error:

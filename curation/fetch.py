@@ -9,12 +9,12 @@ import threading
 import time
 import zlib
 from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 from urllib.parse import urljoin, urlsplit
 
-import requests
+import httpx2
 import tenacity
-import urllib3
 from protego import Protego
 from trafilatura import html2txt
 from trafilatura.utils import decode_file
@@ -75,9 +75,9 @@ class Fetcher:
         self._cache, self._settings, self._offline = cache / "v1", settings, offline
         self._hosts: dict[str, _Host] = {}
         self._closed = threading.Event()
-        self._session = requests.Session()
         about = "; ".join(filter(None, ["research crawler", settings.contact]))
-        self._session.headers["User-Agent"] = f"{AGENT}/{__version__} ({about})"
+        agent = f"{AGENT}/{__version__} ({about})"
+        self._client = httpx2.Client(headers={"User-Agent": agent}, timeout=settings.timeout)
 
     def get(self, url: str) -> Page:
         name = _cache_name(url)
@@ -97,7 +97,7 @@ class Fetcher:
     def close(self) -> None:
         """Threads that wait for their turn give up at once."""
         self._closed.set()
-        self._session.close()
+        self._client.close()
 
     def _follow(self, url: str, obey: bool) -> Page:
         for _ in range(_MAX_REDIRECTS + 1):
@@ -159,14 +159,12 @@ class Fetcher:
         if host.stopped:
             raise Stopped(host.stopped)
         self._wait(host.free_at)
-        timeout = self._settings.timeout
         try:
-            # Sent through the adapter, because a session reads a redirect's body without limit.
-            request = self._session.prepare_request(requests.Request("GET", url))
-            options = self._session.merge_environment_settings(url, {}, True, None, None)
-            with self._session.get_adapter(url).send(request, timeout=timeout, **options) as reply:
-                text = _read(reply, time.monotonic() + timeout)
-        except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+            with self._client.stream("GET", url) as reply:
+                text = _read(reply, time.monotonic() + self._settings.timeout)
+        except (httpx2.InvalidURL, UnicodeError):
+            raise Gone("not a web address") from None
+        except httpx2.HTTPError as error:
             raise _Busy(type(error).__name__) from None
         finally:
             host.free_at = time.monotonic() + host.delay
@@ -180,7 +178,7 @@ class Fetcher:
                 raise _stop(host, f"asks us to stay away for {wait / 60:.0f} minutes")
             host.free_at = max(host.free_at, time.monotonic() + wait)
             raise _Busy(f"HTTP {status}", too_fast=status == 429)
-        if reply.is_redirect:
+        if reply.has_redirect_location:
             return resolve(url, reply.headers["Location"]), ""
         if status >= 400:
             raise Gone(f"HTTP {status}")
@@ -200,28 +198,31 @@ def _stop(host: _Host, cause: str) -> Stopped:
     return Stopped(host.stopped)
 
 
-def _read(reply: requests.Response, deadline: float) -> str:
+def _read(reply: httpx2.Response, deadline: float) -> str:
     body = bytearray()
-    while chunk := reply.raw.read1(65536, decode_content=True):
+    for chunk in reply.iter_bytes():
         body += chunk
         if len(body) > MAX_PAGE_BYTES:
             raise Gone(f"is larger than {MAX_PAGE_BYTES:,} bytes")
         if time.monotonic() > deadline:
-            raise requests.Timeout
+            raise httpx2.ReadTimeout("the page came too slowly")
     return str(decode_file(bytes(body)))
 
 
-def _is_challenge(reply: requests.Response, text: str) -> bool:
+def _is_challenge(reply: httpx2.Response, text: str) -> bool:
     """A challenge may come as a 2xx. An article that only mentions one has text of its own."""
     if "x-amzn-waf-action" in reply.headers or reply.headers.get("cf-mitigated") == "challenge":
         return True
     return bool(_CHALLENGE.search(text)) and (reply.status_code != 200 or len(html2txt(text)) < 300)
 
 
-def _retry_after(reply: requests.Response) -> float:
+def _retry_after(reply: httpx2.Response) -> float:
+    wait = reply.headers.get("Retry-After", "")
     try:
-        return urllib3.Retry().parse_retry_after(reply.headers.get("Retry-After", "0"))
-    except urllib3.exceptions.InvalidHeader:
+        return (
+            int(wait) if wait.isdigit() else parsedate_to_datetime(wait).timestamp() - time.time()
+        )
+    except ValueError:
         return 0
 
 

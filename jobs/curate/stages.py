@@ -95,7 +95,7 @@ class Stages:
     def classify(self, table: pa.Table) -> Step:
         stage, check = self._classifier, self.config.articles.check
         titles = [
-            row | {"dropped": self._source.obstacle(row) if check else None}
+            row | {"dropped": self._source.why_no_article(row) if check else None}
             for row in table.slice(0, self.limit).to_pylist()
         ]
         held_out = [{"title": t, "label": label} for t, label in stage.held_out.items()]
