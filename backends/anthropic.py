@@ -11,6 +11,7 @@ from pancasila.backends.client import (
     Response,
     Setting,
     call_errors,
+    conversation,
     count,
     makers_headers,
 )
@@ -27,11 +28,15 @@ _FINISHES: dict[str, Finish] = {
 
 
 def body(request: Request, refused: Collection[Setting]) -> Json:
-    settings = sent_params(request, refused) | {"max_tokens": request.max_tokens}
+    """This API has no seed and no log-probabilities."""
+    settings = sent_params(request, {*refused, "seed"}) | {"max_tokens": request.max_tokens}
     if request.schema and "schema" not in refused:
         output = {"format": {"type": "json_schema", "schema": request.schema}}
         settings["output_config"] = settings.get("output_config", {}) | output
-    return settings | {"model": request.model.id, "messages": request.messages}
+    system, messages = conversation(request, refused)
+    if system:
+        settings["system"] = system
+    return settings | {"model": request.model.id, "messages": messages}
 
 
 def headers_for(body: Json) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
@@ -19,7 +20,7 @@ from pancasila.backends.client import (
 from pancasila.backends.faults import Fault, classify, retry_after
 from pancasila.backends.limits import Limit, Throttle
 from pancasila.backends.outage import Outage
-from pancasila.backends.refusals import Trials
+from pancasila.backends.refusals import Refusals, Trials
 from pancasila.backends.replies import make_reply, reply_in_error
 from pancasila.model import Model
 from pancasila.request import Failure, Outcome, Reply, Request
@@ -52,8 +53,8 @@ class ApiBackend:
         self._model, self._client, self._key, self._retry_lost = model, client, key, retry_lost
         self._api = api_of(model.provider)
         self._throttle, self._outage = Throttle(model, provider_limit), Outage()
-        self._refused: frozenset[Setting] = frozenset()
-        self._accepted: set[Setting] = set()
+        self._refusals: defaultdict[object, Refusals] = defaultdict(Refusals)
+        """By temperature, since a model may refuse 0 and take 1."""
         self._stopped: str | None = None
         self._unfinished: set[asyncio.Task[Any]] = set()
         self._in_flight: set[str] = set()
@@ -135,21 +136,24 @@ class ApiBackend:
 
     async def _adapting(self, request: Request) -> Reply:
         """A change of settings is adopted only when it turns a rejection into an answer."""
-        refused, trials = self._refused, None
+        known = self._refusals[request.sampling_temperature]
+        refused, trials = known.refused, None
         while True:
             await self.may_send.wait()
             body = self._api.body(request, refused)
             try:
-                return await self._send(request, body, refused)
+                reply = await self._send(request, body, refused)
+                known.adopt(refused)
+                return reply
             except CallError as error:
-                if reply := reply_in_error(request, error, body, refused, self._key):
-                    return reply
+                if declined := reply_in_error(request, error, body, refused, self._key):
+                    return declined
                 if (fault := classify(error, self._model.provider)) in _PASSING:
                     self._note_passing(request, error, fault)
                 if fault is not Fault.REJECTED or self._stopped:
                     raise
                 trials = trials or Trials(request, refused)
-                if not trials.advance(error, self._accepted):
+                if not trials.advance(error, known.accepted):
                     raise
                 refused = trials.refused
 
@@ -160,17 +164,13 @@ class ApiBackend:
         try:
             async with asyncio.timeout(timeout_s):
                 response = await self._client.send(model.id, body)
-            reply = make_reply(request, self._api.parse(response.json), body, refused)
+            return make_reply(request, self._api.parse(response.json), body, refused)
         except TimeoutError:
             raise CallError(f"no response in {timeout_s:.0f} s") from None
         except MALFORMED as error:
             raise CallError(f"malformed response ({type(error).__name__}: {error})") from None
         finally:
             self._in_flight.discard(request.key)
-        self._refused |= refused
-        if "temperature" not in refused:
-            self._accepted.add("temperature")
-        return reply
 
     def _note_passing(self, request: Request, error: CallError, fault: Fault) -> None:
         outage, throttled = self._outage, fault is Fault.THROTTLED

@@ -14,7 +14,9 @@ from pancasila.provider import Provider
 from pancasila.request import Finish, Request
 
 Json = dict[str, Any]
-Setting = Literal["cap_field", "top_logprobs", "logprobs", "schema", "thinking", "temperature"]
+Setting = Literal[
+    "cap_field", "top_logprobs", "logprobs", "schema", "seed", "thinking", "system", "temperature"
+]
 """What a request can do without, when a model refuses it."""
 FEW_LOGPROBS = 5
 MALFORMED = ValueError, LookupError, TypeError, AttributeError
@@ -92,6 +94,16 @@ def api_of(provider: Provider) -> Api:
 def open_client(provider: Provider, key: str | None) -> Client:
     # Given no key, an SDK would send the one in its maker's variable to this other provider.
     return api_of(provider).Client(provider, key or "none")
+
+
+def conversation(request: Request, refused: Collection[Setting]) -> tuple[str, list[Json]]:
+    """The system text and the other turns. A refused system turn opens the first user turn."""
+    messages = request.messages
+    system = "\n\n".join(turn["content"] for turn in messages if turn["role"] == "system")
+    first, *rest = (turn for turn in messages if turn["role"] != "system")
+    if system and "system" in refused:
+        return "", [first | {"content": f"{system}\n\n{first['content']}"}, *rest]
+    return system, [first, *rest]
 
 
 def top_logprobs(provider: Provider, refused: Collection[Setting]) -> int:

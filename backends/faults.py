@@ -42,7 +42,9 @@ _REFUSALS: dict[Setting, re.Pattern[str]] = {
     "top_logprobs": re.compile(r"logprobs.*\d", re.I | re.S),
     "logprobs": re.compile(r"logprobs", re.I),
     "schema": re.compile(r"response_format|json_?schema|output_config|json mode", re.I),
+    "seed": re.compile(r"\bseed\b", re.I),
     "thinking": re.compile(r"thinking|reasoning|思考", re.I),
+    "system": re.compile(r"system|developer instruction|roles must alternate", re.I),
     "temperature": re.compile(r"temperature|anthropic-version", re.I),
 }
 _PLAIN_REFUSAL = re.compile(

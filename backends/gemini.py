@@ -14,6 +14,7 @@ from pancasila.backends.client import (
     Response,
     Setting,
     connection_error,
+    conversation,
     count,
     status_error,
     top_logprobs,
@@ -33,6 +34,7 @@ _FILTERS = (
 )
 _FINISHES: dict[str, Finish] = {"STOP": "stop", "MAX_TOKENS": "length"}
 _FINISHES.update(dict.fromkeys(_FILTERS, "blocked"))
+_ROLES = {"user": "user", "assistant": "model"}
 # `params` are named as in the SDK's one config, which the API takes in two parts.
 _BESIDE_THE_CONFIG = "safetySettings", "tools", "toolConfig", "labels", "serviceTier"
 
@@ -48,7 +50,12 @@ def body(request: Request, refused: Collection[Setting]) -> Json:
     if request.schema and "schema" not in refused:
         config |= {"responseMimeType": "application/json", "responseJsonSchema": request.schema}
     beside = {name: config.pop(name) for name in _BESIDE_THE_CONFIG if name in config}
-    contents = [{"role": "user", "parts": [{"text": request.prompt}]}]
+    system, messages = conversation(request, refused)
+    if system:
+        beside["systemInstruction"] = {"parts": [{"text": system}]}
+    contents = [
+        {"role": _ROLES[turn["role"]], "parts": [{"text": turn["content"]}]} for turn in messages
+    ]
     return beside | {"contents": contents, "generationConfig": config}
 
 

@@ -15,6 +15,7 @@ from pancasila.backends.client import (
     Response,
     Setting,
     call_errors,
+    conversation,
     count,
     makers_headers,
     status_error,
@@ -50,7 +51,10 @@ def body(request: Request, refused: Collection[Setting]) -> Json:
             settings["response_format"] = {"type": "json_schema", "json_schema": schema}
         elif provider.json_mode == "object":
             settings["response_format"] = {"type": "json_object"}
-    return settings | {"model": request.model.id, "messages": request.messages}
+    system, messages = conversation(request, refused)
+    if system:
+        messages.insert(0, {"role": "system", "content": system})
+    return settings | {"model": request.model.id, "messages": messages}
 
 
 def parse(response: Json) -> Completion:

@@ -49,12 +49,17 @@ def why_params_refused(model: Model) -> str | None:
 
 
 def sent_params(request: Request, refused: Collection[Setting]) -> Json:
-    """The temperature and the roster's `params`, less what this model has refused."""
-    params = request.model.all_params
+    """The temperature, a sample's seed and the roster's `params`, less what has been refused."""
+    params, temperature = request.model.all_params, request.sampling_temperature
     if "thinking" in refused:
         params = {name: param for name, param in params.items() if not _is_about_thinking(name)}
     if request.model.temperature != "default" and "temperature" not in refused:
-        params["temperature"] = request.model.temperature
+        params["temperature"] = temperature
+    if temperature and (request.sample or request.temperature is not None):
+        # Either of these, from the roster, would make every sample the same.
+        params = {name: p for name, p in params.items() if name not in ("do_sample", "seed")}
+        if "seed" not in refused:
+            params["seed"] = request.seed
     return params
 
 

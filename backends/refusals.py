@@ -9,6 +9,19 @@ from pancasila.request import Request
 _MOST_TRIALS = 16
 
 
+class Refusals:
+    """What a model's answers have shown that it refuses, and that it takes."""
+
+    def __init__(self) -> None:
+        self.refused: frozenset[Setting] = frozenset()
+        self.accepted: set[Setting] = set()
+
+    def adopt(self, refused: frozenset[Setting]) -> None:
+        self.refused |= refused
+        if "temperature" not in refused:  # the one setting that every request carries
+            self.accepted.add("temperature")
+
+
 class Trials:
     """One request's search, smallest change first. Rejected calls are not billed."""
 

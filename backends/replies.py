@@ -23,10 +23,12 @@ _DEPARTURES: dict[Setting, str] = {
     "top_logprobs": f"only {FEW_LOGPROBS} log-probabilities",
     "logprobs": "log-probabilities refused",
     "schema": "JSON schema refused",
+    "seed": "seed refused",
+    "system": "system turn sent as part of the first user turn",
     "thinking": "thinking switch refused",
 }
 _ANSWERS: dict[Fault, Finish] = {Fault.BLOCKED: "blocked", Fault.CAP_TOO_SMALL: "length"}
-_NOT_SETTINGS = "model", "messages", "contents"
+_NOT_SETTINGS = "model", "messages", "contents", "system", "systemInstruction"
 
 
 def make_reply(
@@ -40,6 +42,8 @@ def make_reply(
         if setting in refused
         and api_of(request.model.provider).body(request, {*refused} - {setting}) != body
     ]
+    if request.model.temperature == "default" and request.temperature is not None:
+        departures.append("temperature not sent: the model's is fixed")
     if completion.thought:
         departures.append("thought before answering")
     if ((output_tokens if input_tokens else completion.output_tokens) or 0) > request.max_tokens:

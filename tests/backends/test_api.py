@@ -24,12 +24,18 @@ pytestmark = pytest.mark.usefixtures("no_backoff")
 
 
 def ask(model, count=1, key=KEY, retry_lost=True, **settings):
+    requests = [Request(model, f"soal {n}", **settings) for n in range(count)]
+    return ask_each(requests, key, retry_lost)
+
+
+def ask_each(requests, key=KEY, retry_lost=True):
+    model = requests[0].model
+
     async def run():
         client = open_client(model.provider, key)
         backend = ApiBackend(
             model, client, Limit(model.provider, None), key=key, retry_lost=retry_lost
         )
-        requests = [Request(model, f"soal {n}", **settings) for n in range(count)]
         try:
             return [outcome async for outcome in backend.answer(requests)]
         finally:

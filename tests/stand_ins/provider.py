@@ -25,8 +25,23 @@ class Call:
     time: float = field(default_factory=time.monotonic)
 
     @property
+    def settings(self):
+        return self.body | self.body.get("generationConfig", {})
+
+    @property
+    def turns(self):
+        """(role, text) for each turn, the system's included, whichever the API."""
+        if self.api != "gemini":
+            system = [("system", self.body["system"])] if "system" in self.body else []
+            return system + [(turn["role"], turn["content"]) for turn in self.body["messages"]]
+        system = self.body.get("systemInstruction")
+        turns = ([system | {"role": "system"}] if system else []) + self.body["contents"]
+        roles = {"system": "system", "user": "user", "model": "assistant"}
+        return [(roles[turn["role"]], turn["parts"][0]["text"]) for turn in turns]
+
+    @property
     def cap(self):
-        body = self.body | self.body.get("generationConfig", {})
+        body = self.settings
         names = ("max_tokens", "max_completion_tokens", "maxOutputTokens")
         return next(body[name] for name in names if name in body)
 
