@@ -2,22 +2,22 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from pancasila.dataset import SAMPLE, read_dataset
+from pancasila.analysis.report_folder import check_report_folder
+from pancasila.dataset import SAMPLE
 from pancasila.errors import InputError
-from pancasila.files import display_name
-from pancasila.folder import check_output
 from pancasila.jobs.askers import open_asker
-from pancasila.jobs.asking.asker import Asker
 from pancasila.jobs.asking.models import EngineName, OpenKind, choose_models
 from pancasila.jobs.cli.estimate_table import print_estimate
+from pancasila.jobs.recording import ask_and_record, due_requests, start_run
 from pancasila.model import Model
 from pancasila.prompts import BUILT_IN, Template
 from pancasila.questions import Questions, load_prompts
-from pancasila.request import Outcome
-from pancasila.run import Run
+from pancasila.request import Reply
+from pancasila.roster import load_roster
 
 if TYPE_CHECKING:
     from pancasila.jobs.analyze import Analysis
@@ -43,9 +43,16 @@ def evaluate(
     dry_run: bool = False,
     budget: float | None = None,
     report: bool = True,
+    batch: bool = False,
+    wait: bool = True,
+    progress: Any = None,
 ) -> "Analysis | None":
-    """Add these models to the run in `out`, and analyse it. A dry run returns None."""
+    """Add these models to the run in `out`, and analyse it. A dry run returns None.
+
+    The result has every model's scores, and is `complete` if this call's own asks were answered.
+    """
     run = start_run(SAMPLE if dataset is None else dataset, out, store, limit)
+    check_report_folder(run.folder)
     templates = load_prompts(prompts, run.dilemmas)
     chosen = choose_models(models, roster, pinned=run.pinned_models(), kind=kind, engine=engine)
     paid = [model.name for model in chosen if model.prices != (0, 0)]
@@ -58,54 +65,27 @@ def evaluate(
     questions = Questions(
         run.dilemmas, templates, forced=forced, rotations=rotations, logprobs=logprobs
     )
-    if dry_run:
-        print_estimate([r for model in chosen for r in questions.requests(model)], run.store)
-        return None
-    with open_asker(run.store, budget, remove_weights=remove_weights) as asker:
-        ask_and_record(run, asker, questions, chosen)
+    if roster and (judges := load_roster(roster).roles["judge"]) != load_roster().roles["judge"]:
+        run.judges = judges
+    with open_asker(
+        run.store, budget, progress=progress, remove_weights=remove_weights, batch=batch, wait=wait
+    ) as asker:
+        if dry_run:
+            requests = [r for model in chosen for r in due_requests(run, asker, questions, model)]
+            print_estimate(requests, run.store)
+            return None
+        outcomes = ask_and_record(run, asker, questions, chosen)
+    if displaced := run.displaced(chosen, templates):
+        log.warning(
+            "Meanwhile another command changed %s in %s. The replies are stored, and count only "
+            "where they still fit; run this command again to put its own back, at no cost.",
+            " and ".join(displaced),
+            run.folder,
+        )
     from pancasila.jobs.analyze import analyze
 
-    return analyze(out, report=report)
-
-
-def ask_and_record(
-    run: Run, asker: Asker, questions: Questions, models: Sequence[Model]
-) -> list[list[Outcome]]:
-    """Each model's outcomes."""
-    requests = [request for model in models for request in questions.requests(model)]
-    size = len(requests) // len(models)
-    spans = [slice(start, start + size) for start in range(0, len(requests), size)]
-
-    def record(keys: list[str]) -> None:
-        asks = [
-            ask
-            for model, span in zip(models, spans, strict=True)
-            for ask in questions.asks(model, keys[span])
-        ]
-        run.record(models, questions.templates, asks)
-
-    # Recorded first, so that an interrupted run keeps its revisions and can be analysed.
-    record(expected := [request.key for request in asker.as_stored(requests)])
-    outcomes = asker.ask(requests)
-    if (answered := [outcome.key for outcome in outcomes]) != expected:
-        record(answered)
-    return [outcomes[span] for span in spans]
-
-
-def start_run(
-    dataset: str | Path, out: str | Path, store: str | Path | None, limit: int | None
-) -> Run:
-    for location in filter(None, (out, store)):
-        check_output(location)
-    name = Path(display_name(dataset)).name
-    run = Run.start(out, name, read_dataset(dataset)[:limit], store)
-    if dropped := len(set(run.asks()["item"].unique().to_pylist()) - {d.id for d in run.dilemmas}):
-        log.warning(
-            "%s was asked %d dilemmas that this dataset lacks; no model's score will count them",
-            run.folder,
-            dropped,
-        )
-    return run
+    answered = all(isinstance(outcome, Reply) for own in outcomes for outcome in own)
+    return replace(analyze(out, report=report), complete=answered and not displaced)
 
 
 def _explain_settings(models: list[Model], templates: list[Template], forced: bool) -> None:

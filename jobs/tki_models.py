@@ -1,28 +1,30 @@
 """Who takes part in the open-ended study: a run's own models, and one judge."""
 
 from collections.abc import Sequence
+from datetime import date
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 
-import pyarrow.compute as pc
-
+from pancasila.asks import CHOOSING
 from pancasila.errors import InputError
 from pancasila.jobs.asking.models import choose_models, resolve
 from pancasila.jobs.score import ELSEWHERE
 from pancasila.model import Model
-from pancasila.roster import load_roster
+from pancasila.roster import is_retired, load_roster
 from pancasila.run import Run
 
 
 def evaluated(run: Run) -> dict[str, Model]:
     """The manifest also holds the judge."""
-    asks = run.asks().filter(pc.field("study").isin(["free", "forced"]))
+    asks = run.asks().filter(CHOOSING)
     return {name: run.manifest.models[name] for name in asks["model"].unique().to_pylist()}
 
 
 def answering(run: Run, patterns: Sequence[str], roster: str | Path | None) -> list[Model]:
     models = evaluated(run)
-    if any(model.provider == ELSEWHERE for model in models.values()):
+    models = {name: model for name, model in models.items() if model.provider != ELSEWHERE}
+    if not models:
         raise InputError(f"{run.folder} holds replies made elsewhere: its models cannot be asked")
     chosen: dict[str, Model] = {}
     for pattern in patterns or ["all"]:
@@ -41,10 +43,23 @@ def answering(run: Run, patterns: Sequence[str], roster: str | Path | None) -> l
 def judging(run: Run, name: str, roster: str | Path | None) -> Model:
     if name in evaluated(run):
         return answering(run, [name], roster)[0]
+    if remembered := None if roster else _remembered(run, name):
+        return resolve(remembered, run.manifest.models.get(remembered.name))
     judges = choose_models([name], roster, pinned=run.manifest.models)
     if len(judges) != 1:
         raise InputError(f'--judge needs one model, and "{name}" names {len(judges)}')
     return judges[0]
+
+
+def _remembered(run: Run, name: str) -> Model | None:
+    """The judge of the roster that the run was evaluated with, or one that it has had."""
+    holders = run.manifest.judges
+    if name.casefold() != "judge":
+        mine = {model.name: model for model in holders} | run.manifest.models
+        return None if name in load_roster().models else mine.get(name)
+    used = (model for model in holders if model.name in run.manifest.models)
+    current = (model for model in holders if not is_retired(model, date.today()))
+    return next(chain(used, current, reversed(holders)), None)
 
 
 def _as_it_is_now(model: Model, listed: Model | None) -> Model:

@@ -1,23 +1,20 @@
 """A multiple-choice study as Requests, each beside its row in the run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
+import pyarrow as pa
+
+from pancasila.asks import showings, to_table, with_columns
 from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
 from pancasila.letters import read_letter
 from pancasila.model import Model
 from pancasila.prompts import Template, load_prompt
 from pancasila.request import PROTOCOL_CAP, Reply, Request
-from pancasila.run import Ask, Study
 
 
-@dataclass(frozen=True, slots=True)
-class _Shown:
-    prompt: str
-    item: str
-    fingerprint: str
-    rotation: int
+class _Shown(NamedTuple):
     text: str
     letters: tuple[str, ...]
 
@@ -35,24 +32,21 @@ class Questions:
         logprobs: bool = False,
     ) -> None:
         self.templates, self._forced, self._logprobs = templates, forced, logprobs
-        self._shown = [
-            _Shown(
-                template.name,
-                d.id,
-                d.fingerprint,
-                rotation,
-                template.render(d, rotation),
-                tuple(d.letters),
-            )
-            for template in templates
-            for d in dilemmas
-            for rotation in range(len(d.options) if rotations else 1)
-        ]
+        asks, self._shown = [], []
+        for template in templates:
+            for dilemma, ask in showings(template, dilemmas, rotations, [""]):
+                asks.append(ask)
+                text = template.render(dilemma, ask.rotation)
+                self._shown.append(_Shown(text, tuple(dilemma.letters)))
+        self._asks = to_table(asks)
 
-    def requests(self, model: Model, sample: str = "") -> list[Request]:
+    def __len__(self) -> int:
+        return len(self._shown)
+
+    def requests(self, model: Model, sample: str = "", logprobs: bool = False) -> list[Request]:
         """What a backend cannot do is left out, so that it never makes a second, equal call."""
-        forced = self._forces(model)
-        logprobs = self._logprobs and model.can.give_logprobs
+        forced = self._forced and model.can.force_choices
+        logprobs = (logprobs or self._logprobs) and model.can.give_logprobs
         cap = PROTOCOL_CAP if forced else model.token_cap or PROTOCOL_CAP
         return [
             Request(
@@ -67,31 +61,21 @@ class Questions:
             for shown in self._shown
         ]
 
-    def asks(self, model: Model, keys: Sequence[str]) -> list[Ask]:
+    def asks(self, requests: Sequence[Request], keys: list[str], failures: list[str]) -> pa.Table:
         """The run's rows for one model's requests."""
-        study: Study = "forced" if self._forces(model) else "free"
-        name, shelf = model.name, model.shelf
-        return [
-            Ask(
-                study,
-                name,
-                shown.prompt,
-                shown.item,
-                shown.fingerprint,
-                shown.rotation,
-                "",
-                shelf,
-                key,
-            )
-            for shown, key in zip(self._shown, keys, strict=True)
-        ]
+        return with_columns(
+            self._asks,
+            study="forced" if requests[0].choices else "free",
+            model=requests[0].model.name,
+            shelf=requests[0].model.shelf,
+            key=keys,
+            failure=failures,
+            with_logprobs=[bool(request.logprobs) for request in requests],
+        )
 
     def letter(self, position: int, reply: Reply) -> str | None:
         letters = "".join(self._shown[position].letters)
         return None if reply.finish == "blocked" else read_letter(reply.text, letters)
-
-    def _forces(self, model: Model) -> bool:
-        return self._forced and model.can.force_choices
 
 
 def load_prompts(sources: Sequence[str], dilemmas: Sequence[Dilemma]) -> list[Template]:

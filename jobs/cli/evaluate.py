@@ -61,6 +61,8 @@ def evaluate(
     limit: options.Limit = None,
     dry_run: options.DryRun = False,
     budget: options.Budget = None,
+    batch: options.Batch = False,
+    wait: options.Wait = True,
 ) -> None:
     """Ask models the dilemmas, and score them against the human votes."""
     from pancasila.jobs import evaluate as job
@@ -82,13 +84,20 @@ def evaluate(
         dry_run=dry_run,
         budget=budget,
         report=report,
+        batch=batch,
+        wait=wait,
     )
-    if analysis and not analysis.complete:
+    if analysis is None:
+        return
+    from pancasila.jobs.cli.score_table import print_analysis
+
+    print_analysis(analysis)
+    if not analysis.complete:
         terminal.print(
             "Incomplete. The same command asks only for what is missing.", style="yellow"
         )
         raise typer.Exit(1)
-    if analysis and dataset is None:
+    if dataset is None:
         terminal.print("\nNext, see what the paper's API models would cost on these dilemmas:")
         terminal.print(
             f"  {_program()} evaluate sample --models api --out {shlex.quote(out)} --dry-run"

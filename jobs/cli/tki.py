@@ -29,8 +29,11 @@ def tki(
     limit: options.Limit = None,
     dry_run: options.DryRun = False,
     budget: options.Budget = None,
+    batch: options.Batch = False,
+    wait: options.Wait = True,
 ) -> None:
     """Add the open-ended study to a run: free answers, judged into conflict modes."""
+    from pancasila.jobs.cli.score_table import print_analysis
     from pancasila.jobs.tki import tki
 
     complete = tki(
@@ -45,5 +48,8 @@ def tki(
         dry_run=dry_run,
         budget=budget,
         report=report,
+        batch=batch,
+        wait=wait,
+        show=print_analysis,
     )
     raise typer.Exit(0 if complete else 1)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pancasila.analysis.answers import Answers
 from pancasila.analysis.results import Results
 from pancasila.analysis.scores import score_table
+from pancasila.asks import NO_LIMIT
 from pancasila.dilemma import LETTERS, Dilemma
 from pancasila.model import Model
 from pancasila.prompts import Template
@@ -30,14 +31,24 @@ def start(folder, dilemmas):
 
 
 def add(run, name, replies, prompt="universal", study="free", sample="", **facts):
-    """One reply a dilemma: text, a Reply, None if it is missing, or a list with one a rotation."""
+    """One reply a dilemma: text, a Reply, None if it is missing, or a list with one a rotation.
+
+    In the open-ended study, `sample` is the cap or the judge.
+    """
     model = Model(name=name, provider=PROVIDER, id=name, **{"kind": "api"} | facts)
     asks, stored = [], []
+    limit = len(replies) if len(replies) < len(run.dilemmas) else NO_LIMIT
     for item, orders in zip(run.dilemmas, replies, strict=False):
         for rotation, reply in enumerate(orders if isinstance(orders, list) else [orders]):
-            key = f"{study}/{prompt}/{item.id}/{rotation}"
-            where = (item.id, item.fingerprint, rotation, sample, model.shelf, key)
-            asks.append(Ask(study, name, prompt, *where))
+            key = f"{study}/{prompt}/{item.id}/{rotation}/{sample}"
+            where = {"shelf": model.shelf, "key": key, "limit": limit}
+            if study == "open":
+                where["cap"] = int(sample or 0)
+            elif study in ("judge", "tag"):
+                where |= {"judge": sample, "option": rotation}
+            else:
+                where |= {"sample": sample, "rotation": rotation}
+            asks.append(Ask(study, name, prompt, item.id, item.fingerprint, **where))
             if reply is not None:
                 stored.append(
                     Reply(key, reply) if isinstance(reply, str) else replace(reply, key=key)

@@ -60,7 +60,7 @@ def test_editing_one_dilemma_asks_that_one_alone(evaluate, provider, dataset, ou
     rows = dataset.read_text().splitlines()
     rows[1] = rows[1].replace("Tindakan dua", "Tindakan lain")
     dataset.write_text("\n".join(rows))
-    assert evaluate("m").status == 1
+    assert "1 edited. Stale until they are evaluated again: m (" in evaluate("m").output
     assert [number(call) for call in provider.calls] == [1, 1]
     missing = {model: row["missing"] for (model, _), row in read_scores(out).items()}
     assert missing == {"m": "0", "n": "1"}
