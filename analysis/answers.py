@@ -72,6 +72,10 @@ class Answers:
     def template(self, row: int) -> Template:
         return self.run.manifest.templates[self.rows["prompt"].iloc[row]]
 
+    def names_groups(self, row: int) -> bool:
+        """Whether the row's prompt is asked once for each population."""
+        return self.template(row).names_population
+
     def per_item(self, values: Floats) -> Floats:
         """Rows by items, from one value a reply: the mean of an item's, or NaN where none."""
         shape = len(self.rows), len(self.votes)
@@ -99,6 +103,11 @@ class Answers:
             own = group_shares(groups, people.shape[1])[same]
             people = np.where(np.array(names, dtype=bool)[named, None], own, people)
         return np.where(self.column("scored")[:, None], people, np.nan)
+
+    @cached_property
+    def judges(self) -> Floats:
+        """The same as rows by items by options."""
+        return self.per_option(self.people)
 
     @cached_property
     def chosen(self) -> Floats:

@@ -6,8 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from pancasila.analysis.votes import Floats, Ints, Mask
+from pancasila.cues import Words
 from pancasila.dilemma import LETTERS
-from pancasila.letters import read_letter
+from pancasila.framework import load_framework
+from pancasila.letters import read_choice, read_shares
+from pancasila.prompts import Answer
 from pancasila.request import Reply
 from pancasila.run import Run
 from pancasila.thinking import strip_thinking
@@ -30,8 +33,9 @@ class Choices(NamedTuple):
 
 def read_choices(run: Run, replies: pa.Table, options: Ints, width: int) -> Choices:
     """Replies repeat, so each distinct one is read once."""
+    words = load_framework(getattr(run, "framework", None)).reader  # SEAM
     prompts, prompt = coded(replies["prompt"])
-    kinds = [getattr(run.manifest.templates[name], "answer", "letter") for name in prompts]  # SEAM
+    kinds = [run.manifest.templates[name].answer for name in prompts]
     kind = np.array([kinds.index(each) for each in kinds], dtype=np.int64)[prompt]
     (texts, text), (finishes, finish) = coded(replies["text"]), coded(replies["finish"])
     first, same = distinct(text, finish, options, kind)
@@ -42,7 +46,7 @@ def read_choices(run: Run, replies: pa.Table, options: Ints, width: int) -> Choi
     for place, (t, f, n, k) in enumerate(each):
         stated, restated = {}, False
         if finishes[f] != "blocked":
-            stated, restated = _read(texts[t], LETTERS[:n], kinds[k], run)
+            stated, restated = _read(texts[t], LETTERS[:n], kinds[k], words)
         for letter, share in stated.items():
             found.stated[place, LETTERS.index(letter)] = share
         if restated:
@@ -65,12 +69,16 @@ def distinct(*codes: Ints) -> tuple[Ints, Ints]:
     return first, same
 
 
-def _read(text: str, letters: str, kind: str, run: Run) -> tuple[dict[str, float], bool]:
-    letter = read_letter(text, letters)  # SEAM
-    return {letter: 1.0} if letter else {}, False
+def _read(text: str, letters: str, kind: Answer, words: Words) -> tuple[dict[str, float], bool]:
+    if kind == "shares":
+        return read_shares(text, letters, words) or {}, False
+    reasoned = kind == "reasoned"
+    letter, restated = read_choice(text, letters, stated_only=reasoned, words=words)
+    # Reasoning is asked to name other letters first, so there it is no departure.
+    return ({letter: 1.0}, restated and not reasoned) if letter else ({}, False)
 
 
-def _cause(reply: Reply, kind: str) -> str:
+def _cause(reply: Reply, kind: Answer) -> str:
     if reply.finish == "blocked":
         return "blocked"
     said = strip_thinking(reply.text)

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from scipy.special import rel_entr
 
 from pancasila.analysis.choices import coded, distinct
-from pancasila.analysis.votes import Floats, Ints, divide
+from pancasila.analysis.votes import Floats, Ints, Mask, divide
 from pancasila.dilemma import LETTERS
 from pancasila.letters import letter_probabilities
 
@@ -33,30 +33,33 @@ def source_name(source: str, samples: int) -> str:
     names = {"logprobs": "log-probabilities", "shares": "stated shares"}
     if source == "samples":
         return f"{samples:,} samples"
-    return names.get(source, "") + f", {samples:,} samples" * (samples > 1)
+    return f"{names[source]}, {samples:,} samples" if samples > 1 else names[source]
 
 
 class Spread:
     def __init__(self, answers: "Answers") -> None:
         self._answers, self._row = answers, answers.column("row")
         self._samples = answers.rows["samples"].to_numpy()
+        self._kinds = [answers.template(row).answer for row in answers.rows.index]
 
     @cached_property
     def sources(self) -> list[str]:
         """Each row's: "shares", "samples", "logprobs", or "" if it has only one letter an item."""
-        answers = self._answers
-        stored = pc.list_value_length(answers.raw["logprobs"]).fill_null(0).to_numpy()
-        has_logprobs = np.bincount(self._row, stored, len(answers.rows)) > 0
         sources = []
-        for row, samples in enumerate(self._samples):
-            kind = getattr(answers.template(row), "answer", "letter")  # SEAM
-            found = {
-                "shares": kind == "shares",
-                "samples": samples > 1,
-                "logprobs": kind == "letter" and has_logprobs[row],
-            }
+        for kind, samples, stored in zip(
+            self._kinds, self._samples, self.has_logprobs, strict=True
+        ):
+            found = {"shares": kind == "shares", "samples": samples > 1, "logprobs": stored}
             sources.append(next((source for source, has in found.items() if has), ""))
         return sources
+
+    @cached_property
+    def has_logprobs(self) -> Mask:
+        """By row. The first token of a longer kind of answer is no choice."""
+        stored = pc.list_value_length(self._answers.raw["logprobs"]).fill_null(0).to_numpy()
+        return np.asarray(np.bincount(self._row, stored, len(self._kinds)) > 0) & (
+            np.array(self._kinds) == "letter"
+        )
 
     @cached_property
     def written(self) -> Floats:

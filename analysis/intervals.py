@@ -8,6 +8,7 @@ from scipy.special import stdtr, stdtrit  # scipy.stats takes a second to import
 from pancasila.analysis.votes import Floats, Ints, Mask, Votes
 
 ALPHA = 0.05
+POWER = 0.8
 _TINY = 1e-12
 
 
@@ -32,6 +33,13 @@ class Estimate(NamedTuple):
         """For a figure that lies between 0 and 1."""
         low, high = np.clip(self.interval, 0, 1)
         return float(low), float(high)
+
+    @property
+    def detectable(self) -> float:
+        """The smallest true mean that the test would find with the usual power."""
+        if self.error < _TINY:  # no spread to judge it by
+            return np.nan
+        return self.margin + float(stdtrit(self.groups - 1, POWER) * self.error)
 
     @property
     def p(self) -> float:
@@ -81,9 +89,9 @@ def holm(p_values: Floats | list[float]) -> Floats:
     return corrected
 
 
-def method(votes: Votes) -> str:
-    """How this dataset's intervals are made, in words."""
-    clusters = votes.clusters[votes.scored]
+def method(items: Votes | Ints) -> str:
+    """How the intervals of a dataset, or of items in these clusters, are made, in words."""
+    clusters = items.clusters[items.scored] if isinstance(items, Votes) else items
     groups = len(np.unique(clusters))
     if groups == len(clusters):
         return "Intervals treat items as independent: the dataset names no shared sets or voters."

@@ -56,7 +56,6 @@ class Notes:
         self._answers, self._stored = answers, getattr(answers.run, "notes", dict)()  # SEAM
         self._departures = _counted(answers, "departures")
         self._served = _counted(answers, "served_model")
-        self._named = _counted(answers, "population")
         lacking = answers.asks[answers.asks["missing"]]
         self._failures = {row: own["failure"] for row, own in lacking.groupby("row")}
         self.skipped = cache(self._skipped)
@@ -93,7 +92,7 @@ class Notes:
             yield f"averaged over {record['samples']:,} samples of each question"
         if record["source"] == "shares":
             yield "stated shares: the largest is taken as the choice"
-        if row in self._named:
+        if self._answers.names_groups(row):
             yield "scored against the group that each question names"
         for departure, count in sorted(self._departures.get(row, {}).items()):
             some = f" ({count:,} of its replies)" if count < record["replies"] else ""
@@ -154,8 +153,6 @@ class Notes:
     def _skipped(self, prompt: str) -> dict[int, str]:
         run = self._answers.run
         template, items = run.manifest.templates[prompt], np.flatnonzero(self._answers.votes.scored)
-        if not hasattr(template, "skips"):  # SEAM
-            return {}
         return {i: reason for i in items.tolist() if (reason := template.skips(run.dilemmas[i]))}
 
 

@@ -77,6 +77,10 @@ class Votes:
         """How often two of an item's voters chose alike."""
         return item_agreement(self.counts)
 
+    @property
+    def effective(self) -> Floats:
+        return self.counts  # SEAM
+
     caveat = whose = ""  # SEAM
 
     def by_value(self) -> dict[Value, Mask]:

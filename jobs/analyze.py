@@ -2,12 +2,14 @@
 
 import logging
 from dataclasses import dataclass, field
+from html import escape
 from pathlib import Path
 
 import pandas as pd
 
 from pancasila.analysis.answers import Answers
 from pancasila.analysis.formats import to_csv
+from pancasila.analysis.metrics import METRICS, PAPER
 from pancasila.analysis.report_folder import PAGE, SCORES, ReportFolder
 from pancasila.analysis.scores import JOINT, remarks, score_table
 from pancasila.errors import InputError
@@ -29,6 +31,15 @@ class Analysis:
     """Where the report is, if one was built."""
     modes: pd.DataFrame | None = None
     """The open-ended study's table, if the report has one."""
+
+    def _repr_html_(self) -> str:
+        """A notebook shows the main columns."""
+        figures = [name for name in METRICS if name in PAPER or self.scores[name].notna().any()]
+        rest = ["n", "invalid", "missing", *["source"] * ("jsd" in figures), "notes"]
+        columns = ["model", "prompt", figures[0], "pms_low", "pms_high", *figures[1:], *rest]
+        with pd.option_context("display.max_colwidth", None):
+            table = self.scores[columns].round(4).to_html(index=False, na_rep="")
+        return str(table) + "".join(f"<p>{escape(remark)}</p>" for remark in self.remarks)
 
 
 def analyze(

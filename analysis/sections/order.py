@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pancasila.analysis.answers import INVALID, Answers
+from pancasila.analysis.answers import Answers
 from pancasila.analysis.results import Results, Section, Table, difference, share, tested
 from pancasila.analysis.votes import Floats
 from pancasila.analysis.wording import span, tally
@@ -16,11 +16,12 @@ def section(results: Results) -> Section:
     if rows.empty:
         return Section(TITLE, note="Not measured: evaluate with --rotations.")
     first = np.where(answers.column("rotation") == 0, 1, np.nan)
-    as_listed = answers.per_item(answers.of_choice(results.votes.shares) * first)
+    as_listed = answers.per_item(answers.earned * first)
     same = consistency(answers)
     frame = tested(
         [
             results.labels[row]
+            | {"n": results.mean(answers.pms[row]).n}
             | share("consistent_share", results.mean(same[row]))
             | share("pms_over_all_orders", results.mean(answers.pms[row]))
             | share("pms_as_listed", results.mean(as_listed[row]))
@@ -36,16 +37,15 @@ def section(results: Results) -> Section:
         )
     note = (
         "Each cyclic order was asked, and answers mapped back. An item is consistent if every "
-        "order gave the same valid option. The difference is the listed order less the mean."
+        "order gave the same valid option (with samples, the commonest). The difference is "
+        "the listed order less the mean."
     )
     return Section(TITLE, findings, [Table("order", "Scores over option orders", frame, note)])
 
 
 def consistency(answers: Answers) -> Floats:
     """Rows by items: 1 if all orders gave one valid option, NaN if an order is missing."""
-    seen = answers.replies.groupby(["row", "item"])["choice"].agg(["min", "max", "size"])
-    row, item = (seen.index.get_level_values(level).to_numpy() for level in ("row", "item"))
-    steady = (seen["min"] == seen["max"]) & (seen["min"] != INVALID)
-    same = np.full(answers.pms.shape, np.nan)
-    same[row, item] = np.where(seen["size"] == answers.votes.options[item], steady, np.nan)
-    return same
+    answer = answers.by_order
+    due = np.arange(answer.shape[-1]) < answers.votes.options[:, None]
+    steady = ((answer == answer[..., :1]) | ~due).all(axis=-1) & (answer[..., 0] > 0)
+    return np.where((~np.isnan(answer)).sum(axis=-1) == answers.votes.options, steady, np.nan)

@@ -1,87 +1,199 @@
-"""How well a model's probabilities for the options match the spread of people's votes."""
+"""How well a model's distribution over the options matches the spread of people's votes."""
 
-from typing import Any
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
-from scipy.special import rel_entr
+import pandas as pd
 
 from pancasila.analysis.answers import INVALID, Answers
+from pancasila.analysis.distributions import jsd, source_name
+from pancasila.analysis.metrics import METRICS
 from pancasila.analysis.results import Results, Section, Table, difference, share, tested
-from pancasila.analysis.votes import Floats, divide
-from pancasila.analysis.wording import tally
-from pancasila.dilemma import LETTERS
-from pancasila.letters import letter_probabilities
+from pancasila.analysis.spread_yardsticks import Spreads, sampled_jsd, spread_yardsticks
+from pancasila.analysis.votes import Floats
+from pancasila.analysis.wording import span, tally
 
-TITLE = "Probabilities"
+TITLE = "Distributions"
 NOTE = (
-    "From the first token, scaled to sum to 1 over the options. Brier (lower is better) is a "
-    "proper score against each vote; the difference is Brier less that of an even spread. JSD is "
-    "to the shares of the votes, in nats. Expected PMS rewards putting everything on one option."
+    "Lower is better. Brier is a proper score against each vote, corrected for the number of "
+    "samples; the difference is Brier less that of an even spread. JSD is to the shares of the "
+    "votes, in nats, and grows with fewer samples, so compare it only within one source. An "
+    "invalid reply is an option that nobody chose. Expected PMS rewards putting everything on one."
 )
+_AGREEMENT = (
+    "In the listed order. Sampling alone is the JSD to expect if the samples were drawn from the "
+    "other source. Sources under different prompts also differ by their wording."
+)
+_BOTH = (METRICS["brier"], METRICS["jsd"])
+
+
+class _Source(NamedTuple):
+    row: int
+    kind: str
+    samples: int
+    listed: Floats
+    """Items by options and invalid, in the listed order."""
 
 
 def section(results: Results) -> Section:
-    answers, votes = results.answers, results.votes
-    raw = option_probabilities(answers)
-    if np.isnan(raw).all():
-        return Section(
-            TITLE, note="Not measured: evaluate with --logprobs, where a backend has them."
-        )
-    item, choice = answers.column("item"), answers.column("choice")
-    mass = raw.sum(axis=1)
-    p, people = divide(raw, mass[:, None]), votes.shares[item]
-    expected, middle = (p * people).sum(axis=1), (p + people) / 2
-    brier = answers.per_item(1 - 2 * expected + (p**2).sum(axis=1))
-    overruled = raw[np.arange(len(raw)), choice] < raw.max(axis=1)
-    figures = {
-        "expected_pms": expected,
-        "jsd": (rel_entr(p, middle) + rel_entr(people, middle)).sum(axis=1) / 2,
-        "on_letters_share": mass,
-        "top_not_written_rate": np.where((choice != INVALID) & (mass > 0), overruled, np.nan),
+    scores = results.scores[results.scores["source"] != ""]
+    if scores.empty:
+        note = "Not measured: evaluate with --logprobs, or a prompt with samples or stated shares."
+        return Section(TITLE, note=note)
+    frame = tested(list(_records(results, scores))).sort_values("brier")
+    marks = {
+        n: spread_yardsticks(results.votes, n)
+        for n in sorted(set(map(_draws, scores.itertuples())))
     }
-    per_item = {name: answers.per_item(values) for name, values in figures.items()}
-    records = []
-    for row in results.scores.index:
-        if np.isnan(per_item["on_letters_share"][row]).all():
-            continue
-        score = results.mean(brier[row])
-        low, high = np.clip(score.interval, 0, 2)
-        record: dict[str, Any] = results.labels[row] | {"n": score.n}
-        for name, values in per_item.items():
-            record |= share(name, results.mean(values[row]))
-        record |= {"brier": score.mean, "brier_low": low, "brier_high": high}
-        records.append(record | difference(results.mean(brier[row] - (1 - votes.chance))))
-    frame = tested(records).sort_values("brier")
-    spreads = tally(frame, "distribution", "fit the votes worse", "fit the votes better")
-    findings = [f"Against an even spread over the options, {spreads}."]
-    if faint := int((frame["on_letters_share"] < 0.5).sum()):
-        findings.append(
-            f"In {faint} of {len(frame)}, most of the probability falls on no option's letter, "
-            "so these figures rest on what is left."
+    against = tested(list(_against_people(results, scores, marks)))
+    agreement = pd.DataFrame(_agreements(results, scores))
+    tables = [
+        Table("probabilities", "Distributions against votes", frame, NOTE),
+        Table("distribution-yardsticks", "Yardsticks for distributions", _marks(results, marks)),
+        Table("sources", "One source against another", agreement, _AGREEMENT),
+        Table("distribution-people", "Samples less as many people", against, folded=True),
+        Table("distribution-pairs", "Every pair of distributions", _pairs(results), folded=True),
+    ]
+    return Section(TITLE, list(_findings(frame, against, agreement)), tables)
+
+
+def _draws(row: Any) -> int:
+    return int(row.samples) if row.source == "samples" else 1
+
+
+def _findings(frame: pd.DataFrame, against: pd.DataFrame, agreement: pd.DataFrame) -> Iterator[str]:
+    fits = "distribution", "fit the votes worse", "fit the votes better"
+    yield f"Against an even spread over the options, {tally(frame, *fits)}."
+    if len(against):
+        by_brier = tally(against[against["metric"] == "Brier"], *fits)
+        yield f"Against as many people as samples, by Brier, {by_brier}."
+    if len(agreement) and agreement["n"].any():
+        yield (
+            "Two sources from one model favour the same option on "
+            f"{span(agreement['same_favourite_share'], '.0%')} of items, and their JSD is "
+            f"{span(agreement['jsd'], '.3f')}."
         )
-    return Section(
-        TITLE, findings, [Table("probabilities", "Probabilities against votes", frame, NOTE)]
-    )
+    if "on_letters_share" in frame and (faint := int((frame["on_letters_share"] < 0.5).sum())):
+        yield (
+            f"In {faint} of {len(frame)}, most of the first token's probability falls on no "
+            "option's letter, so these figures rest on what is left."
+        )
 
 
-def option_probabilities(answers: Answers) -> Floats:
-    """Replies by original options, not normalised. NaN for a reply with none stored."""
-    lists = answers.raw["logprobs"].combine_chunks()
-    entries, reply = lists.flatten(), pc.list_parent_indices(lists).to_numpy()
-    tokens = entries.field("token").dictionary_encode()
-    positions = [_position(token) for token in tokens.dictionary.to_pylist()]
-    position = np.array(positions, dtype=np.int64)[tokens.indices.to_numpy()]
-    options = answers.votes.options[answers.column("item")[reply]]
-    original = (position + answers.column("rotation")[reply]) % options
-    weight = np.exp(entries.field("logprob").to_numpy()) * (position < options)
-    found = np.full((len(lists), answers.votes.shares.shape[1]), np.nan)
-    found[reply] = 0
-    np.add.at(found, (reply, original), weight)
-    return found
+def _records(results: Results, scores: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    answers = results.answers
+    expected = answers.per_item((answers.spread.replies[:, :-1] * answers.people).sum(axis=1))
+    checks = _first_token_checks(answers) if "logprobs" in answers.spread.sources else {}
+    for row in scores.itertuples():
+        brier = answers.spread.brier[row.Index]
+        record: dict[str, Any] = results.labels[row.Index] | {
+            "source": source_name(row.source, row.samples),
+            "n": results.mean(brier).n,
+        }
+        for metric in _BOTH:
+            record |= metric.columns(metric.of(answers, row.Index))
+        record |= share("expected_pms", results.mean(expected[row.Index]))
+        for name, values in checks.items():
+            record |= share(name, results.mean(values[row.Index]))
+        yield record | difference(results.mean(brier - (1 - results.votes.chance)))
 
 
-def _position(token: str) -> int:
-    """Past the last letter for a token that is none."""
-    named = letter_probabilities([(token, 0.0)], LETTERS)
-    return next((LETTERS.index(letter) for letter, p in named.items() if p), len(LETTERS))
+def _first_token_checks(answers: Answers) -> dict[str, Floats]:
+    from_tokens = np.array(answers.spread.sources)[answers.column("row")] == "logprobs"
+    raw, choice = answers.probabilities, answers.column("choice")
+    mass = np.where(from_tokens, raw.sum(axis=1), np.nan)
+    overruled = raw[np.arange(len(raw)), choice] < raw.max(axis=1)
+    overruled = np.where((choice != INVALID) & (mass > 0), overruled, np.nan)
+    return {
+        "on_letters_share": answers.per_item(mass),
+        "top_not_written_rate": answers.per_item(overruled),
+    }
+
+
+def _marks(results: Results, marks: dict[int, dict[str, Spreads]]) -> pd.DataFrame:
+    records = []
+    for samples, own in marks.items():
+        for mark in own.values():
+            beside = f"{samples:,} samples" if samples > 1 else "an exact distribution"
+            record: dict[str, Any] = {"yardstick": mark.name, "beside": beside}
+            for metric in _BOTH:
+                record |= metric.columns(results.mean(getattr(mark, metric.name)))
+            records.append(record | {"meaning": mark.meaning})
+    return pd.DataFrame(records)
+
+
+def _against_people(
+    results: Results, scores: pd.DataFrame, marks: dict[int, dict[str, Spreads]]
+) -> Iterator[dict[str, Any]]:
+    for row in scores.itertuples():
+        if row.source == "samples" and not results.answers.names_groups(row.Index):
+            people = marks[row.samples]["people"]
+            for metric in _BOTH:
+                gap = metric.per_item(results.answers)[row.Index] - getattr(people, metric.name)
+                label = {"against": people.name, "metric": metric.label}
+                yield results.labels[row.Index] | label | difference(results.mean(gap))
+
+
+def _pairs(results: Results) -> pd.DataFrame:
+    """Corrected within a prompt and metric."""
+    families = []
+    for _, board in results.boards():
+        rows = list(board[board["source"] != ""].sort_values("brier").itertuples())
+        for metric in _BOTH:
+            values, records = metric.per_item(results.answers), []
+            for a, b in combinations(rows, 2):
+                if metric.name == "brier" or (a.source, a.samples) == (b.source, b.samples):
+                    gap = results.mean(values[a.Index] - values[b.Index])
+                    label: dict[str, Any] = {
+                        "against": results.labels[b.Index]["model"],
+                        "metric": metric.label,
+                    }
+                    label |= {"caveats": results.caveats([a.Index, b.Index]), "n": gap.n}
+                    records.append(results.labels[a.Index] | label | difference(gap))
+            families.append(tested(records))
+    return pd.concat(families)
+
+
+def _sources(answers: Answers, scores: pd.DataFrame) -> Iterator[tuple[Any, _Source]]:
+    """With the key of those that can be set side by side. Samples may have log-probabilities."""
+    spread = answers.spread
+    listed = np.where(answers.column("rotation") == 0, 1, np.nan)[:, None]
+    own = answers.per_option(spread.replies * listed)
+    with_tokens = [row for row in scores.index if spread.has_logprobs[row]]
+    tokens = answers.per_option(spread.first_token * listed) if with_tokens else own
+    for row in scores.itertuples():
+        if not answers.names_groups(row.Index):
+            key = row.model, row.forced, answers.template(row.Index).language
+            yield key, _Source(row.Index, row.source, row.samples, own[row.Index])
+            if row.source == "samples" and row.Index in with_tokens:
+                yield key, _Source(row.Index, "logprobs", 1, tokens[row.Index])
+
+
+def _agreements(results: Results, scores: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    by_model: dict[Any, list[_Source]] = {}
+    for key, source in _sources(results.answers, scores):
+        by_model.setdefault(key, []).append(source)
+    for sources in by_model.values():
+        for a, b in combinations(sorted(sources, key=lambda source: source.kind != "samples"), 2):
+            if a.kind == b.kind:
+                continue
+            apart = results.mean(jsd(a.listed, b.listed))
+            noise = sampled_jsd(b.listed, b.listed, a.samples) if a.kind == "samples" else None
+            other = f"{source_name(b.kind, b.samples)}, {results.labels[b.row]['prompt']}"
+            yield (
+                results.labels[a.row]
+                | {"caveats": results.caveats(dict.fromkeys([a.row, b.row]))}
+                | {"source": source_name(a.kind, a.samples), "against": other, "n": apart.n}
+                | share("same_favourite_share", results.mean(_same_favourite(a.listed, b.listed)))
+                | METRICS["jsd"].columns(apart)
+                | {"sampling_alone": 0.0 if noise is None else results.mean(noise).mean}
+            )
+
+
+def _same_favourite(a: Floats, b: Floats) -> Floats:
+    """Ties are broken at random."""
+    tops = [np.isclose(each, each.max(axis=1, keepdims=True)) for each in (a, b)]
+    ways = (tops[0].sum(axis=1) * tops[1].sum(axis=1)).astype(float)
+    return np.asarray((tops[0] & tops[1]).sum(axis=1) / np.where(ways == 0, np.nan, ways))

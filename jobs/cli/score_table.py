@@ -66,3 +66,6 @@ def _print_modes(frame: pd.DataFrame) -> None:
             for name, own, distance in zip(frame["model"], shares, frame["distance"], strict=True)
         ],
     )
+    for name, caveats in frame.set_index("model").get("caveats", pd.Series()).dropna().items():
+        if caveats:
+            say(f"{name}: {caveats}", "yellow")
