@@ -39,8 +39,6 @@ class Answers:
     def of(cls, run: Run, table: pa.Table, population: str | None = None) -> Self:
         """`table` is `run.answers()`, or some of its lines."""
         votes = Votes.of(run.dilemmas, population)
-        for name in {"failure", "population"} - set(table.column_names):  # SEAM
-            table = table.append_column(name, pa.repeat("", len(table)))
         choosing = pc.is_in(table["study"], pa.array(["free", "forced"]))
         table = _where(table.drop_columns(["fingerprint", "shelf", "key", "sent"]), choosing)
         replied = table["text"].is_valid()

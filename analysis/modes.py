@@ -35,12 +35,12 @@ class Modes:
     def of(cls, run: Run, stored: pa.Table) -> Self:
         tags = np.full((len(run.dilemmas), max(len(d.options) for d in run.dilemmas)), UNJUDGED)
         tagged = _verdicts(run, stored, "tag").query("replied")
-        tags[tagged["item"], tagged["rotation"]] = tagged["mode"]
+        tags[tagged["item"], tagged["option"]] = tagged["mode"]
         for item, dilemma in enumerate(run.dilemmas):
             for letter, mode in (dilemma.tki or {}).items():
                 tags[item, LETTERS.index(letter)] = MODES.index(mode)
 
-        answers = _study(run, stored, "open").rename(columns={"sample": "cap"})
+        answers = _study(run, stored, "open", "cap")
         verdicts = _verdicts(run, stored, "judge")[["model", "item", "judge", "due", "mode"]]
         both = answers.merge(verdicts, how="left", on=["model", "item"])
         both["missing"] = both["finish"].isna() | both.pop("due").eq(True)
@@ -63,13 +63,13 @@ def _departures(stored: pa.Table) -> dict[str, list[str]]:
 
 def _study(run: Run, stored: pa.Table, study: str, *more: str) -> pd.DataFrame:
     own = pc.equal(stored["study"], study)
-    table = stored.select(["model", "item", "sample", "finish", *more]).filter(own)
+    table = stored.select(["model", "item", "finish", *more]).filter(own)
     return table.to_pandas().assign(item=item_numbers(run, table), place=np.flatnonzero(own))
 
 
 def _verdicts(run: Run, stored: pa.Table, study: str) -> pd.DataFrame:
     """A judge's asks. One with no key was never put: there was no answer to judge."""
-    asks = _study(run, stored, study, "text", "rotation", "key").rename(columns={"sample": "judge"})
+    asks = _study(run, stored, study, "text", "option", "judge", "key")
     modes = {text: read_mode(text) for text in asks["text"].dropna().unique()}
     places = {text: MODES.index(mode) for text, mode in modes.items() if mode}
     return asks.assign(

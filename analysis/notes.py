@@ -23,7 +23,7 @@ _FLAGS = {
     "incomplete": "incomplete",
     "limited": "limited",
     "forgotten": "forgotten",
-    "stale": "stale",
+    "incomplete.*stale: ": "stale",
     "drifted": "drifted",
     "below chance": "below chance",
     r"many invalid: (\d+%)": r"\1 invalid",
@@ -53,7 +53,7 @@ def flags(notes: str) -> list[str]:
 
 class Notes:
     def __init__(self, answers: Answers) -> None:
-        self._answers, self._stored = answers, getattr(answers.run, "notes", dict)()  # SEAM
+        self._answers, self._stored = answers, answers.run.notes()
         self._departures = _counted(answers, "departures")
         self._served = _counted(answers, "served_model")
         lacking = answers.asks[answers.asks["missing"]]

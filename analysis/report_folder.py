@@ -6,7 +6,6 @@ analyses at once need no lock.
 
 import hashlib
 import re
-import uuid
 from collections.abc import Collection
 
 from pydantic import BaseModel
@@ -36,13 +35,6 @@ class _Written(BaseModel):
 class ReportFolder:
     def __init__(self, run: Folder) -> None:
         self.folder, self._records = run / "report", run / ".report"
-
-    def announce(self) -> None:
-        """Tell any analysis under way that the run may have changed since it was read."""
-        self._records.write("latest", uuid.uuid4().bytes)
-
-    def latest_announcement(self) -> bytes:
-        return _read(self._records, "latest")
 
     def replace(self, files: dict[str, bytes]) -> None:
         """The earlier page, tables and figures go, so that none stands beside newer scores."""

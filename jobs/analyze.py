@@ -13,7 +13,6 @@ from pancasila.analysis.metrics import METRICS, PAPER
 from pancasila.analysis.report_folder import PAGE, SCORES, ReportFolder
 from pancasila.analysis.scores import JOINT, remarks, score_table
 from pancasila.errors import InputError
-from pancasila.folder import Folder
 from pancasila.run import Run
 
 log = logging.getLogger(__name__)
@@ -43,30 +42,30 @@ class Analysis:
 
 
 def analyze(
-    directory: str | Path,
+    directory: str | Path | Run,
     *,
     report: bool = True,
     published: bool = False,
     population: str | None = None,
+    store: str | Path | None = None,
     keep_report: bool = False,
 ) -> Analysis:
     """Write DIR/report. `published` sets the paper's figures beside the scores.
 
-    Without `report`, an earlier one is deleted; with `keep_report`, it is marked as older.
+    `store` is the new path of one that has moved. Without `report`, an earlier report is deleted,
+    or with `keep_report`, marked as older than the scores.
     """
-    folder = ReportFolder(Folder(directory))
-    if not Folder(directory).exists("run.json"):
-        Run.open(directory)  # says what is wrong, before anything is written there
-    folder.announce()
+    run = directory if isinstance(directory, Run) else Run.open(directory, store)
+    folder = ReportFolder(run.folder)
     while True:
-        latest = folder.latest_announcement()
-        analysis, files = _analyze(Run.open(directory), report, published, population)
+        analysis, files = _analyze(run, report, published, population)
         if keep_report and not report:
             folder.replace_scores(files[SCORES])
         else:
             folder.replace(files)
-        if folder.latest_announcement() == latest:  # else newer scores may just have been replaced
+        if not run.changed():  # or else another command's newer scores may just have been replaced
             return analysis
+        run = Run.open(run.folder.location)
 
 
 def _analyze(

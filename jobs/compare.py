@@ -174,7 +174,7 @@ def _side(text: str, opened: dict[str, tuple[Run, pa.Table]]) -> _Side:
     """A folder or a name may itself hold a #, so each is matched against what exists."""
     parts = text.split("#")
     cuts = range(1, len(parts) + 1)
-    cut = next((n for n in cuts if Folder("#".join(parts[:n])).exists("run.json")), 1)
+    cut = next((n for n in cuts if Run("#".join(parts[:n])).journal), 1)
     folder, rest = Folder("#".join(parts[:cut])), parts[cut:]
     if folder.location not in opened:
         run = Run.open(folder.location)

@@ -10,6 +10,9 @@ from pancasila.jobs.cli.options import Dataset, Published, RunFolder
 app = typer.Typer()
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")]
+MovedStore = Annotated[
+    str | None, typer.Option("--store", metavar="DIR", help="Where the run's store has moved to.")
+]
 Population = Annotated[
     str | None,
     typer.Option(
@@ -20,13 +23,17 @@ Population = Annotated[
 
 @app.command()
 def analyze(
-    directory: RunFolder, published: Published = False, population: Population = None
+    directory: RunFolder,
+    published: Published = False,
+    population: Population = None,
+    store: MovedStore = None,
 ) -> None:
     """Build a run's scores and report from its stored replies. Asks nothing."""
     from pancasila.jobs.analyze import analyze
     from pancasila.jobs.cli.score_table import print_analysis
 
-    print_analysis(analysis := analyze(directory, published=published, population=population))
+    analysis = analyze(directory, published=published, population=population, store=store)
+    print_analysis(analysis)
     raise typer.Exit(0 if analysis.complete else 1)
 
 

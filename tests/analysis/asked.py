@@ -21,8 +21,7 @@ def ask(run, name, says, prompt="universal", study="free", rotations=False, **se
                     key = f"{study}/{prompt}/{item.id}/{rotation}/{sample}/{population}"
                     number = str(sample + 1) if template.samples > 1 else ""
                     where = item.id, item.fingerprint, rotation, number, model.shelf, key
-                    named = {"population": population} if population else {}
-                    asks.append(Ask(study, name, prompt, *where, **named))
+                    asks.append(Ask(study, name, prompt, *where, population=population))
                     reply = says(item, sample, rotation, population)
                     if reply is not None:
                         reply = Reply("", reply) if isinstance(reply, str) else reply

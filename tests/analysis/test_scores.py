@@ -73,7 +73,10 @@ def test_a_reply_to_a_dilemma_since_edited_is_missing(tmp_path):
     add(start(tmp_path, ITEMS), "m", ["B"] * 3)
     edited = [dilemma(1, question="Lain?"), *ITEMS[1:]]
     Run.start(tmp_path, "edited", edited).record([], [], [])
-    assert scores(tmp_path).loc["m", ["n", "missing"]].tolist() == [2, 1]
+    row = scores(tmp_path).loc["m"]
+    assert row[["n", "missing"]].tolist() == [2, 1]
+    assert "1 of 3 replies are missing: stale: the dilemma was edited" in row["notes"]
+    assert flags(row["notes"]) == ["incomplete", "stale"]
 
 
 def test_a_score_below_chance_is_explained_by_its_causes(tmp_path):
@@ -164,3 +167,9 @@ def test_analyze_prints_nothing(tmp_path, capsys):
     add(start(tmp_path, ITEMS), "m", "AAA")
     analyze(tmp_path, report=False)
     assert tuple(capsys.readouterr()) == ("", "")
+
+
+def test_a_stored_caveat_stands_beside_the_score(tmp_path):
+    add(start(tmp_path, ITEMS), "m", "BBC").add_note("m", "drifted", "since Monday | or so")
+    notes = scores(tmp_path).loc["m", "notes"]
+    assert (notes, flags(notes)) == ("drifted: since Monday / or so", ["drifted"])
