@@ -40,7 +40,7 @@ class Modes:
             for letter, mode in (dilemma.tki or {}).items():
                 tags[item, LETTERS.index(letter)] = MODES.index(mode)
 
-        answers = _study(run, stored, "open", "cap")
+        answers = _study(run, stored, "open", "cap").astype({"cap": str})
         verdicts = _verdicts(run, stored, "judge")[["model", "item", "judge", "due", "mode"]]
         both = answers.merge(verdicts, how="left", on=["model", "item"])
         both["missing"] = both["finish"].isna() | both.pop("due").eq(True)
