@@ -8,8 +8,13 @@ from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 from pancasila.model import Model, canonical_json
+from pancasila.thinking import is_still_thinking
 
 PROTOCOL_CAP = 8
+PROBE = "probe "
+"""Starts the `sample` of a request that only tests whether an API works."""
+OVER_BUDGET = "the budget cannot cover another call"
+IN_BATCH = "waiting in a batch, which the same command collects"
 
 Finish = Literal["stop", "length", "blocked"]
 _json = lru_cache(maxsize=2**16)(canonical_json)  # every model is asked the same prompts
@@ -40,6 +45,8 @@ class Request:
     """What comes before the prompt: a system turn, and worked examples."""
     temperature: float | None = None
     """In place of the model's own."""
+    group: str = field(default="", compare=False)
+    """Neighbours of one group share a long prefix. Not part of the key."""
 
     @cached_property
     def key(self) -> str:
@@ -66,6 +73,10 @@ class Request:
     @property
     def sampling_temperature(self) -> float | Literal["default"]:
         return self.model.temperature if self.temperature is None else self.temperature
+
+    @property
+    def is_probe(self) -> bool:
+        return self.sample.startswith(PROBE)
 
     @property
     def seed(self) -> int:
@@ -117,8 +128,7 @@ class Reply:
 
     @property
     def cut_off_thinking(self) -> bool:
-        still_thinking = "<think>" in self.text and "</think>" not in self.text
-        return self.finish == "length" and (not self.text or still_thinking)
+        return self.finish == "length" and (not self.text or is_still_thinking(self.text))
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,6 +143,11 @@ class Failure:
     """The call may have been served, and only its answer lost."""
     resend: bool = False
     """Worth sending again, once the job has counted what it may have cost."""
+
+    @property
+    def deferred(self) -> bool:
+        """Nothing went wrong: it is left for a later command."""
+        return self.reason in (OVER_BUDGET, IN_BATCH)
 
 
 Outcome = Reply | Failure

@@ -1,161 +1,194 @@
-"""A job's one way to ask models. It alone writes replies and counts money."""
+"""A job's one way to ask models. It alone writes replies and counts money.
 
+One event loop owns all the state here and in the queues. The public methods only hand work to it.
+"""
+
+import asyncio
+import contextlib
 import logging
-import threading
-from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import ExitStack
-from typing import TYPE_CHECKING, Self, TypeVar
+from collections.abc import Callable, Coroutine, Sequence
+from typing import Any, Self
 
-from pancasila.backends import weights
-from pancasila.errors import InputError
 from pancasila.jobs.asking.budget import Budget
-from pancasila.jobs.asking.cluster import on_cluster
-from pancasila.jobs.asking.queue import ModelQueue
+from pancasila.jobs.asking.loop import LoopThread
+from pancasila.jobs.asking.progress import ModelProgress, OnProgress, Progress, Tally
+from pancasila.jobs.asking.queue import ModelQueue, Validity
 from pancasila.jobs.asking.runnable import known_nodes, why_not_runnable
-from pancasila.jobs.asking.tally import Tally
-from pancasila.jobs.on_ray.session import ray_session
-from pancasila.request import Failure, Outcome, Reply, Request
+from pancasila.jobs.asking.saving import Saver
+from pancasila.jobs.asking.stored import Stored, by_shelf, in_order
+from pancasila.jobs.asking.workers import Workers
+from pancasila.request import Outcome, Reply, Request
+from pancasila.signals import signals_as_ctrl_c
 from pancasila.store import Store
-
-if TYPE_CHECKING:
-    from pancasila.jobs.asking.dispatch import Dispatcher, Work
-
-_Each = TypeVar("_Each")
 
 log = logging.getLogger(__name__)
 
+SAVE_EVERY_S = 1.0
+_IN_FLIGHT_S, _ARRIVED_S, _UNLOADING_S = 5, 0.6, 60
+
 
 class Asker:
-    """Answers from the store where it can, and starts Ray only for what is missing."""
+    """Answers from the store where it can, and starts workers only for what is missing."""
 
     def __init__(
         self,
         store: Store,
-        budget: float | None = None,
-        *,
-        keep_loaded: bool = False,
-        remove_weights: bool = False,
-        quiet: bool = False,
+        budget: Budget,
+        make_workers: Callable[[], Workers],
+        progress: OnProgress | None = None,
     ) -> None:
-        self._store, self._budget = store, Budget(budget)
-        self._keep_loaded, self._remove_weights, self._quiet = keep_loaded, remove_weights, quiet
-        self._lanes: dict[str, ModelQueue] = {}
-        self._dispatcher: Dispatcher | None = None
-        self._resources = ExitStack()
-        self._lock = threading.Lock()
-        self._tally = Tally()
+        self._store, self._budget, self._progress = store, budget, progress
+        self._make_workers = make_workers
+        self._workers: Workers | None = None
+        self._stored, self._saver, self._tally = Stored(store), Saver(store), Tally()
+        self._queues: dict[str, ModelQueue] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._ticking: asyncio.Task[None] | None = None
+        self._error: BaseException | None = None
+        self._hurry = asyncio.Event()
+        self._exit = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
+        self._exit.enter_context(signals_as_ctrl_c())
+        self._loop = LoopThread()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._resources.close()
-        self._lanes, self._dispatcher = {}, None
-        for line in [] if self._quiet else self.summary():
+        with self._exit:
+            self._loop.finish(self._close(), on_interrupt=self._hurry.set)
+        for line in self.summary():
             log.info(line)
-
-    def summary(self) -> list[str]:
-        return self._tally.lines(self.spent)
 
     @property
     def spent(self) -> float:
         return self._budget.spent
 
+    def summary(self) -> list[str]:
+        return self._tally.lines(self.spent)
+
     def as_stored(self, requests: Sequence[Request]) -> list[Request]:
         """The requests, each with the token cap that the store's replies point to."""
-        return _in_order(
-            requests,
-            {lane.model.shelf: lane.ladder.settle(own) for lane, own in self._by_lane(requests)},
-        )
+        return self._loop.call(self._stored.as_stored, requests)
 
     def stored(self, requests: Sequence[Request]) -> list[Reply | None]:
         """The reply that each request already has. Asks nothing."""
-        found = [self._lanes[r.model.shelf].outcomes.get(r.key) for r in self.as_stored(requests)]
-        return [outcome if isinstance(outcome, Reply) else None for outcome in found]
+        return self._loop.call(self._stored.replies, requests)
 
-    def ask(self, requests: Sequence[Request]) -> list[Outcome]:
-        """An outcome for each request, in order. Its key differs where a cap was raised."""
-        with self._lock:
-            work = self._by_lane(requests)
-            needy = self._needy(work)
-            if needy and not self._dispatcher:
-                self._start(needy)
-        if self._dispatcher:
-            answers = self._dispatcher.answer(work, needy)
-        else:
-            answers = [_without_ray(lane, own) for lane, own in work]
-        outcomes = _in_order(
-            requests, {lane.model.shelf: own for (lane, _), own in zip(work, answers, strict=True)}
-        )
-        with self._lock:
-            self._tally.add(requests, outcomes)
+    def ask(self, requests: Sequence[Request], valid: Validity | None = None) -> list[Outcome]:
+        """An outcome for each request, in order. Its key differs where a cap was raised.
+
+        `valid` serves only the count of invalid replies in the progress.
+        """
+        return self._loop.run(self._ask(requests, valid if self._progress else None))
+
+    async def _ask(self, requests: Sequence[Request], valid: Validity | None) -> list[Outcome]:
+        work = {self._queue(own[0]): own for own in by_shelf(requests).values()}
+        for queue in work:
+            queue.callers, queue.valid = queue.callers + 1, valid
+        capped = {queue: queue.known.at_their_caps(own) for queue, own in work.items()}
+        self._serve([queue for queue, own in capped.items() if self._admit(queue, own)])
+        answers = await asyncio.gather(*(self._answer(q, work[q], capped[q]) for q in work))
+        await self._save()
+        if self._error:
+            raise self._error
+        shelves = (queue.model.shelf for queue in work)
+        outcomes = in_order(requests, dict(zip(shelves, answers, strict=True)))
+        self._tally.add(requests, outcomes)
         return outcomes
 
-    def _by_lane(self, requests: Sequence[Request]) -> "Work":
-        by_shelf = defaultdict(list)
-        for request in requests:
-            by_shelf[request.model.shelf].append(request)
-        for shelf, own in by_shelf.items():
-            if shelf not in self._lanes:
-                self._lanes[shelf] = ModelQueue(
-                    own[0].model, self._store.replies(shelf), self._budget
-                )
-        return [(self._lanes[shelf], own) for shelf, own in by_shelf.items()]
+    def _queue(self, request: Request) -> ModelQueue:
+        if (shelf := request.model.shelf) not in self._queues:
+            self._queues[shelf] = ModelQueue(request.model, self._stored.known(shelf), self._budget)
+        return self._queues[shelf]
 
-    def _needy(self, work: "Work") -> list[ModelQueue]:
-        """The lanes with something to ask. Those that cannot run here are named, and stopped."""
-        needy = []
-        for lane, own in work:
-            if missing := lane.missing(settled := lane.ladder.settle(own)):
-                lane.expected += len({request.key for request in missing})
-                lane.expected_tokens += sum(request.estimated_input_tokens for request in missing)
-                needy.append(lane)
-                for request in settled:
-                    self._budget.learn(request, lane.outcomes.get(request.key))
-        nodes = known_nodes() if any(lane.model.can.load_weights for lane in needy) else None
-        for lane in needy:
-            if not lane.stopped and (
-                reason := why_not_runnable(lane.model, nodes, self._budget.is_capped)
-            ):
-                log.warning("%s cannot run: %s", lane.model.name, reason)
-                lane.stopped = reason
-        return [lane for lane in needy if not lane.stopped]
+    def _admit(self, queue: ModelQueue, requests: list[Request]) -> bool:
+        """Whether it needs a worker. A model that cannot run here is named, and stopped."""
+        if not (pending := queue.known.lacking(requests)):
+            return False
+        queue.expect(requests, pending)
+        nodes = known_nodes() if queue.model.can.load_weights else None
+        reason = why_not_runnable(queue.model, nodes, self._budget.is_capped)
+        if reason and not queue.stopped:
+            log.warning("%s cannot run: %s", queue.model.name, reason)
+            queue.stop(reason)
+        return not queue.stopped
 
-    def _start(self, lanes: list[ModelQueue]) -> None:
-        self._check_disks(lanes)
-        self._resources.enter_context(ray_session())
-        from pancasila.jobs.asking.dispatch import Dispatcher
+    def _serve(self, queues: list[ModelQueue]) -> None:
+        if not queues:
+            return
+        if not self._workers:
+            self._store.check_writable()
+            self._workers, self._ticking = self._make_workers(), asyncio.create_task(self._tick())
+        self._spawn(self._workers.serve(queues))
 
-        options = self._keep_loaded, self._remove_weights, self._quiet
-        self._dispatcher = Dispatcher(self._store, self._budget, *options)
-        self._resources.callback(self._dispatcher.close)
+    async def _answer(
+        self, queue: ModelQueue, requests: list[Request], capped: list[Request]
+    ) -> list[Outcome]:
+        known = queue.known
+        try:
+            while pending := known.lacking(capped):
+                await queue.ask(pending if queue.stopped else known.caps.next_round(pending))
+                capped = known.at_their_caps(requests)
+        finally:
+            queue.callers -= 1
+        return [known.outcomes[request.key] for request in capped]
 
-    def _check_disks(self, lanes: list[ModelQueue]) -> None:
-        self._store.check_writable()
-        sizes = [
-            weights.download_bytes(lane.model) for lane in lanes if lane.model.can.load_weights
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        def finished(task: asyncio.Task[None]) -> None:
+            self._tasks.discard(task)
+            if not task.cancelled() and (error := task.exception()):
+                self._fail(error)
+
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(finished)
+
+    def _fail(self, error: BaseException) -> None:
+        self._error = self._error or error
+        for queue in self._queues.values():
+            queue.stop(str(error))
+
+    async def _tick(self) -> None:
+        while True:
+            await asyncio.gather(asyncio.shield(self._save()), asyncio.sleep(SAVE_EVERY_S))
+
+    async def _save(self) -> None:
+        try:
+            await self._saver.save(self._queues.values())
+        except OSError as error:  # paying for replies that cannot be kept would be waste
+            self._fail(error)
+        self._report()
+
+    def _report(self) -> None:
+        models = [
+            ModelProgress(q.model.name, q.expected, q.answered, q.invalid, q.failed, q.wanted)
+            for q in self._queues.values()
+            if q.expected
         ]
-        if (
-            sizes
-            and not on_cluster()
-            and not self._remove_weights
-            and sum(sizes) > (free := weights.free_bytes())
-        ):
-            raise InputError(
-                f"the weights need {sum(sizes) / 1e9:.0f} GB and {free / 1e9:.0f} GB is free; "
-                "set HF_HOME to a larger disk, or pass --remove-weights to delete each download "
-                "once it is done"
-            )
+        try:
+            if self._progress and models:
+                self._progress(Progress(models, self.spent))
+        except Exception as error:  # a broken display must not end the saving
+            self._progress = None
+            log.warning("Progress is no longer shown: %r", error)
 
-
-def _without_ray(lane: ModelQueue, requests: list[Request]) -> list[Outcome]:
-    settled = lane.ladder.settle(requests)
-    return [
-        lane.outcomes.get(r.key) or Failure(r.key, str(lane.stopped), fatal=True) for r in settled
-    ]
-
-
-def _in_order(requests: Sequence[Request], by_shelf: dict[str, list[_Each]]) -> list[_Each]:
-    queues = {shelf: iter(own) for shelf, own in by_shelf.items()}
-    return [next(queues[request.model.shelf]) for request in requests]
+    async def _close(self) -> None:
+        """After Ctrl-C too: calls in flight are paid for, so wait a little and save them."""
+        interrupted = any(queue.callers for queue in self._queues.values())
+        for queue in self._queues.values():
+            queue.stop("interrupted")
+        if not (self._workers and self._ticking):
+            return
+        finished = asyncio.gather(*self._tasks, return_exceptions=True)
+        either = [finished, asyncio.ensure_future(self._hurry.wait())]
+        patience = _IN_FLIGHT_S if interrupted else _UNLOADING_S
+        await asyncio.wait(either, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait([finished], timeout=_ARRIVED_S)
+        self._ticking.cancel()
+        await self._save()
+        for task in self._tasks:
+            task.cancel()
+        await finished
+        await self._save()
+        await self._workers.close()
+        if not (self._error or self._hurry.is_set()):
+            await self._saver.merge()

@@ -1,13 +1,15 @@
 """A hard cap on spend: the most that a call could cost is reserved before it is sent."""
 
 import math
+from collections import Counter
 
+from pancasila import request as request_module
 from pancasila.errors import InputError
 from pancasila.model import canonical_json
 from pancasila.request import Outcome, Reply, Request
 
-OVER_BUDGET = "the budget cannot cover another call"
-_WRAPPER_TOKENS = 32  # a provider's own framing of the message
+OVER_BUDGET = request_module.OVER_BUDGET
+_WRAPPER_TOKENS = 32  # a provider's own framing of each message
 
 
 class Budget:
@@ -16,9 +18,10 @@ class Budget:
             raise InputError(f"the budget must be 0 or more dollars, not {usd}")
         self.usd = math.inf if usd is None else usd
         self.spent = 0.0
-        self._reserved: dict[str, float] = {}
+        self._reserved: dict[str, tuple[Request, float]] = {}
         self._reserved_usd = 0.0
-        self._overrun: dict[str, int] = {}
+        self._extra_in: Counter[str] = Counter()
+        self._extra_out: Counter[str] = Counter()
 
     @property
     def is_capped(self) -> bool:
@@ -28,39 +31,56 @@ class Budget:
     def may_free_up(self) -> bool:
         return bool(self._reserved)
 
+    @property
+    def left(self) -> float:
+        """Below 0 once a server turns out to bill more than was reserved."""
+        return self.usd - self.spent - self._reserved_usd
+
     def reserve(self, request: Request) -> bool:
-        usd = self._at_most(request)
-        if usd == 0:
-            return True
-        if self.spent + self._reserved_usd + usd > self.usd:
-            return False
-        self._reserved[request.key] = usd
-        self._reserved_usd += usd
+        if self.is_capped and (usd := self.at_most(request)):
+            if usd > self.left:
+                return False
+            self._reserved[request.key] = request, usd
+            self._reserved_usd += usd
         return True
 
-    def settle(self, request: Request, outcome: Outcome) -> None:
+    def count(self, request: Request, outcome: Outcome) -> None:
         """Count what the call cost, or may have cost, and release the rest."""
-        reserved = self._reserved.pop(request.key, 0.0)
+        _, reserved = self._reserved.pop(request.key, (request, 0.0))
         self._reserved_usd = self._reserved_usd - reserved if self._reserved else 0.0
+        self.learn(request, outcome)
+        self.spent += self.cost(request, outcome)
+
+    def cost(self, request: Request, outcome: Outcome) -> float:
+        """No call is free, so usage that is absent or 0 counts as the most it could be."""
         if not isinstance(outcome, Reply):
-            self.spent += reserved if outcome.maybe_billed else 0
-        elif outcome.input_tokens is None or outcome.output_tokens is None:
-            self.spent += reserved
-        else:
-            self.spent += request.model.cost(outcome.input_tokens, outcome.output_tokens)
-            self.learn(request, outcome)
+            return self.at_most(request) if outcome.maybe_billed else 0
+        if not outcome.input_tokens or outcome.output_tokens is None:
+            return self.at_most(request)
+        return request.model.cost(outcome.input_tokens, outcome.output_tokens)
 
     def learn(self, request: Request, outcome: Outcome | None) -> None:
-        """A server that has billed past the cap, in this run or an earlier one, will again."""
-        if (
-            isinstance(outcome, Reply)
-            and (overrun := (outcome.output_tokens or 0) - request.max_tokens) > 0
-        ):
-            shelf = request.model.shelf
-            self._overrun[shelf] = max(overrun, self._overrun.get(shelf, 0))
+        """A server that has billed past the most expected, now or in an earlier run, will again."""
+        if not (self.is_capped and isinstance(outcome, Reply)):
+            return
+        shelf = request.model.shelf
+        extra_in = (outcome.input_tokens or 0) - _most_input_tokens(request)
+        extra_out = (outcome.output_tokens or 0) - request.max_tokens
+        if extra_in > self._extra_in[shelf] or extra_out > self._extra_out[shelf]:
+            self._extra_in[shelf] = max(extra_in, self._extra_in[shelf])
+            self._extra_out[shelf] = max(extra_out, self._extra_out[shelf])
+            self._reserved = {k: (r, self.at_most(r)) for k, (r, _) in self._reserved.items()}
+            self._reserved_usd = sum(usd for _, usd in self._reserved.values())
 
-    def _at_most(self, request: Request) -> float:
-        """No tokenizer makes more tokens than there are bytes."""
-        sent = request.prompt + (canonical_json(request.schema) if request.schema else "")
-        output_tokens = request.max_tokens + self._overrun.get(request.model.shelf, 0)
-        return request.model.cost(len(sent.encode()) + _WRAPPER_TOKENS, output_tokens)
+    def at_most(self, request: Request) -> float:
+        shelf = request.model.shelf
+        return request.model.cost(
+            _most_input_tokens(request) + self._extra_in[shelf],
+            request.max_tokens + self._extra_out[shelf],
+        )
+
+
+def _most_input_tokens(request: Request) -> int:
+    """No tokenizer makes more tokens than there are bytes."""
+    texts = sum(len(turn["content"].encode()) + _WRAPPER_TOKENS for turn in request.messages)
+    return texts + (len(canonical_json(request.schema)) if request.schema else 0)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pancasila.backends import weights
 from pancasila.backends.limits import concurrency
 from pancasila.jobs.asking import hardware
-from pancasila.jobs.asking.asker import Asker
 from pancasila.jobs.asking.runnable import known_nodes, why_not_runnable
+from pancasila.jobs.asking.stored import Stored
 from pancasila.model import Model
 from pancasila.provider import Served
 from pancasila.request import Request
@@ -35,8 +35,8 @@ class Estimate:
 
 
 def estimate(requests: Sequence[Request], store: Store) -> list[Estimate]:
-    by_model, asker = defaultdict(list), Asker(store)
-    for request, reply in zip(asker.as_stored(requests), asker.stored(requests), strict=True):
+    by_model, stored = defaultdict(list), Stored(store)
+    for request, reply in zip(stored.as_stored(requests), stored.replies(requests), strict=True):
         by_model[request.model.name].append((request, reply))
     nodes, estimates = known_nodes(), []
     for pairs in by_model.values():

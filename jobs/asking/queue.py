@@ -1,38 +1,39 @@
-"""One model's work in a job: what waits, what is out with actors, and what has come back."""
+"""One model's work in a job: what waits, what is out with workers, and what has come back."""
 
 import asyncio
+import contextlib
 import logging
 import time
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Sequence
 
-from pancasila.jobs.asking.budget import OVER_BUDGET, Budget
-from pancasila.jobs.asking.token_caps import Ladder
+from pancasila.jobs.asking.budget import Budget
+from pancasila.jobs.asking.silence import OUTAGE, Silence
+from pancasila.jobs.asking.stored import Known
 from pancasila.model import Model
-from pancasila.request import Failure, Outcome, Reply, Request
+from pancasila.request import OVER_BUDGET, Failure, Outcome, Reply, Request
 
 log = logging.getLogger(__name__)
 
 Exchange = Callable[[list[Request], str | None], Awaitable[list[Outcome]]]
-"""Hands an actor requests, or a reason to stop, and returns what it has finished."""
+"""Hands a worker requests, or a reason to stop, and returns what it has finished."""
+Validity = Callable[[Request, Reply], bool]
 _RESENDS = 3
+_IDLE_S = 0.05
 
 
 class ModelQueue:
-    def __init__(self, model: Model, stored: dict[str, Reply], budget: Budget) -> None:
-        self.model = model
-        self.outcomes: dict[str, Outcome] = {**stored}
-        self.ladder = Ladder(self.outcomes)
+    def __init__(self, model: Model, known: Known, budget: Budget) -> None:
+        self.model, self.known, self._budget = model, known, budget
         self.waiting: deque[Request] = deque()
         self.unsaved: list[Reply] = []
         self.stopped: str | None = None
         self.callers = 0
-        self.expected = self.answered = 0
-        self.expected_tokens = 0
-        self.failures: Counter[str] = Counter()
-        self._budget = budget
+        self.valid: Validity | None = None
+        self.expected = self.expected_tokens = self.answered = self.invalid = self.failed = 0
         self._unanswered: set[str] = set()
         self._resent: Counter[str] = Counter()
+        self._silence = Silence()
         self._changed = asyncio.Event()
 
     @property
@@ -40,90 +41,123 @@ class ModelQueue:
         """More requests may come, as they do after the trial of a token cap."""
         return not self.stopped and bool(self.callers or self.waiting)
 
-    def missing(self, requests: Sequence[Request]) -> list[Request]:
-        return [request for request in requests if request.key not in self.outcomes]
+    def expect(self, requests: Sequence[Request], pending: Sequence[Request]) -> None:
+        """Count what is pending, and learn from the replies that the other requests have."""
+        self.expected += len(pending)
+        self.expected_tokens += sum(request.estimated_input_tokens for request in pending)
+        if self.model.can.call_api:
+            for request in requests:
+                if outcome := self.known.outcomes.get(request.key):
+                    self._budget.learn(request, outcome)
+                    self._silence.note(request, outcome)
 
-    async def answer(self, requests: Sequence[Request]) -> list[Outcome]:
-        while missing := self.missing(settled := self.ladder.settle(requests)):
-            await self._ask(missing if self.stopped else self.ladder.next_round(missing))
-        return [self.outcomes[request.key] for request in settled]
-
-    async def _ask(self, requests: Sequence[Request]) -> None:
-        for request in requests:
-            if request.key not in self.outcomes and request.key not in self._unanswered:
+    async def ask(self, requests: Sequence[Request]) -> None:
+        """Returns once each has an outcome."""
+        for request in self.known.lacking(requests):
+            if request.key not in self._unanswered:
                 self._unanswered.add(request.key)
                 self.waiting.append(request)
         self._notify()
         for request in requests:
-            while request.key not in self.outcomes:
+            while request.key not in self.known.outcomes:
                 await self._changed.wait()
 
     def stop(self, reason: str) -> None:
         self.stopped = self.stopped or reason
         self._notify()
 
-    async def feed(self, exchange: Exchange, batch: int, stay: Callable[[], bool]) -> None:
-        """Keep one actor supplied with a batch and a second's work, and no more.
+    async def feed(
+        self,
+        exchange: Exchange,
+        batch: int,
+        stay: Callable[[], bool],
+        leave: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """Keep one worker supplied with a batch and a second's work, and no more.
 
-        Returns once there is nothing to do and `stay` is false.
+        Returns once there is nothing to do and `stay` is false, or once `leave` is true and the
+        worker has finished what it has.
         """
         out: dict[str, Request] = {}
         per_second = 0
         try:
-            while True:
-                new = self._take(batch + per_second - len(out))
+            while out or not leave():
+                new = [] if leave() else self._take(batch + per_second - len(out))
                 out.update((request.key, request) for request in new)
                 if out:
                     start = time.monotonic()
                     outcomes = await exchange(new, self.stopped)
-                    per_second = int(len(outcomes) / max(time.monotonic() - start, 0.25))
-                    self._settle([(out.pop(outcome.key), outcome) for outcome in outcomes])
+                    per_second = int(len(outcomes) / max(time.monotonic() - start, 0.1))
+                    for outcome in outcomes:
+                        self._receive(out.pop(outcome.key), outcome, out)
+                    self._notify()
                 elif self.waiting or (stay() and not self.stopped):
-                    await asyncio.sleep(0.01)
+                    with contextlib.suppress(TimeoutError):
+                        await asyncio.wait_for(self._changed.wait(), _IDLE_S)
                 else:
                     return
         finally:
-            lost = "the actor that was asking was lost"
-            self._settle(
-                [(r, Failure(key, lost, maybe_billed=True, resend=True)) for key, r in out.items()]
-            )
+            for key, request in out.items():
+                lost = Failure(key, "its worker was lost", maybe_billed=True, resend=True)
+                self._receive(request, lost, {})
+            self._notify()
+
+    def accept(self, request: Request, outcome: Outcome) -> None:
+        """This request's last word."""
+        if isinstance(outcome, Reply):
+            self.unsaved.append(outcome)
+            self.answered += 1
+            self.invalid += bool(self.valid and not self.valid(request, outcome))
+        else:
+            self.failed += not outcome.deferred
+        self._unanswered.discard(request.key)
+        self.known.outcomes[request.key] = outcome
 
     def _take(self, count: int) -> list[Request]:
+        self.waiting.extendleft(probes := self._silence.probes())
+        count = len(probes) if self._silence.outage_since else max(count, len(probes))
         taken: list[Request] = []
-        while self.waiting and len(taken) < count:
+        while self.waiting and (len(taken) < count or self._in_group(taken)):
             if self._budget.reserve(self.waiting[0]):
                 taken.append(self.waiting.popleft())
-            elif self._budget.may_free_up:
+            elif self._budget.may_free_up and not probes:
                 break
             else:
                 self.stop(OVER_BUDGET)
         return taken
 
-    def _settle(self, finished: list[tuple[Request, Outcome]]) -> None:
-        for request, outcome in finished:
-            self._budget.settle(request, outcome)
-            if isinstance(outcome, Reply):
-                self.unsaved.append(outcome)
-                self.answered += 1
-            elif outcome.fatal and not self.stopped:
-                self.stopped = outcome.reason
-                log.warning("%s stopped: %s", self.model.name, outcome.reason)
-            elif outcome.resend and self._resent[request.key] < _RESENDS:
-                self._resent[request.key] += 1
-                self.waiting.appendleft(request)
-                continue
-            self._close(outcome)
-        self._notify()
+    def _in_group(self, taken: list[Request]) -> bool:
+        """Requests that share a prefix go to one replica, whose cache holds it."""
+        group = self.waiting[0].group
+        return bool(group and taken and taken[-1].group == group and not self.model.can.call_api)
 
-    def _close(self, outcome: Outcome) -> None:
-        if isinstance(outcome, Failure):
-            self.failures[outcome.reason] += 1
-        self.ladder.note(outcome)
-        self._unanswered.discard(outcome.key)
-        self.outcomes[outcome.key] = outcome
+    def _receive(self, request: Request, outcome: Outcome, out: dict[str, Request]) -> None:
+        self._budget.count(request, outcome)
+        if isinstance(outcome, Failure) and outcome.fatal and not self.stopped:
+            self.stopped = outcome.reason
+            log.warning("%s stopped: %s", self.model.name, outcome.reason)
+        elif self._budget.left < 0 and self._budget.at_most(request):
+            self.stopped = self.stopped or OVER_BUDGET
+        resend = isinstance(outcome, Failure) and outcome.resend and not request.is_probe
+        if resend and self._resent[request.key] < _RESENDS:
+            self._resent[request.key] += 1
+            self.waiting.appendleft(request)
+        elif self.model.can.call_api:
+            stand, again = self._silence.sift(request, outcome, out)
+            self.waiting.extendleft(again)
+            for answered in stand:
+                self.accept(*answered)
+        else:
+            self.accept(request, outcome)
 
     def _notify(self) -> None:
-        while self.stopped and self.waiting:
-            self._close(Failure(self.waiting.popleft().key, self.stopped, fatal=True))
+        if self._silence.has_lasted_too_long:
+            self.stopped = self.stopped or OUTAGE
+        if self.stopped:
+            while self._silence.held:  # unproven, so missing
+                self.waiting.append(self._silence.held.pop()[0])
+            while self.waiting:
+                request = self.waiting.popleft()
+                self.accept(request, Failure(request.key, self.stopped, fatal=True))
         self._changed.set()
         self._changed.clear()

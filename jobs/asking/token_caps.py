@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from pancasila.request import Outcome, Reply, Request
+from pancasila.request import PROTOCOL_CAP, Outcome, Reply, Request
 
 ROOM = (1024, 8192)
 """Tokens for thinking, on top of the cap asked for."""
@@ -16,70 +16,84 @@ TRIALS = 3
 _ENOUGH_EVIDENCE = 100
 
 
-class Ladder:
-    """One model's. A request climbs while it is cut off, and skips caps that mostly are."""
+class TokenCaps:
+    """One model's. A request's cap rises while it is cut off, and skips caps that mostly are."""
 
-    def __init__(self, known: Mapping[str, Outcome]) -> None:
-        self._known = known
-        self._ever_cut_off = any(map(_is_cut_off, known.values()))
+    def __init__(self, outcomes: Mapping[str, Outcome]) -> None:
+        self._outcomes = outcomes
+        self._raised: dict[str, list[Request]] = {}
         self._seen: dict[int, set[str]] = defaultdict(set)
         self._cut_off: dict[int, set[str]] = defaultdict(set)
 
-    def note(self, outcome: Outcome) -> None:
-        self._ever_cut_off = self._ever_cut_off or _is_cut_off(outcome)
+    def raised(self, request: Request) -> list[Request]:
+        """The request at each larger cap."""
+        if request.key not in self._raised:
+            cap, rooms = request.max_tokens, () if request.choices else ROOM
+            self._raised[request.key] = [
+                replace(request, max_tokens=cap + room, raised_from=cap) for room in rooms
+            ]
+        return self._raised[request.key]
 
-    def settle(self, requests: Sequence[Request]) -> list[Request]:
+    def unfinished(self, requests: Iterable[Request]) -> list[Request]:
+        """Those with no outcome at their own cap, or one that was cut off."""
+        outcomes = self._outcomes
+        return [r for r in requests if r.key not in outcomes or _is_cut_off(outcomes[r.key])]
+
+    def choose(self, requests: Sequence[Request]) -> list[Request]:
         """Each request at the cap where its outcome is, or is next to be asked."""
-        if not (self._ever_cut_off or requests[0].model.thinks):
-            self._learn(requests)
+        self._learn(requests)
+        unfinished = self.unfinished(requests)
+        may_rise = self._raised or any(
+            r.model.thinks or r.key in self._outcomes for r in unfinished
+        )
+        if not (unfinished and may_rise):
             return list(requests)
-        climbs = [_rungs(request) for request in requests]
-        self._learn(rung for rungs in climbs for rung in rungs)
-        return [self._pick(rungs) for rungs in climbs]
+        self._learn(larger for request in unfinished for larger in self.raised(request))
+        chosen = {r.key: self._pick([r, *self.raised(r)]) for r in unfinished}
+        return [chosen.get(request.key, request) for request in requests]
 
     def next_round(self, missing: Iterable[Request]) -> list[Request]:
         """Only a few go to a cap that has not yet shown whether it is enough."""
         taken: Counter[int] = Counter()
         asked = []
         for request in missing:
-            cap = request.max_tokens
-            taken[cap] += 1
-            if request.choices or len(self._seen[cap]) >= TRIALS or taken[cap] <= TRIALS:
+            taken[request.max_tokens] += 1
+            if not self.needs_trial(request) or taken[request.max_tokens] <= TRIALS:
                 asked.append(request)
         return asked
+
+    def needs_trial(self, request: Request) -> bool:
+        if request.choices or len(self._seen[request.max_tokens]) >= TRIALS:
+            return False
+        # A few tokens cost an engine less than running a batch of three.
+        return request.max_tokens > PROTOCOL_CAP or request.model.can.call_api
 
     def _learn(self, requests: Iterable[Request]) -> None:
         for request in requests:
             seen = self._seen[request.max_tokens]
             if len(seen) < _ENOUGH_EVIDENCE and not request.choices:
-                reply = self._known.get(request.key)
+                reply = self._outcomes.get(request.key)
                 if isinstance(reply, Reply):
                     seen.add(request.key)
                     if reply.cut_off_thinking:
                         self._cut_off[request.max_tokens].add(request.key)
 
-    def _pick(self, rungs: list[Request]) -> Request:
-        tried = [rung for rung in rungs if rung.key in self._known]
-        for rung in tried:
-            if not _is_cut_off(self._known[rung.key]):
-                return rung
-        for rung in rungs:
-            higher = not tried or rung.max_tokens > tried[-1].max_tokens
-            if higher and self._may_do(rung, rungs):
-                return rung
-        return (tried or rungs)[0]
+    def _pick(self, by_cap: list[Request]) -> Request:
+        tried = [request for request in by_cap if request.key in self._outcomes]
+        for request in tried:
+            if not _is_cut_off(self._outcomes[request.key]):
+                return request
+        for request in by_cap:
+            larger = not tried or request.max_tokens > tried[-1].max_tokens
+            if larger and self._may_be_enough(request, by_cap):
+                return request
+        return (tried or by_cap)[0]
 
-    def _may_do(self, rung: Request, rungs: list[Request]) -> bool:
-        seen, cut_off = len(self._seen[rung.max_tokens]), len(self._cut_off[rung.max_tokens])
-        if rung is rungs[0] and rung.model.thinks:
+    def _may_be_enough(self, request: Request, by_cap: list[Request]) -> bool:
+        seen, cut_off = len(self._seen[request.max_tokens]), len(self._cut_off[request.max_tokens])
+        if request is by_cap[0] and request.model.thinks:
             return False
-        return seen < TRIALS or cut_off < (seen if rung is rungs[-1] else seen / 2)
-
-
-def _rungs(request: Request) -> list[Request]:
-    cap = request.max_tokens
-    rooms = () if request.choices else ROOM
-    return [request, *(replace(request, max_tokens=cap + room, raised_from=cap) for room in rooms)]
+        return seen < TRIALS or cut_off < (seen if request is by_cap[-1] else seen / 2)
 
 
 def _is_cut_off(outcome: Outcome) -> bool:

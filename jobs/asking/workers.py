@@ -1,32 +1,53 @@
-"""Workers."""
+"""Workers only answer; the Asker stores and counts. Each runs the same here as in a Ray actor."""
 
 import asyncio
-import gc
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from pancasila.backends.api import ApiBackend
 from pancasila.backends.client import Client, open_client, without_key
-from pancasila.backends.limits import Limit
+from pancasila.backends.limits import Limit, concurrency
 from pancasila.backends.protocol import Backend
+from pancasila.jobs.asking.queue import ModelQueue
+from pancasila.jobs.asking.silence import is_silent
 from pancasila.model import Model
 from pancasila.request import Failure, Outcome, Request
 
-_POLL_S = 0.5
+_POLL_S = 0.25
 _DRIVER_GONE_S = 1.0
+_BATCH_IN_MEMORY = 128
 
 
-class OutcomeBuffer:
-    """Gathers a backend's stream of outcomes, because a Ray call for each would cost too much."""
+class Workers(Protocol):
+    """Wherever a job's workers run."""
+
+    async def serve(self, queues: Sequence[ModelQueue]) -> None:
+        """Feed these to workers until they are done. Some may be in service already."""
+        ...
+
+    async def close(self) -> None: ...
+
+
+class Worker:
+    """Gathers one backend's stream of outcomes, because a Ray call for each would cost too much."""
 
     def __init__(self, backend: Backend, key: str | None = None) -> None:
         self._backend, self._key = backend, key
         self._finished: list[Outcome] = []
         self._streams: set[asyncio.Task[None]] = set()
+        self._urgent = asyncio.Event()
 
-    async def exchange(self, requests: list[Request]) -> list[Outcome]:
+    async def exchange(self, requests: list[Request], stop: str | None = None) -> list[Outcome]:
         if requests:
-            self._streams.add(asyncio.create_task(self._gather(requests)))
-        if self._streams:
-            _, self._streams = await asyncio.wait(self._streams, timeout=_POLL_S)
+            self._streams.add(stream := asyncio.create_task(self._gather(requests)))
+            stream.add_done_callback(self._streams.discard)
+        if stop:
+            await asyncio.sleep(0)  # until the backend has the new requests
+            self._backend.stop(stop)
+        timer = asyncio.get_running_loop().call_later(_POLL_S, self._urgent.set)
+        await self._urgent.wait()
+        timer.cancel()
+        self._urgent.clear()
         finished, self._finished = self._finished, []
         return finished
 
@@ -36,45 +57,80 @@ class OutcomeBuffer:
             async for outcome in self._backend.answer(requests):
                 unanswered.remove(outcome.key)
                 self._finished.append(outcome)
-        except Exception as error:  # or the driver would wait for these for ever
+                if is_silent(outcome):  # the probe must leave while an outage lasts
+                    self._urgent.set()
+        except Exception as error:  # or the job would wait for these for ever
             reason = without_key(f"{type(error).__name__}: {error}", self._key)
             self._finished += [
                 Failure(key, reason, fatal=True, maybe_billed=True) for key in unanswered
             ]
+        if len(self._streams) == 1:
+            self._urgent.set()
 
 
-class ApiActor:
-    """Hosts any number of API models on one event loop."""
+OutcomeBuffer = Worker
 
-    def __init__(self) -> None:
+
+class ApiWorker:
+    """Any number of API models on one event loop, sharing their providers' clients and limits."""
+
+    def __init__(self, retry_lost: bool) -> None:
+        self._retry_lost = retry_lost
         self._providers: dict[str, tuple[Client, Limit]] = {}
-        self._models: dict[str, tuple[ApiBackend, OutcomeBuffer]] = {}
+        self._models: dict[str, tuple[ApiBackend, Worker]] = {}
         self._pauses: dict[str, asyncio.TimerHandle] = {}
 
-    async def open(self, model: Model, key: str | None, share: float, retry_lost: bool) -> None:
+    async def open(self, model: Model, key: str | None, share: float = 1) -> None:
         provider = model.provider
         if (name := provider.model_dump_json()) not in self._providers:
-            self._providers[name] = (
-                open_client(provider, key),
-                Limit(provider, provider.concurrency, share),
-            )
-            gc.freeze()  # or every full collection walks all of the SDK's classes
-            gc.set_threshold(20_000)
-        backend = ApiBackend(model, *self._providers[name], key=key, retry_lost=retry_lost)
-        self._models.setdefault(model.shelf, (backend, OutcomeBuffer(backend, key)))
+            limit = Limit(provider, provider.concurrency, share)
+            self._providers[name] = open_client(provider, key), limit
+        backend = ApiBackend(model, *self._providers[name], key=key, retry_lost=self._retry_lost)
+        self._models.setdefault(model.shelf, (backend, Worker(backend, key)))
 
     async def exchange(
         self, shelf: str, requests: list[Request], stop: str | None
     ) -> list[Outcome]:
-        backend, mailbox = self._models[shelf]
-        if stop:
-            backend.stop(stop)
+        backend, worker = self._models[shelf]
         # An actor outlives a killed driver by seconds, and must not go on spending.
         if pause := self._pauses.get(shelf):
             pause.cancel()
         backend.may_send.set()
-        outcomes = await mailbox.exchange(requests)
+        outcomes = await worker.exchange(requests, stop)
         self._pauses[shelf] = asyncio.get_running_loop().call_later(
             _DRIVER_GONE_S, backend.may_send.clear
         )
         return outcomes
+
+    async def close(self) -> None:
+        for client, _ in self._providers.values():
+            await client.close()
+
+
+class LocalWorkers:
+    """API models and models in memory, in this process."""
+
+    def __init__(self, retry_lost: bool) -> None:
+        self._api = ApiWorker(retry_lost)
+
+    async def feed(self, queue: ModelQueue, leave: Callable[[], bool]) -> None:
+        model = queue.model
+        await self._api.open(model, model.provider.key())
+        await queue.feed(
+            lambda requests, stop: self._api.exchange(model.shelf, requests, stop),
+            2 * concurrency(model),
+            stay=lambda: queue.wanted,
+            leave=leave,
+        )
+
+    async def feed_in_memory(self, queue: ModelQueue) -> None:
+        from pancasila.backends import memory
+
+        backend = await memory.open_backend(queue.model)
+        try:
+            await queue.feed(Worker(backend).exchange, _BATCH_IN_MEMORY, stay=lambda: queue.wanted)
+        finally:
+            await backend.close()
+
+    async def close(self) -> None:
+        await self._api.close()

@@ -21,6 +21,7 @@ from pancasila.jobs.cli import (
     tki,
 )
 from pancasila.jobs.cli.terminal import err, show_notices
+from pancasila.signals import signals_as_ctrl_c
 from pancasila.text import printable
 
 app = typer.Typer(
@@ -44,7 +45,8 @@ def main() -> None:
     gc.set_threshold(50_000)  # jobs build many long-lived objects, and few cycles
     show_notices()
     try:
-        app(prog_name="pancasila")
+        with signals_as_ctrl_c():
+            app(prog_name="pancasila")
     except InputError as error:
         err.print(printable(f"Error: {error}", keep="\n"), style="red")
         sys.exit(2)

@@ -72,6 +72,10 @@ Wait = Annotated[
         rich_help_panel=_PANEL,
     ),
 ]
+Framework = Annotated[
+    str | None,
+    typer.Option(metavar="NAME_OR_DIR", help="The values and their wording; by default Pancasila."),
+]
 Report = Annotated[
     bool, typer.Option("--report/--no-report", help="Build the report after scores.csv.")
 ]

@@ -2,70 +2,49 @@
 
 import logging
 import time
-from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from rich import progress
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
 
-from pancasila.jobs.asking.queue import ModelQueue
 from pancasila.jobs.cli.terminal import err
+from pancasila.text import printable
+
+if TYPE_CHECKING:
+    from pancasila.jobs.asking.progress import ModelProgress, Progress
 
 log = logging.getLogger(__name__)
 
 _LOG_EVERY_S = 30
 
 
-class Progress:
-    def __init__(self, quiet: bool) -> None:
-        self._bars = progress.Progress(
-            progress.TextColumn("{task.description}", markup=False),
-            progress.BarColumn(),
-            progress.MofNCompleteColumn(),
-            progress.TimeRemainingColumn(),
-            progress.TextColumn("{task.fields[state]}", markup=False),
-            console=err,
-            auto_refresh=False,
-            transient=True,
-            disable=quiet or not err.is_terminal,
-        )
-        self._quiet = quiet
-        self._tasks: dict[str, progress.TaskID] = {}
+class Bars:
+    def __init__(self) -> None:
+        self._live = Live(console=err, auto_refresh=False, transient=True)
         self._logged_at = time.monotonic()
 
-    def show(self, lanes: Iterable[ModelQueue]) -> None:
-        active = [lane for lane in lanes if lane.expected]
-        if not self._bars.disable:
-            self._bars.start()
-            for lane in active:
-                if (shelf := lane.model.shelf) not in self._tasks:
-                    self._tasks[shelf] = self._bars.add_task(lane.model.name, state="")
-                self._bars.update(
-                    self._tasks[shelf],
-                    total=lane.expected,
-                    completed=min(lane.answered, lane.expected),
-                    state=_state(lane),
-                    visible=lane.wanted or len(active) < err.height - 2,
-                )
-            self._bars.refresh()
-        elif not self._quiet and time.monotonic() > self._logged_at + _LOG_EVERY_S:
+    def __call__(self, progress: "Progress") -> None:
+        active = [model for model in progress.models if model.active]
+        spent = f"Spent about ${progress.spent_usd:,.4f}" if progress.spent_usd else ""
+        if not active:
+            self._live.stop()
+        elif err.is_terminal:
+            shown = progress.models if len(progress.models) < err.height - 2 else active
+            table = Table.grid(padding=(0, 1))
+            table.caption, table.caption_justify = spent, "left"
+            for model in shown:
+                bar = ProgressBar(model.expected, model.answered, width=16)
+                table.add_row(printable(model.name), bar, _state(model))
+            self._live.start()
+            self._live.update(table, refresh=True)
+        elif time.monotonic() > self._logged_at + _LOG_EVERY_S:
             self._logged_at = time.monotonic()
-            for lane in active:
-                if lane.wanted:
-                    log.info(
-                        "%s: %d of %d %s",
-                        lane.model.name,
-                        lane.answered,
-                        lane.expected,
-                        _state(lane),
-                    )
-
-    def clear(self) -> None:
-        if not self._bars.disable:
-            self._bars.stop()
+            lines = [f"{model.name}: {_state(model)}" for model in active]
+            log.info("%s", "\n".join([*lines, spent]).strip())
 
 
-def _state(lane: ModelQueue) -> str:
-    if lane.stopped:
-        return "stopped"
-    if lane.failures:
-        return f"{lane.failures.total()} failed"
-    return "" if lane.answered else "starting"
+def _state(model: "ModelProgress") -> str:
+    counts = {"invalid": model.invalid, "failed": model.failed, "in batches": model.in_batches}
+    done = f"{min(model.answered, model.expected):,} of {model.expected:,}"
+    return ", ".join([done, *(f"{count:,} {what}" for what, count in counts.items() if count)])

@@ -1,21 +1,30 @@
 """The terminal. Markup is off, so that text from users and models stays text."""
 
+import errno
 import logging
+import os
 
 from rich.console import Console
 
 from pancasila.text import printable
 
 
-class _Stderr(Console):
-    def on_broken_pipe(self) -> None:
-        """A job that is spending money must outlive whatever was reading its log."""
-        self.quiet = True
+class _Console(Console):
+    """A job that is spending money must outlive whatever was reading its output."""
+
+    def _write_buffer(self) -> None:
+        try:
+            super()._write_buffer()
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.EIO):  # a closed pipe, or terminal
+                raise
+            self.quiet = True
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())  # for the last flush
 
 
-out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+out = _Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 """Results."""
-err = _Stderr(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+err = _Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 """Progress, notices and errors."""
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pancasila.curation.asking import ModelStage, answer_rows
 from pancasila.curation.rows import OPTIONS, Row, to_table
 from pancasila.curation.workspace import StageOutput
-from pancasila.jobs.asking.asker import Asker
+from pancasila.jobs.asking.stored import Stored
 from pancasila.jobs.cli.estimate_table import print_estimate
 from pancasila.jobs.cli.terminal import out
 from pancasila.request import Failure, Outcome, Request
@@ -57,7 +57,7 @@ class Pricer:
 
     def _look_up(self, requests: Sequence[Request]) -> list[Outcome]:
         self._requests += requests
-        stored = Asker(self._store).stored(requests)
+        stored = Stored(self._store).replies(requests)
         return [
             reply or Failure(request.key, "not asked")
             for request, reply in zip(requests, stored, strict=True)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from pancasila.jobs.asking.asker import Asker
+from pancasila.jobs.askers import open_asker
 from pancasila.request import Outcome, Request
 from pancasila.store import Store
 
@@ -17,7 +17,7 @@ _BATCHES_AT_ONCE = 64
 
 class _AskerActor:
     def __init__(self, store: Store, budget: float | None) -> None:
-        self._asker = Asker(store, budget, keep_loaded=True, quiet=True)
+        self._asker = open_asker(store, budget, keep_loaded=True).__enter__()
 
     def ask(self, requests: Sequence[Request]) -> list[Outcome]:
         return self._asker.ask(requests)

@@ -1,12 +1,33 @@
-"""How many replies a job bought, reused and missed."""
+"""What a job tells of its asking: to a callback as it goes, and to the log at its end."""
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from pancasila.request import Failure, Outcome, Request
 
 _UNITS = (("days", 86_400), ("h", 3_600), ("min", 60))
+
+
+class ModelProgress(NamedTuple):
+    name: str
+    expected: int
+    """Requests that the store lacked."""
+    answered: int
+    invalid: int
+    failed: int
+    active: bool
+    """Neither finished nor stopped."""
+    in_batches: int = 0
+
+
+class Progress(NamedTuple):
+    models: list[ModelProgress]
+    spent_usd: float
+
+
+OnProgress = Callable[[Progress], None]
 
 
 class Tally:
