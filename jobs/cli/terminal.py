@@ -3,6 +3,7 @@
 import errno
 import logging
 import os
+from typing import Any
 
 from rich.console import Console
 
@@ -12,14 +13,17 @@ from pancasila.text import printable
 class _Console(Console):
     """A job that is spending money must outlive whatever was reading its output."""
 
-    def _write_buffer(self) -> None:
+    def print(self, *objects: Any, **options: Any) -> None:
         try:
-            super()._write_buffer()
+            super().print(*objects, **options)
         except OSError as error:
-            if error.errno not in (errno.EPIPE, errno.EIO):  # a closed pipe, or terminal
+            if error.errno != errno.EIO:  # a closed terminal
                 raise
-            self.quiet = True
-            os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())  # for the last flush
+            self.on_broken_pipe()
+
+    def on_broken_pipe(self) -> None:
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())  # for the flush at exit
 
 
 out = _Console(markup=False, highlight=False, emoji=False, soft_wrap=True)

@@ -1,5 +1,6 @@
-"""Whole processes, each with its own Ray, ended at a seeded random moment."""
+"""Whole processes, ended at a seeded random moment."""
 
+import asyncio
 import os
 import random
 import re
@@ -7,12 +8,14 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 import uuid
 
 import psutil
 import pytest
 
+from pancasila.run import Run
 from tests.samples import read_scores, steady_letter, wait_until, write_dilemmas
 
 
@@ -25,57 +28,86 @@ def survivors(mark):
     ]
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda each: each.name)
+IN_PROCESS = [sys.executable, "-m", "pancasila"]
+ON_RAY = [
+    *(sys.executable, "-c"),
+    "from pancasila.jobs import askers, cli; askers.on_cluster = lambda: True; cli.main()",
+]
+
+
+@pytest.fixture
+def command(provider, dataset, out):
+    return ["evaluate", dataset, "--models", "m", "--roster", provider.roster("m"), "--out", out]
+
+
+@pytest.mark.parametrize(
+    ("program", "ending"),
+    [
+        *((IN_PROCESS, name) for name in ("SIGINT", "SIGTERM", "SIGKILL")),
+        *((ON_RAY, name) for name in ("SIGHUP", "SIGTERM", "SIGKILL")),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "on Ray" if each is ON_RAY else "here",
+)
 def test_rerun_pays_only_for_what_was_in_flight(
-    ending, cli, provider, dataset, out, tmp_path, ray_cluster
+    program, ending, command, cli, provider, dataset, out, tmp_path
 ):
     write_dilemmas(dataset, 150)
     provider.respond = steady_letter
-    command = [
-        "evaluate",
-        dataset,
-        "--models",
-        "m",
-        "--no-report",
-        "--roster",
-        provider.roster("m", model="rpm = 1800"),
-    ]
+    provider.roster("m", model="rpm = 1800")
     (cwd := tmp_path / uuid.uuid4().hex).mkdir()
     process = subprocess.Popen(
-        [sys.executable, "-m", "pancasila", *command, "--out", out],
-        cwd=cwd,
-        stderr=subprocess.PIPE,
-        text=True,
-        start_new_session=True,
+        [*program, *command], cwd=cwd, stderr=subprocess.PIPE, text=True, start_new_session=True
     )
-    moment = random.Random(ending.value).randrange(90, 150)
+    moment = random.Random(ending).randrange(90, 150)
     wait_until(lambda: len(provider.calls) > moment)
-    assert len(survivors(cwd.name)) > 3
+    assert (len(survivors(cwd.name)) > 3) == (program is ON_RAY)
     ended_at = time.monotonic()
-    (os.killpg if ending == signal.SIGINT else os.kill)(process.pid, ending)
+    from_a_terminal = ending in ("SIGINT", "SIGHUP")
+    (os.killpg if from_a_terminal else os.kill)(process.pid, signal.Signals[ending])
     assert "Traceback" not in process.communicate()[1]
+    assert process.returncode == (-9 if ending == "SIGKILL" else 130)
     wait_until(lambda: not survivors(cwd.name), 30)
     first = list(provider.calls)
     assert first[-1].time < ended_at + 2 and len(first) < 300
 
     provider.calls.clear()
     provider.roster("m")
-    assert cli(*command, "--out", out).status == 0
+    assert cli(*command, "--no-report").status == 0
     asked_again = {call.prompt for call in provider.calls}
     paid_twice = [call for call in first if call.prompt in asked_again]
     assert all(call.time > ended_at - 2 for call in paid_twice)
-    assert ending == signal.SIGKILL or not paid_twice
-    cli(*command, "--out", tmp_path / "undisturbed")
+    assert ending == "SIGKILL" or not paid_twice
+    cli(*command[:-1], tmp_path / "undisturbed", "--no-report")
     assert read_scores(out) == read_scores(tmp_path / "undisturbed")
 
 
-def test_job_outlives_the_reader_of_its_log():
-    code = "from pancasila.jobs.cli.terminal import err; input(); err.print('a'); print('on')"
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen([sys.executable, "-c", code], text=True, **pipes) as process:
+def test_second_ctrl_c_still_stores_what_has_arrived(command, provider, out):
+    interrupted = threading.Event()
+
+    async def respond(call):
+        place = len(provider.calls)
+        while place > 3 and not (place < 10 and interrupted.is_set()):
+            await asyncio.sleep(0.01)
+        return "A"
+
+    provider.respond = respond
+    with subprocess.Popen([*IN_PROCESS, *command], stderr=subprocess.PIPE, text=True) as process:
+        wait_until(lambda: len(provider.calls) > 20)
+        process.send_signal(signal.SIGINT)
+        time.sleep(0.5)
+        interrupted.set()
+        time.sleep(0.3)
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.communicate()[1]
+    assert len(Run.open(out).answers()["text"].drop_null()) == 9
+
+
+def test_job_and_its_report_outlive_the_reader_of_its_output(command, out):
+    pipes = dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*IN_PROCESS, *command], **pipes) as process:
+        process.stdout.close()
         process.stderr.close()
-        print(file=process.stdin, flush=True)
-        assert process.stdout.read() == "on\n"
+    assert process.returncode == 0 and (out / "report/index.html").exists()
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
@@ -110,7 +142,7 @@ def test_local_ray_calls_no_outside_address(provider, dataset, out, tmp_path):
         "--out",
         out,
     ]
-    subprocess.run([*trace, sys.executable, "-m", "pancasila", *command], env=own, check=True)
+    subprocess.run([*trace, *ON_RAY, *command], env=own, check=True)
     addresses = set(
         re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', (tmp_path / "trace").read_text())
     )
