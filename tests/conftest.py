@@ -1,6 +1,7 @@
 import os
 import shutil
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,14 @@ from tests.stand_ins.provider import Provider
 for name in ("RAY_ADDRESS", *(n for p in load_roster().providers.values() for n in p.key_env)):
     os.environ.pop(name, None)
 os.environ.update(LOOPBACK_ONLY, AWS_EC2_METADATA_DISABLED="true", COLUMNS="120")
+_CACHE = tempfile.TemporaryDirectory(prefix="pancasila-cache-")  # for Ray, which outlives a test
+os.environ["PANCASILA_CACHE"] = _CACHE.name
+
+
+@pytest.fixture(autouse=True)
+def own_cache(monkeypatch, tmp_path_factory):
+    """So that no test meets limits that another has learned."""
+    monkeypatch.setenv("PANCASILA_CACHE", str(tmp_path_factory.mktemp("cache")))
 
 
 @pytest.fixture(scope="session")

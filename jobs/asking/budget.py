@@ -55,9 +55,9 @@ class Budget:
         """No call is free, so usage that is absent or 0 counts as the most it could be."""
         if not isinstance(outcome, Reply):
             return self.at_most(request) if outcome.maybe_billed else 0
-        if not outcome.input_tokens or outcome.output_tokens is None:
-            return self.at_most(request)
-        return request.model.cost(outcome.input_tokens, outcome.output_tokens)
+        usd = request.model.cost(outcome.input_tokens or 0, outcome.output_tokens or 0)
+        is_known = outcome.input_tokens and outcome.output_tokens is not None
+        return usd if is_known else max(usd, self.at_most(request))
 
     def learn(self, request: Request, outcome: Outcome | None) -> None:
         """A server that has billed past the most expected, now or in an earlier run, will again."""
