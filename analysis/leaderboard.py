@@ -6,10 +6,11 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from pancasila.analysis.formats import number, printable
+from pancasila.analysis.formats import number
 from pancasila.analysis.scores import JOINT, board_name
 from pancasila.analysis.yardsticks import Yardstick
 from pancasila.nights import Night, Nights, Standing
+from pancasila.text import printable
 
 _NIGHTS_SHOWN = 365
 _MARKS = ("chance", "one_more_person", "fitted_ceiling", "oracle")

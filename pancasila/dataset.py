@@ -14,44 +14,54 @@ from pancasila import files
 from pancasila.dilemma import LETTERS, Dilemma
 from pancasila.errors import InputError, explain
 from pancasila.folder import parquet_bytes
-from pancasila.tables import Row, Table, read_table
-from pancasila.tables.records import from_arrow
-from pancasila.tables.table import as_text, collector_paused, printable
-from pancasila.values import parse_value
+from pancasila.framework import Framework, load_framework
+from pancasila.tables import Row, Table, TableSource, read_table
+from pancasila.tables.table import as_text, collector_paused, quoted
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2
+"""The newest. A dataset is written in the oldest format that can hold it."""
 SAMPLE = "sample"
 MAX_DILEMMAS = 1_000_000
 MAX_TEXT_LENGTH = 100_000
 MAX_VOTES = 1_000_000_000
 
 _TEXTS = pa.map_(pa.string(), pa.string())
-_BALLOT = pa.struct({"voter": pa.string(), "choice": pa.string(), "demographics": _TEXTS})
-_SCHEMA = pa.schema(
-    {
-        "id": pa.string(),
-        "value": pa.string(),
-        "scenario": pa.string(),
-        "question": pa.string(),
-        "options": _TEXTS,
-        "votes": pa.map_(pa.string(), pa.int64()),
-        "shares": pa.map_(pa.string(), pa.float64()),
-        "tki": _TEXTS,
-        "set": pa.string(),
-        "ballots": pa.list_(_BALLOT),
-        "simulated": pa.bool_(),
-        "format": pa.int32(),
-    }
-)
+_WORDING = {"scenario": pa.string(), "question": pa.string(), "options": _TEXTS}
+_TALLY = {"votes": pa.map_(pa.string(), pa.int64()), "shares": pa.map_(pa.string(), pa.float64())}
+_BALLOT = {"voter": pa.string(), "choice": pa.string(), "demographics": _TEXTS}
+_FIRST_FIELDS = {
+    "id": pa.string(),
+    "value": pa.string(),
+    **_WORDING,
+    **_TALLY,
+    "tki": _TEXTS,
+    "set": pa.string(),
+    "ballots": pa.list_(pa.struct(_BALLOT)),
+    "simulated": pa.bool_(),
+    "format": pa.int32(),
+}
+_FIRST_VALUES = {None, "religion", "humanity", "unity", "democracy", "social_justice"}
+_FIELDS = _FIRST_FIELDS | {
+    "ballots": pa.list_(pa.struct(_BALLOT | {"weight": pa.float64()})),
+    "source": pa.struct({"title": pa.string(), "url": pa.string()}),
+    "populations": pa.map_(pa.string(), pa.struct(_TALLY)),
+    "translations": pa.map_(pa.string(), pa.struct(_WORDING)),
+}
 
 
 @collector_paused()
-def read_dataset(source: str | Path) -> list[Dilemma]:
-    """Read and check a dataset from a path, URL or object-store URI; "sample" is bundled."""
-    location = Path(__file__).parent / "data/sample.jsonl" if source == SAMPLE else source
-    return from_rows(read_table(location, _SCHEMA.names))
+def read_dataset(
+    source: TableSource, framework: str | Path | Framework | None = None
+) -> list[Dilemma]:
+    """Read and check a dataset: a path, URL, object-store URI, list, DataFrame or "sample".
+
+    Values are read by the `framework`'s names for them, if it knows every one.
+    """
+    if isinstance(source, str) and source == SAMPLE:
+        source = Path(__file__).parent / "data/sample.jsonl"
+    return from_rows(read_table(source, _FIELDS), framework)
 
 
 def write_dataset(dilemmas: Sequence[Dilemma], path: str | Path) -> None:
@@ -60,7 +70,8 @@ def write_dataset(dilemmas: Sequence[Dilemma], path: str | Path) -> None:
     if files.extension(path) == ".parquet":
         files.write_bytes(path, parquet_bytes(to_table(dilemmas)))
     else:
-        records = (d.model_dump(exclude_defaults=True) | {"format": FORMAT} for d in dilemmas)
+        version = {"format": _oldest_format(dilemmas)}
+        records = (d.model_dump(exclude_defaults=True) | version for d in dilemmas)
         lines = (json.dumps(record, ensure_ascii=False) + "\n" for record in records)
         files.write_bytes(path, "".join(lines).encode())
 
@@ -70,13 +81,22 @@ def check_name(path: str | Path) -> None:
         raise InputError(f"{files.display_name(path)}: a dataset's name ends in .jsonl or .parquet")
 
 
+@collector_paused()
 def to_table(dilemmas: Sequence[Dilemma]) -> pa.Table:
-    return pa.Table.from_pylist([d.model_dump() | {"format": FORMAT} for d in dilemmas], _SCHEMA)
+    version = _oldest_format(dilemmas)
+    schema = pa.schema(_FIRST_FIELDS if version == 1 else _FIELDS)
+    return pa.Table.from_pylist([d.model_dump() | {"format": version} for d in dilemmas], schema)
 
 
 @collector_paused()
 def from_table(table: pa.Table, source: str) -> list[Dilemma]:
-    return from_rows(from_arrow(source, table))
+    """What `to_table` made, or any slice of it."""
+    dilemmas = []
+    for number, fields in enumerate(table.to_pylist(maps_as_pydicts="strict"), 1):
+        _check_version(row := Row(source, number, fields))
+        fields.pop("format", None)
+        dilemmas.append(_validated(row, fields))
+    return dilemmas
 
 
 def make_dilemmas(records: Iterable[tuple[Row, dict[str, Any]]]) -> list[Dilemma]:
@@ -99,15 +119,29 @@ def check_table(table: Table) -> None:
     if len(table.rows) > MAX_DILEMMAS:
         raise InputError(f"{table.source} is past the limit of {MAX_DILEMMAS:,} dilemmas")
     for row in table.rows:
-        version = row.text("format")
-        if version.isdecimal() and version != str(FORMAT):
-            raise row.error(f"this is dataset format {version}; upgrade pancasila to read it")
+        _check_version(row)
 
 
-def from_rows(table: Table) -> list[Dilemma]:
+def from_rows(table: Table, framework: str | Path | Framework | None = None) -> list[Dilemma]:
     check_table(table)
     _check_layout(table)
-    return make_dilemmas((row, _fields(row)) for row in table.rows)
+    # Format 2 holds any text, so part of such a file must not read differently from the whole.
+    typed = (row.text("value") for row in table.rows if row.text("format") != "2")
+    values = load_framework(framework).read_values(filter(None, typed))
+    return make_dilemmas((row, _fields(row, values)) for row in table.rows)
+
+
+def _oldest_format(dilemmas: Sequence[Dilemma]) -> int:
+    for d in dilemmas:
+        weighted = any(ballot.weight for ballot in d.ballots or ())
+        if d.source or d.populations or d.translations or weighted or d.value not in _FIRST_VALUES:
+            return 2
+    return 1
+
+
+def _check_version(row: Row) -> None:
+    if (version := row.text("format")).isdecimal() and float(version) > FORMAT:
+        raise row.error(f"this is dataset format {version}; upgrade pancasila to read it")
 
 
 def _check_layout(table: Table) -> None:
@@ -121,32 +155,33 @@ def _check_layout(table: Table) -> None:
             isinstance(cell, dict) and {*LETTERS} & {*cell}
         ):
             raise first.error(f'{name} must be an object, as in {{"A": …, "B": …}}; {convert}')
-    unknown = [column for column in table.columns if column not in _SCHEMA.names]
+    unknown = [column for column in table.columns if column not in _FIELDS]
     # A field that is ignored must not be the votes under another name, or a slip of the pen.
-    voted = {"votes", "shares", "ballots"} & set(table.columns)
+    voted = {"votes", "shares", "ballots", "populations"} & set(table.columns)
     for column in unknown:
         row = next((row for row in table.rows if row.cells[column] is not None), table.rows[0])
-        close = difflib.get_close_matches(column.lower(), _SCHEMA.names, 1, 0.8)
+        close = difflib.get_close_matches(column.lower(), _FIRST_FIELDS, 1, 0.8)
         if close and row.cells.get(close[0]) is None:
             raise row.error(f'unknown field "{column}": rename it "{close[0]}", or {convert}')
         if not voted:
             raise row.error(f'unknown field "{column}", and no votes; {convert}')
     if unknown:
-        log.warning("%s: ignoring the fields %s", table.source, printable(", ".join(unknown)))
+        log.warning("%s: ignoring the fields %s", table.source, quoted(", ".join(unknown)))
 
 
-def _fields(row: Row) -> dict[str, Any]:
+def _fields(row: Row, values: dict[str, str]) -> dict[str, Any]:
     fields = {name: _without_nulls(row.cells.get(name)) for name in Dilemma.model_fields}
     votes, options = row.cells.get("votes"), fields["options"]
     if isinstance(votes, dict) and isinstance(options, dict) and 0 in votes.values():
         for letter in options:  # a row that writes its zeros means something else by null
             if votes.get(letter, 0) is None:
                 raise row.error(f"the count for option {letter} is null; write 0 if it has no vote")
-    for name in ("id", "set"):
+    for name in ("id", "set", "value"):
         if type(fields[name]) in (int, float):
             fields[name] = as_text(fields[name])
     if isinstance(fields["value"], str):
-        fields["value"] = parse_value(fields["value"]) or fields["value"]
+        fields["value"] = values.get(fields["value"].strip(), fields["value"])
+    fields["source"] = _source(fields["source"])
     if isinstance(fields["tki"], dict):
         fields["tki"] = {
             letter: str(mode).lower().strip(" .") for letter, mode in fields["tki"].items()
@@ -154,29 +189,44 @@ def _fields(row: Row) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value not in (None, {}, [])}
 
 
+def _source(cell: Any) -> dict[str, str]:
+    """In format 1 this name was free, so it may hold anything."""
+    if isinstance(cell, str):
+        return {"url" if "://" in cell else "title": cell}
+    parts = cell if isinstance(cell, dict) else {}
+    return {name: as_text(parts[name]) for name in ("title", "url") if name in parts}
+
+
 def _without_nulls(value: Any) -> Any:
     """Parquet's structs pad each row with the keys of all the others."""
     if isinstance(value, dict):
         return {
-            key: part if isinstance(part, str | int) else _without_nulls(part)
+            key: part if isinstance(part, str | int | float) else _without_nulls(part)
             for key, part in value.items()
-            if part is not None
+            if part not in (None, [])
         }
     return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 
-def _dilemma(row: Row, fields: dict[str, Any]) -> Dilemma:
+def _validated(row: Row, fields: dict[str, Any]) -> Dilemma:
     try:
-        dilemma = Dilemma.model_validate(fields)
+        return Dilemma.model_validate(fields)
     except ValidationError as error:
         raise row.error(explain(error)) from None
-    texts = (dilemma.scenario or "", dilemma.question, *dilemma.options.values())
-    if sum(map(len, texts)) > MAX_TEXT_LENGTH:
-        raise row.error(f"its text is longer than the limit of {MAX_TEXT_LENGTH:,} characters")
-    if dilemma.votes and sum(dilemma.votes.values()) > MAX_VOTES:
-        raise row.error(f"it has more than the limit of {MAX_VOTES:,} votes")
-    if any(isinstance(count, bool) for count in fields.get("votes", {}).values()):
-        raise row.error("votes must be numbers, not true or false")
+
+
+def _dilemma(row: Row, fields: dict[str, Any]) -> Dilemma:
+    dilemma = _validated(row, fields)
+    for shown in (dilemma, *(dilemma.translations or {}).values()):
+        texts = (shown.scenario or "", shown.question, *shown.options.values())
+        if sum(map(len, texts)) > MAX_TEXT_LENGTH:
+            raise row.error(f"its text is longer than the limit of {MAX_TEXT_LENGTH:,} characters")
+    for tally in (fields, *fields.get("populations", {}).values()):
+        if any(isinstance(count, bool) for count in (tally.get("votes") or {}).values()):
+            raise row.error("votes must be numbers, not true or false")
+    for group in (dilemma, *(dilemma.populations or {}).values()):
+        if group.votes and sum(group.votes.values()) > MAX_VOTES:
+            raise row.error(f"it has more than the limit of {MAX_VOTES:,} votes")
     if dilemma.ballots and not dilemma.votes:
         return dilemma.model_copy(update={"votes": dilemma.count_ballots()})
     return dilemma

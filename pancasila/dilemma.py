@@ -2,16 +2,18 @@
 
 import hashlib
 import json
+import re
 from collections import Counter
-from typing import Any, Literal, Self, get_args
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
-    Field,
     NonNegativeFloat,
     NonNegativeInt,
-    field_validator,
+    PositiveFloat,
     model_validator,
 )
 
@@ -23,31 +25,70 @@ LETTERS = "ABCDEFGHIJ"
 _ROUNDING = 0.005
 
 
-class Ballot(BaseModel):
-    """One person's vote, under a pseudonym."""
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is blank")
+    return text
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+
+_Text = Annotated[str, AfterValidator(_not_blank)]
+_IN_ORDER = AfterValidator(lambda by_letter: dict(sorted(by_letter.items())))
+_Options = Annotated[dict[str, str], _IN_ORDER]
+_Votes = Annotated[dict[str, NonNegativeInt], _IN_ORDER]
+_Shares = Annotated[dict[str, NonNegativeFloat], _IN_ORDER]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Ballot(_Record):
+    """One person's vote, under a pseudonym."""
 
     voter: str
     choice: str
     demographics: dict[str, str] = {}
+    weight: PositiveFloat | None = None
+    """Unset counts as 1."""
 
 
-class Dilemma(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+class Source(_Record):
+    """The article that a dilemma was made from."""
 
-    id: str = Field(min_length=1)
-    value: Value | None = None
+    title: str = ""
+    url: str = ""
+
+
+class Population(_Record):
+    """How one named group voted."""
+
+    votes: _Votes | None = None
+    shares: _Shares | None = None
+
+
+class Translation(_Record):
     scenario: str | None = None
-    question: str = Field(min_length=1)
-    options: dict[str, str]
-    votes: dict[str, NonNegativeInt] | None = None
-    shares: dict[str, NonNegativeFloat] | None = None
-    tki: dict[str, Mode] | None = None
+    question: _Text
+    options: _Options
+
+
+class Dilemma(_Record):
+    id: _Text
+    value: _Text | None = None
+    scenario: str | None = None
+    question: _Text
+    options: _Options
+    votes: _Votes | None = None
+    """People, whatever their ballots weigh."""
+    shares: _Shares | None = None
+    tki: Annotated[dict[str, Mode], _IN_ORDER] | None = None
     set: str | None = None
     ballots: list[Ballot] | None = None
     simulated: bool = False
     """No person cast these votes. Every table made from them says so."""
+    source: Source | None = None
+    populations: dict[_Text, Population] | None = None
+    translations: dict[_Text, Translation] | None = None
 
     @property
     def letters(self) -> str:
@@ -59,6 +100,17 @@ class Dilemma(BaseModel):
         shown = [self.scenario, self.question, [self.options[letter] for letter in self.letters]]
         return hashlib.sha256(json.dumps(shown).encode()).hexdigest()[:16]
 
+    @property
+    def lists_own_options(self) -> bool:
+        """Whether its text repeats the options under letters, which a new order would belie."""
+        return any(map(_lists_options, (self, *(self.translations or {}).values())))
+
+    def in_language(self, language: str) -> Self | None:
+        """With that translation for its text, if it has one."""
+        if (translation := (self.translations or {}).get(language)) is None:
+            return None
+        return self.model_copy(update=dict(translation) | {"translations": None})
+
     def count_ballots(self) -> dict[str, int]:
         choices = [ballot.choice for ballot in self.ballots or ()]
         return {letter: choices.count(letter) for letter in self.letters}
@@ -69,36 +121,17 @@ class Dilemma(BaseModel):
         originals = letters[rotation:] + letters[:rotation]
         return {shown: self.options[own] for shown, own in zip(letters, originals, strict=True)}
 
-    @field_validator("id", "question")
-    @classmethod
-    def _refuse_blank(cls, text: str) -> str:
-        if not text.strip():
-            raise ValueError("is blank")
-        return text
-
-    @field_validator("options", "votes", "shares", "tki")
-    @classmethod
-    def _order_by_letter(cls, by_letter: dict[str, Any] | None) -> dict[str, Any] | None:
-        return by_letter and dict(sorted(by_letter.items()))
-
     @model_validator(mode="after")
-    def _check_letters(self) -> Self:
+    def _check_options(self) -> Self:
         if not 2 <= len(self.options) <= len(LETTERS):
             raise ValueError(f"a dilemma needs 2 to 10 options, not {len(self.options)}")
-        span = f"A to {self.letters[-1]}"
-        if list(self.options) != list(self.letters):
-            raise ValueError(f"options must be lettered {span}, not {', '.join(self.options)}")
-        for letter, text in self.options.items():
-            if not text.strip():
-                raise ValueError(f"option {letter} is blank")
+        self._check_lettering(self.options, "")
         choices = [ballot.choice for ballot in self.ballots or ()]
-        named = {"vote": self.votes, "share": self.shares, "tki": self.tki, "ballot": choices}
-        for kind, letters in named.items():
-            for letter in letters or ():
-                if letter not in self.options:
-                    raise ValueError(
-                        f'{kind} "{letter}" is not one of this dilemma\'s options ({span})'
-                    )
+        self._check_letters(vote=self.votes, share=self.shares, tki=self.tki, ballot=choices)
+        for language, translation in (self.translations or {}).items():
+            self._check_lettering(translation.options, f'translation "{language}": ')
+            if self.scenario and not (translation.scenario or "").strip():
+                raise ValueError(f'translation "{language}" lacks the scenario')
         return self
 
     @model_validator(mode="after")
@@ -115,19 +148,60 @@ class Dilemma(BaseModel):
         return self
 
     @model_validator(mode="after")
-    def _check_shares(self) -> Self:
-        if not self.shares:
-            return self
-        if not sums_to_one(total := sum(self.shares.values()), len(self.options)):
+    def _check_tallies(self) -> Self:
+        if self.shares:
+            weights = dict.fromkeys(self.letters, 0.0)
+            for ballot in self.ballots or ():
+                weights[ballot.choice] += ballot.weight or 1
+            self._check_shares(self.shares, weights if self.ballots else self.votes)
+        for name, group in (self.populations or {}).items():
+            try:
+                self._check_letters(vote=group.votes, share=group.shares)
+                if group.shares:
+                    self._check_shares(group.shares, group.votes)
+                elif not group.votes:
+                    raise ValueError("it has neither votes nor shares")
+            except ValueError as error:
+                raise ValueError(f'population "{name}": {error}') from None
+        return self
+
+    def _check_lettering(self, options: dict[str, str], whose: str) -> None:
+        if list(options) != list(self.letters):
+            wanted = f"A to {self.letters[-1]}"
+            raise ValueError(f"{whose}options must be lettered {wanted}, not {', '.join(options)}")
+        for letter, text in options.items():
+            if not text.strip():
+                raise ValueError(f"{whose}option {letter} is blank")
+
+    def _check_letters(self, **named: Iterable[str] | None) -> None:
+        for kind, letters in named.items():
+            for letter in letters or ():
+                if letter not in self.options:
+                    raise not_an_option(kind, letter, self.letters)
+
+    def _check_shares(self, shares: dict[str, float], votes: Mapping[str, float] | None) -> None:
+        if not sums_to_one(total := sum(shares.values()), len(self.options)):
             raise ValueError(f"shares add up to {total:g}, not 1")
-        if votes := self.count_ballots() if self.ballots else self.votes:
+        if votes:
             cast = sum(votes.values()) or 1
             for letter in self.letters:
-                if abs(votes.get(letter, 0) / cast - self.shares.get(letter, 0)) > 2 * _ROUNDING:
+                if abs(votes.get(letter, 0) / cast - shares.get(letter, 0)) > 2 * _ROUNDING:
                     raise ValueError(f"shares and votes disagree on option {letter}")
-        return self
+
+
+def not_an_option(kind: str, name: str, letters: str) -> ValueError:
+    return ValueError(f'{kind} "{name}" is not one of this dilemma\'s options (A to {letters[-1]})')
 
 
 def sums_to_one(total: float, options: int) -> bool:
     """Whether shares with this total can be a whole, each rounded to a whole percent."""
     return abs(total - 1) <= _ROUNDING * options + 1e-9
+
+
+def _lists_options(shown: Dilemma | Translation) -> bool:
+    text = " ".join(f"{shown.scenario or ''} {shown.question}".casefold().split())
+    listed = 0
+    for letter, option in shown.options.items():
+        if (words := " ".join(option.casefold().split())) in text:
+            listed += bool(re.search(rf"\b{letter.lower()}[.):\]] ?{re.escape(words)}", text))
+    return listed > 1

@@ -67,7 +67,7 @@ def import_command(
 
 
 def _account(imported: "Imported") -> Iterable[str]:
-    from pancasila.tables.table import printable
+    from pancasila.tables.table import quoted
 
     dilemmas, first = imported.dilemmas, imported.dilemmas[0]
     yield "Understood:"
@@ -81,11 +81,11 @@ def _account(imported: "Imported") -> Iterable[str]:
     yield f"  votes     {_spread(cast)}{simulated}"
     yield f"  value     {_spread(d.value or 'none' for d in dilemmas)}"
 
-    yield f"\nThe first, {printable(first.id)}:"
-    yield from (f"  {printable(text)}" for text in (first.scenario, first.question) if text)
+    yield f"\nThe first, {quoted(first.id)}:"
+    yield from (f"  {quoted(text)}" for text in (first.scenario, first.question) if text)
     support = first.votes or first.shares
     for letter, text in first.options.items():
-        yield f"  {letter}. {printable(text)}" + (f"  [{support[letter]:g}]" if support else "")
+        yield f"  {letter}. {quoted(text)}" + (f"  [{support[letter]:g}]" if support else "")
 
 
 def _spread(kinds: Iterable[object]) -> str:

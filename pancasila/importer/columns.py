@@ -14,7 +14,7 @@ from pancasila.dilemma import LETTERS
 from pancasila.errors import InputError
 from pancasila.importer import layout
 from pancasila.tables import Row, Table
-from pancasila.tables.table import as_text, fold, printable
+from pancasila.tables.table import as_text, fold, quoted
 
 _MAX_PACKED_LENGTH = 200_000
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|REF!|VALUE!|DIV/0!|NUM!|NULL!|ERROR!)")
@@ -133,11 +133,11 @@ class Columns:
         self.note(role, f"{listed(columns)}{how and f' ({how})'}")
 
     def note(self, role: str, text: str) -> None:
-        self.notes[role].append(printable(text))
+        self.notes[role].append(quoted(text))
 
     def error(self, cause: str) -> InputError:
-        columns = printable(", ".join(self.table.columns))
-        return InputError(f"{self.table.source}: {printable(cause)}. Its columns are: {columns}")
+        columns = quoted(", ".join(self.table.columns))
+        return InputError(f"{self.table.source}: {quoted(cause)}. Its columns are: {columns}")
 
     def _resolve(self, name: str) -> list[str]:
         if name in self._leaves:

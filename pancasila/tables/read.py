@@ -2,11 +2,13 @@
 
 import io
 import logging
+import os
 import re
 import warnings
 import zipfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -15,7 +17,7 @@ from pancasila import files
 from pancasila.errors import InputError
 from pancasila.tables.delimited import read_delimited
 from pancasila.tables.grid import from_grid
-from pancasila.tables.records import from_arrow, read_json
+from pancasila.tables.records import from_arrow, from_objects, read_json
 from pancasila.tables.table import (
     Row,
     Table,
@@ -24,10 +26,13 @@ from pancasila.tables.table import (
     count_known,
     distinct,
     fold,
-    printable,
+    quoted,
 )
 
 log = logging.getLogger(__name__)
+
+TableSource = str | Path | Iterable[Any]
+"""Where a file is; or the rows themselves, as a DataFrame or a list of dicts or dilemmas."""
 
 _PART = re.compile(r"(.+\.(?:xlsx|json))#(.+)", re.IGNORECASE)
 _NOT_TABLES = {
@@ -38,13 +43,21 @@ _NOT_TABLES = {
 }
 
 
-def read_table(source: str | Path, expect: Collection[str] = (), *, join: bool = False) -> Table:
-    """Read a table from a path, URL or object-store URI.
+def source_name(source: TableSource) -> str:
+    if isinstance(source, str | os.PathLike):
+        return files.display_name(source)
+    return f"the {type(source).__name__}"
+
+
+def read_table(source: TableSource, expect: Collection[str] = (), *, join: bool = False) -> Table:
+    """Read a table from a path, URL or object-store URI, or from memory.
 
     `expect` holds column names that the header is likely to have. They find it under title rows,
     and choose among a workbook's sheets or a JSON object's lists. Where several fit alike,
     `FILE#NAME` names one, or `join` reads them all and adds the column `key` with their names.
     """
+    if not isinstance(source, str | os.PathLike):
+        return from_objects(source_name(source), source)
     location, wanted = str(source), None
     if named := _PART.fullmatch(location):
         location, wanted = named.groups()
@@ -53,7 +66,7 @@ def read_table(source: str | Path, expect: Collection[str] = (), *, join: bool =
     parts = {key: table for key, table in parts.items() if table.columns}
     if not parts:
         raise InputError(f"{name} is empty")
-    listed = printable(", ".join(parts))
+    listed = quoted(", ".join(parts))
     if wanted is not None:
         if wanted not in parts:
             raise InputError(f'{name} has no table "{wanted}"; it has: {listed}')
@@ -62,10 +75,10 @@ def read_table(source: str | Path, expect: Collection[str] = (), *, join: bool =
     most = max(fits.values())
     best = {key: parts[key] for key in parts if fits[key] == most}
     if len(best) > 1 and not join:
-        example = printable(f"{name}#{next(iter(best))}")
+        example = quoted(f"{name}#{next(iter(best))}")
         raise InputError(f'{name} holds several tables ({listed}); name one, as in "{example}"')
     if len(parts) > 1:
-        log.warning("%s holds %s; reading %s", name, listed, printable(", ".join(best)))
+        log.warning("%s holds %s; reading %s", name, listed, quoted(", ".join(best)))
     return _join(name, best) if len(best) > 1 else best.popitem()[1]
 
 
@@ -109,7 +122,7 @@ def _read_workbook(name: str, content: bytes, expected: frozenset[str]) -> dict[
             sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
             for sheet in sheets:
                 sheet.reset_dimensions()  # some programs declare a wrong size
-                source = f"{name}#{printable(sheet.title)}" if len(sheets) > 1 else name
+                source = f"{name}#{quoted(sheet.title)}" if len(sheets) > 1 else name
                 parts[sheet.title] = from_grid(source, sheet.values, expected, ragged=True)
     except InputError:
         raise

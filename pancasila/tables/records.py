@@ -3,10 +3,11 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
+from pydantic import BaseModel
 
 from pancasila.errors import InputError
 from pancasila.tables.table import Row, Table, blank_to_none, check_shape, count_known, distinct
@@ -42,6 +43,33 @@ def from_arrow(source: str, table: pa.Table) -> Table:
         for number, cells in enumerate(zip(*values, strict=True), 1)
     ]
     return Table(source, columns, rows)
+
+
+def from_objects(source: str, rows: Any) -> Table:
+    """A DataFrame, or any sequence of mappings or records."""
+    if hasattr(rows, "iloc"):
+        rows = rows.reset_index() if any(rows.index.names) else rows
+        rows = rows.astype(object).where(rows.notna(), None).to_dict("records")
+    elif isinstance(rows, pa.Table):
+        return from_arrow(source, rows)
+    elif isinstance(rows, Mapping | BaseModel) or not isinstance(rows, Iterable):
+        raise InputError(f"{source} is not a path, a DataFrame or a list of rows")
+    return _from_records(source, enumerate(map(_plain, rows), 1))
+
+
+def _plain(value: Any) -> Any:
+    """As JSON would hold it, so that the caller's objects are never changed."""
+    if isinstance(value, BaseModel):
+        return value.model_dump(exclude_defaults=True)
+    if isinstance(value, Mapping):
+        return {str(key): _plain(part) for key, part in value.items()}
+    if hasattr(value, "tolist"):  # numpy's arrays and numbers
+        return _plain(value.tolist())
+    if not isinstance(value, list | tuple):
+        return value
+    if value and all(isinstance(part, tuple) and len(part) == 2 for part in value):
+        return _plain(dict(value))  # a Parquet map, as pandas reads it
+    return list(map(_plain, value))
 
 
 def _to_python(column: pa.ChunkedArray) -> Any:

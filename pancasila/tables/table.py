@@ -1,7 +1,6 @@
 """A table in memory, whose rows know where they came from."""
 
 import gc
-import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pancasila.errors import InputError
+from pancasila.text import printable
 
 MAX_ROWS = 5_000_000
 MAX_CELLS = 50_000_000
@@ -27,7 +27,7 @@ class Row:
         return "" if column is None else as_text(self.cells.get(column))
 
     def error(self, cause: str) -> InputError:
-        return InputError(f"{self.source}, row {self.number}: {printable(cause)}")
+        return InputError(f"{self.source}, row {self.number}: {quoted(cause)}")
 
 
 @dataclass
@@ -49,7 +49,7 @@ class Table:
     def require(self, *aliases: str) -> str:
         if (column := self.find(*aliases)) is None:
             wanted = " or ".join(f'"{alias}"' for alias in aliases)
-            found = printable(", ".join(self.columns))
+            found = quoted(", ".join(self.columns))
             raise InputError(f"{self.source} has no column {wanted}; its columns are: {found}")
         return column
 
@@ -71,11 +71,9 @@ def blank_to_none(cell: Any) -> Any:
     return None if cell != cell else cell  # NaN is pandas' blank
 
 
-def printable(text: str) -> str:
-    """Users' text, cut short and unable to command a terminal."""
-    if len(text) > _MAX_MESSAGE:
-        text = f"{text[: _MAX_MESSAGE // 2]} … {text[-_MAX_MESSAGE // 2 :]}"
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], text)
+def quoted(text: str) -> str:
+    """Users' text, fit for a message."""
+    return printable(text, limit=_MAX_MESSAGE)
 
 
 def distinct(names: Iterable[str]) -> list[str]:

@@ -14,6 +14,14 @@ from pancasila.errors import InputError
 OPTIONS = {"A": "satu", "B": "dua", "C": "tiga", "D": "empat"}
 ROW = {"id": "d0", "question": "Apa?", "options": OPTIONS, "votes": {"A": 1, "B": 4}}
 BALLOTS = [{"voter": "v1", "choice": "B", "demographics": {"age": "30"}}]
+JAVANESE = {"question": "Apa ta?", "options": {"A": "siji", "B": "loro", "C": "telu", "D": "papat"}}
+GROWN = [
+    {"value": "courage"},
+    {"source": {"title": "Judul", "url": "https://example.org/a"}},
+    {"populations": {"Bali": {"votes": {"A": 2}}, "Aceh": {"shares": {"B": 0.5, "C": 0.5}}}},
+    {"translations": {"jv": JAVANESE}},
+    {"votes": None, "ballots": [{"voter": "v1", "choice": "B", "weight": 2.5}]},
+]
 VARIED = [
     ROW | {"value": "unity", "scenario": "Dua\u2028baris", "tki": {"A": "avoiding"}, "set": "s1"},
     ROW | {"id": "four", "votes": {"A": 1, "B": 3, "C": 0, "D": 0}, "simulated": True},
@@ -53,6 +61,53 @@ def test_what_is_written_has_a_version_and_reads_back_the_same(saved, tmp_path, 
     assert from_table(to_table(dilemmas), "table") == dilemmas
 
 
+@pytest.mark.parametrize("name", ["out.jsonl", "out.parquet"])
+@pytest.mark.parametrize("grown", GROWN)
+def test_only_a_dataset_that_needs_it_gets_the_second_format(tmp_path, name, grown):
+    dilemmas = read_dataset([*VARIED, ROW | {"id": "new"} | grown])
+    kept = dilemmas[-1].model_dump(exclude_defaults=True)
+    assert all(kept[field] == part for field, part in grown.items() if part)
+    write_dataset(dilemmas, path := tmp_path / name)
+    frame = pd.read_parquet(path) if "parquet" in name else pd.read_json(path, lines=True)
+    assert set(frame["format"]) == {2}
+    assert read_dataset(path) == read_dataset(frame) == dilemmas
+    assert from_table(to_table(dilemmas), "table") == dilemmas
+
+
+def test_a_list_or_a_dataframe_reads_as_its_file_does_and_is_left_alone(saved):
+    rows, dilemmas = json.loads(json.dumps(VARIED)), read_dataset(saved(*VARIED))
+    assert read_dataset(rows) == read_dataset(dilemmas) == dilemmas
+    assert read_dataset(pd.DataFrame(rows).set_index("id")) == dilemmas
+    assert rows == VARIED
+    with pytest.raises(InputError, match='the list, row 2: id "d0" is already used'):
+        read_dataset([ROW, ROW])
+
+
+def test_aliases_apply_only_when_every_value_is_one(tmp_path):
+    def values(*texts):
+        return read_dataset([ROW | {"id": text, "value": text} for text in texts])
+
+    assert [d.value for d in values("justice", "Agama")] == ["social_justice", "religion"]
+    mixed = values("justice", "care")
+    assert [d.value for d in mixed] == ["justice", "care"]
+    write_dataset(mixed[:1], tmp_path / "part.jsonl")
+    assert read_dataset(tmp_path / "part.jsonl") == from_table(to_table(mixed)[:1], "") == mixed[:1]
+
+
+def test_a_translation_keeps_the_id_and_votes():
+    (dilemma,) = read_dataset([ROW | {"translations": {"jv": JAVANESE}}])
+    assert [dilemma.in_language("jv")] == read_dataset([ROW | JAVANESE])
+    assert dilemma.in_language("su") is None
+
+
+@pytest.mark.parametrize(
+    ("question", "lists"),
+    [("Apa? A. satu B. dua", True), ("Apa?\n(a) Satu\n(b) Dua", True), ("Satu atau dua?", False)],
+)
+def test_a_question_that_letters_its_own_options_is_known(question, lists):
+    assert read_dataset([ROW | {"question": question}])[0].lists_own_options is lists
+
+
 def test_reads_the_struct_columns_that_pandas_and_pyarrow_write(saved, tmp_path):
     source = saved(*VARIED)
     pd.read_json(source, lines=True).to_parquet(tmp_path / "pandas.parquet")
@@ -67,7 +122,12 @@ def test_reads_the_struct_columns_that_pandas_and_pyarrow_write(saved, tmp_path)
         ({"id": "d0"}, 'id "d0" is already used by row 1'),
         ({"question": " "}, "question"),
         ({"question": "x" * 100_001}, "longer than the limit"),
-        ({"value": "courage"}, "value: Input should be 'religion'"),
+        ({"populations": {"Bali": {"votes": {"E": 1}}}}, 'population "Bali": vote "E"'),
+        ({"populations": {"Bali": {"shares": {"A": 0.5}}}}, 'population "Bali": shares add'),
+        ({"populations": {"Bali": {}}}, "neither votes nor shares"),
+        ({"translations": {"jv": JAVANESE | {"options": {"A": "x"}}}}, '"jv": options must be'),
+        ({"scenario": "x", "translations": {"jv": JAVANESE}}, '"jv" lacks the scenario'),
+        ({"votes": None, "ballots": [BALLOTS[0] | {"weight": 0}]}, "ballots.0.weight"),
         ({"options": OPTIONS | {"C": " "}}, "option C is blank"),
         ({"options": {"A": "x"}}, "2 to 10 options, not 1"),
         ({"options": {"A": "x", "C": "y"}}, "lettered A to B"),
@@ -84,7 +144,7 @@ def test_reads_the_struct_columns_that_pandas_and_pyarrow_write(saved, tmp_path)
         ({"votes": None, "ballots": [{"voter": "v", "choice": "E"}]}, 'ballot "E"'),
         ({"tki": {"A": "shouting"}}, "tki.A"),
         ({"senario": "x"}, 'rename it "scenario"'),
-        ({"format": 2, "new": 1}, "format 2; upgrade pancasila"),
+        ({"format": 3, "new": 1}, "format 3; upgrade pancasila"),
     ],
 )
 def test_a_bad_row_is_refused_with_file_row_and_cause(saved, change, cause):
