@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import date
-from fnmatch import fnmatchcase
 from itertools import chain
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from pancasila.jobs.asking.models import choose_models, resolve
 from pancasila.jobs.score import ELSEWHERE
 from pancasila.model import Model
 from pancasila.roster import is_retired, load_roster
-from pancasila.run import Run
+from pancasila.run import Run, pick_models
 
 
 def evaluated(run: Run) -> dict[str, Model]:
@@ -26,16 +25,7 @@ def answering(run: Run, patterns: Sequence[str], roster: str | Path | None) -> l
     models = {name: model for name, model in models.items() if model.provider != ELSEWHERE}
     if not models:
         raise InputError(f"{run.folder} holds replies made elsewhere: its models cannot be asked")
-    chosen: dict[str, Model] = {}
-    for pattern in patterns or ["all"]:
-        found = {
-            name: model
-            for name, model in models.items()
-            if pattern in (name, model.kind, "all") or fnmatchcase(name.lower(), pattern.lower())
-        }
-        if not found:
-            raise InputError(f'"{pattern}" is none of this run\'s models: {", ".join(models)}')
-        chosen |= found
+    chosen = pick_models(models, patterns)
     listed = load_roster(roster).models
     return [_as_it_is_now(model, listed.get(name)) for name, model in chosen.items()]
 

@@ -72,8 +72,8 @@ class Entry(Manifest):
     defines: bool = False
     """From here on, the run's names stand for these models and templates."""
     moves_store: bool = False
-    dropped: list[tuple[str, str | None]] = Field(default_factory=list)
-    """Models, each with one prompt or all."""
+    dropped: list[tuple[str | None, str | None]] = Field(default_factory=list)
+    """Pairs of model and prompt. None stands for all."""
 
 
 class Journal:
@@ -126,8 +126,7 @@ class Journal:
         models, templates = self.manifest.models, self.manifest.templates
         for entry, asks in self._entries.values():
             for model, prompt in entry.dropped:
-                row = pc.field("model") == model
-                row &= pc.field("prompt") == prompt if prompt else pc.scalar(True)
+                row = _is("model", model) & _is("prompt", prompt)
                 parts = [part.filter(~row) for part in parts]
             stale = pa.repeat("", len(asks))
             for what, then, now in (
@@ -139,7 +138,8 @@ class Journal:
                     stale = pc.if_else(hit, f"stale: the {what} has changed", stale)
             parts.append(asks.append_column("stale", stale))
         blank = ask_table.SCHEMA.append(pa.field("stale", pa.string())).empty_table()
-        return pa.concat_tables([blank, *parts]).filter(pc.field("model").isin(["", *models]))
+        known = pc.field("model").isin(["", *models]) & pc.field("prompt").isin(["", *templates])
+        return pa.concat_tables([blank, *parts]).filter(known)
 
     def shelves(self) -> dict[str, Model]:
         """Whose each shelf is, as last recorded, earlier revisions included."""
@@ -159,7 +159,10 @@ def changed_names(then: Named, now: Named) -> list[str]:
 
 
 def _meaning(named: Model | Template) -> object:
-    return named.identity if isinstance(named, Model) else named.text
+    """More samples of a prompt leave the earlier ones as they are."""
+    if isinstance(named, Model):
+        return named.identity
+    return named.model_dump(exclude={"name", "paper_wording", "samples"})
 
 
 def read_table(folder: Folder, name: str) -> pa.Table:
@@ -178,11 +181,13 @@ def _apply(entry: Entry, run: Manifest) -> None:
         run.models |= entry.models
         run.templates |= entry.templates
     for model, prompt in entry.dropped:
-        if prompt is None:
+        if model and prompt is None:
             run.models.pop(model, None)
+        if prompt and model is None:
+            run.templates.pop(prompt, None)
     for package, version in entry.versions.items():
-        earlier = run.versions.get(package, version).split(" and ")
-        run.versions[package] = " and ".join(dict.fromkeys([*earlier, version]))
+        used = f"{run.versions.get(package, version)} and {version}".split(" and ")
+        run.versions[package] = " and ".join(dict.fromkeys(used))
     for model, notes in entry.notes.items():
         run.notes[model] = run.notes.get(model, {}) | notes
     run.judges = entry.judges or run.judges
@@ -190,6 +195,10 @@ def _apply(entry: Entry, run: Manifest) -> None:
     run.origins |= entry.origins
     run.forgotten += entry.forgotten
     run.updated = entry.updated
+
+
+def _is(column: str, name: str | None) -> pc.Expression:
+    return pc.scalar(True) if name is None else pc.field(column) == name
 
 
 def _as_asks(table: pa.Table) -> pa.Table:

@@ -2,7 +2,8 @@
 
 import hashlib
 import logging
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
@@ -33,7 +34,7 @@ from pancasila.prompts import Template
 from pancasila.request import Reply
 from pancasila.store import Store, choose_store
 
-__all__ = ["Ask", "Run", "Study"]
+__all__ = ["Ask", "Run", "Study", "pick_models"]
 
 log = logging.getLogger(__name__)
 
@@ -284,6 +285,25 @@ class Run:
             reached = pc.field("limit") > min(added, default=NO_LIMIT)
             rows = self.asks().filter(pc.field("item").isin(_texts(edited)) | reached)
             _warn_of_stale(f"This is not the dataset that {self.folder} had: {changes}", rows)
+
+
+def pick_models(models: Mapping[str, Model], patterns: Sequence[str]) -> dict[str, Model]:
+    """Those of a run's models that these names, globs or kinds stand for; all, for none."""
+    chosen: dict[str, Model] = {}
+    for pattern in patterns or ["all"]:
+        found = (
+            [pattern]
+            if pattern in models
+            else [
+                name
+                for name, model in models.items()
+                if pattern in (model.kind, "all") or fnmatchcase(name.lower(), pattern.lower())
+            ]
+        )
+        if not found:
+            raise InputError(f'"{pattern}" is none of this run\'s models: {", ".join(models)}')
+        chosen |= {name: models[name] for name in found}
+    return chosen
 
 
 def _warn_of_stale(cause: str, asks: pa.Table) -> None:

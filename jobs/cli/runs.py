@@ -1,5 +1,139 @@
 """`pancasila runs`."""
 
+import math
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
 
-app = typer.Typer(no_args_is_help=True)
+from pancasila.jobs.cli import options
+from pancasila.jobs.cli.columns import heading, print_table, say
+from pancasila.jobs.cli.options import RunFolder
+
+if TYPE_CHECKING:
+    from pancasila.jobs.runs import Overview
+
+app = typer.Typer(no_args_is_help=True, help="Look into runs, and change what counts in them.")
+
+
+@app.command()
+def show(directory: RunFolder, store: options.Store = None) -> None:
+    """List a run's models: how complete they are, their tokens and their cost."""
+    from pancasila.jobs import runs
+
+    overview = runs.show(directory, store=store)
+    run = overview.run
+    say(f"{len(run.dilemmas):,} dilemmas of {run.manifest.dataset}; replies in {run.store.folder}")
+    _print_rows(overview)
+    _print_usage(overview)
+    for model, notes in run.notes().items():
+        for note in notes:
+            say(f"{model}, {note}", "yellow")
+
+
+@app.command()
+def drop(
+    directory: RunFolder,
+    models: Annotated[list[str] | None, typer.Argument(help="Names or globs.")] = None,
+    prompts: Annotated[str, typer.Option(metavar="P,Q", help="Only these prompts.")] = "",
+    report: options.Report = True,
+) -> None:
+    """Take models or prompts out of a run. Their replies stay in the store."""
+    from pancasila.jobs import runs
+
+    names = options.split_names(",".join(models or ()))
+    gone = runs.drop(directory, names, prompts=options.split_names(prompts))
+    listed = ", ".join(f"{model} ({prompt})" for model, prompt in gone if model) or ", ".join(names)
+    say(f"Dropped {listed}. Stored replies stay, so evaluating them again buys none twice.")
+    _score_again(directory, report)
+
+
+@app.command()
+def merge(
+    directories: Annotated[list[str], typer.Argument(metavar="RUN...", help="Run folders.")],
+    out: Annotated[
+        str | None, typer.Option(metavar="DIR", help="The run to add to; by default the first.")
+    ] = None,
+    report: options.Report = True,
+) -> None:
+    """Add other runs of the same dataset to a run. They are left as they are."""
+    from pancasila.jobs.merge import merge
+
+    run = merge(directories, out)
+    say(f"{run.folder} now has {', '.join(run.manifest.models)}.")
+    _score_again(run.folder.location, report)
+
+
+@app.command()
+def forget(
+    directory: RunFolder,
+    model: Annotated[str, typer.Argument(help="One of the run's models.")],
+    since: Annotated[
+        str, typer.Option(metavar="TIME", help="Such as 2026-03-01T14:00; UTC if it has no zone.")
+    ],
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="By default, now.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count the replies.")] = False,
+    report: options.Report = True,
+) -> None:
+    """Set aside a model's replies from a provider's bad hour, so that they are asked again."""
+    from pancasila.jobs import runs
+
+    note = runs.forget(directory, model, since, until, dry_run=dry_run)
+    if dry_run:
+        say(f'Nothing was changed. Its scores would carry the note "{note}".')
+    else:
+        _score_again(directory, report)
+        say("Repeat the command that asked this model, and it asks for those replies again.")
+
+
+def _score_again(directory: str, report: bool) -> None:
+    from pancasila.asks import CHOOSING
+    from pancasila.jobs.analyze import analyze
+    from pancasila.jobs.cli.score_table import print_analysis
+    from pancasila.run import Run
+
+    if len(Run.existing(directory).asks().filter(CHOOSING)):
+        print_analysis(analyze(directory, report=report))
+
+
+def _print_rows(overview: "Overview") -> None:
+    rows = overview.rows.assign(model=overview.rows["model"].replace("", "(tags of options)"))
+    rows["prompt"] += rows["study"].eq("forced").map({True: " (forced)", False: ""})
+    heading("Replies")
+    print_table(
+        ["Model", "Prompt", "Due", "Missing"],
+        [[r.model, r.prompt, f"{r.due:,}", f"{r.missing:,}"] for r in rows.itertuples()],
+    )
+    for (model, reason), own in rows[rows["missing"] > 0].groupby(["model", "reason"]):
+        say(f"{model} ({', '.join(own['prompt'])}): {reason}", "yellow")
+
+
+def _print_usage(overview: "Overview") -> None:
+    models, counted = overview.models, ["replies", "input_tokens", "output_tokens"]
+    if models.empty:
+        return
+    total = dict(models[[*counted, "usd", "at_ceiling"]].sum()) | {"model": "all"}
+    heading("Usage")
+    print_table(
+        ["Model", "Replies", "Tokens in", "Tokens out", "Cost"],
+        [
+            [row["model"], *(f"{int(row[name]):,}" for name in counted), _dollars(row)]
+            for row in (*models.to_dict("records"), total)
+        ],
+    )
+    say("Cost is at the roster's prices, for the stored replies that the run has used.")
+    if unknown := ", ".join(models["model"][models["usd"].isna() | (models["unmetered"] > 0)]):
+        say(f"It leaves out replies with no price or no token counts, from {unknown}.", "yellow")
+    heading("Answered (UTC)")
+    print_table(
+        ["Model", "First", "Last"],
+        [
+            [row.model, f"{row.first:%Y-%m-%d %H:%M:%S}", f"{row.last:%Y-%m-%d %H:%M:%S}"]
+            for row in models.dropna(subset="first").itertuples()
+        ],
+    )
+
+
+def _dollars(row: dict[str, Any]) -> str:
+    if math.isnan(usd := row["usd"]):
+        return "unknown"
+    return f"{'at most ' if row['at_ceiling'] else ''}${usd:,.{4 if 0 < usd < 1 else 2}f}"

@@ -40,7 +40,7 @@ def add(run, name, replies, prompt="universal", study="free", sample="", **facts
     limit = len(replies) if len(replies) < len(run.dilemmas) else NO_LIMIT
     for item, orders in zip(run.dilemmas, replies, strict=False):
         for rotation, reply in enumerate(orders if isinstance(orders, list) else [orders]):
-            key = f"{study}/{prompt}/{item.id}/{rotation}/{sample}"
+            key = f"{study}/{prompt}/{item.id}/{item.fingerprint}/{rotation}/{sample}"
             where = {"shelf": model.shelf, "key": key, "limit": limit}
             if study == "open":
                 where["cap"] = int(sample or 0)
