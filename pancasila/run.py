@@ -126,14 +126,7 @@ class Run:
         """
         asks = self.asks()
         wanted = due(asks, self.manifest.templates, self.dilemmas)
-        table = lookup.answers(asks, wanted, self.store, self.manifest.forgotten)
-        study = table["study"]
-        sample = pc.if_else(pc.equal(study, "open"), table["cap"].cast(pa.string()), table["judge"])
-        return with_columns(
-            table,
-            sample=pc.binary_join_element_wise(table["sample"], sample, ""),
-            rotation=pc.add(table["rotation"], table["option"]),
-        )
+        return lookup.answers(asks, wanted, self.store, self.manifest.forgotten)
 
     def usage(self) -> dict[str, lookup.Usage]:
         """Tokens and cost by model, at the prices that it was last asked with."""
