@@ -38,7 +38,7 @@ class Answers:
     @classmethod
     def of(cls, run: Run, table: pa.Table, population: str | None = None) -> Self:
         """`table` is `run.answers()`, or some of its lines."""
-        votes = Votes.of(run.dilemmas, population)
+        votes = Votes.of(run.dilemmas, population, getattr(run, "framework", None))  # SEAM
         choosing = pc.is_in(table["study"], pa.array(["free", "forced"]))
         table = _where(table.drop_columns(["fingerprint", "shelf", "key", "sent"]), choosing)
         replied = table["text"].is_valid()
@@ -121,6 +121,11 @@ class Answers:
     @cached_property
     def pms(self) -> Floats:
         return self.per_item(self.earned)
+
+    @cached_property
+    def as_listed(self) -> Floats:
+        """PMS with the options in the dataset's order alone."""
+        return self.per_item(np.where(self.column("rotation") == 0, self.earned, np.nan))
 
     @cached_property
     def mvas(self) -> Floats:

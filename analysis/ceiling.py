@@ -18,15 +18,17 @@ _JACKKNIFE_GROUPS = 20
 
 def fitted_ceiling(votes: Votes) -> Estimate:
     """With a jackknife error, leaving out whole clusters."""
-    votes = votes[votes.counts.sum(axis=1) >= 2]
+    votes = votes[~np.isnan(votes.agreement)]
     if len(votes) < 2:
         return UNDEFINED
     clusters = np.unique(votes.clusters, return_inverse=True)[1]
     group = (clusters if clusters.any() else np.arange(len(votes))) % _JACKKNIFE_GROUPS
     groups = int(group.max()) + 1
-    without = [ceiling(votes.counts[group != g], votes.options[group != g]) for g in range(groups)]
+    without = [
+        ceiling(votes.effective[group != g], votes.options[group != g]) for g in range(groups)
+    ]
     error = float(np.sqrt((groups - 1) * np.var(without)))
-    return Estimate(ceiling(votes.counts, votes.options), error, groups, len(votes))
+    return Estimate(ceiling(votes.effective, votes.options), error, groups, len(votes))
 
 
 def band(fitted: Estimate) -> tuple[float, float]:

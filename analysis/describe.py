@@ -1,6 +1,7 @@
 """A dataset in figures: the paper's Table 1, with Krippendorff's alpha and the yardsticks."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from itertools import compress
 from statistics import fmean
@@ -11,22 +12,31 @@ from pancasila.analysis.intervals import method
 from pancasila.analysis.votes import Votes
 from pancasila.analysis.yardsticks import yardsticks
 from pancasila.dilemma import Dilemma
+from pancasila.scripts import count_words
 
 FORMAT = 1
 AVG_JSD = (
     "Avg JSD is the mean Jensen-Shannon divergence, in nats, between two voters' answers, which is "
-    "(1 - pairwise agreement) times ln 2. The paper does not define it; this reading fits its "
-    "figures."
+    "(1 - pairwise agreement) times ln 2."
 )
 
 
 def describe(dilemmas: Sequence[Dilemma], votes: Votes) -> dict[str, Any]:
     """Ready for JSON: an undefined figure is None."""
     per_value = {
-        value: _figures(list(compress(dilemmas, items)), votes[items])
+        value: {"name": votes.value_names[value]}
+        | _figures(list(compress(dilemmas, items)), votes[items])
         for value, items in votes.by_value().items()
     }
-    return {"format": FORMAT, **_figures(dilemmas, votes), "per_value": per_value}
+    named = {
+        "populations": Counter(name for d in dilemmas for name in d.populations or {}),
+        "translations": Counter(name for d in dilemmas for name in d.translations or {}),
+    }
+    extras: dict[str, Any] = {
+        key: dict(items.most_common()) for key, items in named.items() if items
+    }
+    extras |= {"caveat": votes.caveat} if votes.caveat else {}
+    return {"format": FORMAT, **_figures(dilemmas, votes), **extras, "per_value": per_value}
 
 
 def value_name(value: str) -> str:
@@ -35,8 +45,8 @@ def value_name(value: str) -> str:
 
 def slices(description: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """Each value's figures by its name, then those of all items."""
-    named = {value_name(value): own for value, own in description["per_value"].items()}
-    return named | {"All": description}
+    named = {own["name"]: own for own in description["per_value"].values()}
+    return named | {"All items" if "All" in named else "All": description}
 
 
 def _figures(dilemmas: Sequence[Dilemma], votes: Votes) -> dict[str, Any]:
@@ -45,16 +55,16 @@ def _figures(dilemmas: Sequence[Dilemma], votes: Votes) -> dict[str, Any]:
         "question": [d.question for d in dilemmas],
         "option": [text for d in dilemmas for text in d.options.values()],
     }
-    agreement, marks = pairwise_agreement(votes.counts), yardsticks(votes)
+    agreement, marks = pairwise_agreement(votes.effective), yardsticks(votes)
     return {
         "items": len(votes),
         "scored": int(votes.scored.sum()),
         "votes": int(votes.counts.sum()),
         "simulated": bool(votes.simulated.any()),
-        "words": {part: _mean([len(t.split()) for t in own]) for part, own in texts.items()},
+        "words": {part: _mean([count_words(t) for t in own]) for part, own in texts.items()},
         "characters": {part: _mean([len(t) for t in own]) for part, own in texts.items()},
-        "fleiss_kappa": fleiss_kappa(votes.counts),
-        "krippendorff_alpha": krippendorff_alpha(votes.counts),
+        "fleiss_kappa": fleiss_kappa(votes.effective),
+        "krippendorff_alpha": krippendorff_alpha(votes.effective),
         "avg_jsd": None if agreement is None else (1 - agreement) * math.log(2),
         "yardsticks": {key: _defined(mark.pms) for key, mark in marks.items()},
         "intervals": {key: [_defined(m.low), _defined(m.high)] for key, m in marks.items()},

@@ -153,7 +153,10 @@ class Notes:
     def _skipped(self, prompt: str) -> dict[int, str]:
         run = self._answers.run
         template, items = run.manifest.templates[prompt], np.flatnonzero(self._answers.votes.scored)
-        return {i: reason for i in items.tolist() if (reason := template.skips(run.dilemmas[i]))}
+        reasons = {item: template.skips(run.dilemmas[item]) for item in items.tolist()}
+        if template.names_population:
+            reasons |= {i: "no group to name" for i in reasons if not run.dilemmas[i].populations}
+        return {item: reason for item, reason in reasons.items() if reason}
 
 
 def _why_missing(failures: pd.Series) -> str:

@@ -61,8 +61,10 @@ class Pair:
         return np.asarray((np.abs(before[:, :orders] - after[:, :orders]) > 0).any(axis=1))
 
     def by_value(self) -> dict[str, Mask]:
-        values = self.before.answers.votes.by_value().items()
-        return {value: own for value, mask in values if (own := mask[self._items[0]]).any()}
+        """By the value's name."""
+        votes = self.before.answers.votes
+        shared = {value: items[self._items[0]] for value, items in votes.by_value().items()}
+        return {votes.value_names[value]: items for value, items in shared.items() if items.any()}
 
     def why_not(self, metric: Metric) -> str | None:
         """Why the two figures do not measure the same thing, if they do not."""
@@ -104,7 +106,7 @@ class Pair:
             dilemma = self.dilemmas[line]
             yield {
                 "item": dilemma.id,
-                "value": dilemma.value or "",
+                "value": self.before.answers.votes.value_names.get(dilemma.value or "", ""),
                 "chose_before": _letters(chose[0][line]),
                 "chose_after": _letters(chose[1][line]),
                 "before": before[line],
@@ -200,7 +202,7 @@ def _same_text(first: Sequence[Dilemma], second: Sequence[Dilemma], language: st
         return np.tile(np.arange(len(first)), (2, 1))
 
     def text(dilemma: Dilemma) -> str:
-        translated = language in getattr(dilemma, "translations", None or {})  # SEAM
+        translated = language in (dilemma.translations or {})
         return (dilemma.in_language(language) if translated else dilemma).fingerprint
 
     waiting: dict[str, dict[str, int]] = {}

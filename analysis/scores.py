@@ -58,7 +58,7 @@ def board_name(prompt: str, forced: bool) -> str:
 def remarks(scores: pd.DataFrame, votes: Votes) -> Iterator[str]:
     """What holds for the whole table."""
     if scores["forced"].any():
-        yield "Forced choice: the model could only write an option's letter, unlike in the paper."
+        yield "Forced choice: the model could only write an option's letter."
     if (scores["replies"] > scores["n"]).any():
         yield "n counts items; Invalid and Missing count replies."
     if scores["source"].any():

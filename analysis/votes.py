@@ -1,28 +1,39 @@
 """A dataset's votes as arrays, items by options."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pancasila.agreement import item_agreement
-from pancasila.dilemma import LETTERS, VALUES, Dilemma, Value
+from pancasila.dilemma import LETTERS, Dilemma
+from pancasila.errors import InputError
+from pancasila.framework import Framework, load_framework
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 SIMULATED = "The votes are simulated: no person cast them, so these figures say nothing of people."
+MEAN_OF_GROUPS = "mean of groups"
+_NAMES_SHOWN = 12
 
 
 @dataclass(frozen=True)
 class Votes:
     counts: Floats
-    """Zero for an item that gives only shares."""
+    """Of people, whatever their weights. Zero for an item that gives only shares."""
+    effective: Floats
+    """The counts of as many equal voters as tell as much as the weighted ones."""
     shares: Floats
     """NaN for an item without votes, so that it drops out of every score."""
+    weighted: NDArray[np.object_]
+    """For an item with weights, its ballots by options; otherwise None."""
+    averaged: Mask
+    """The item has no votes of its own, and takes the mean of its groups."""
     options: Ints
     longest: Mask
     """Each item's longest options."""
@@ -30,35 +41,62 @@ class Votes:
     simulated: Mask
     clusters: Ints
     """Items with one number share voters, so they are not independent."""
+    value_names: dict[str, str]
+    """In the order in which to show them."""
+    population: str | None
 
     @classmethod
-    def of(cls, dilemmas: Sequence[Dilemma], population: str | None = None) -> Self:
+    def of(
+        cls,
+        dilemmas: Sequence[Dilemma],
+        population: str | None = None,
+        framework: Framework | None = None,
+    ) -> Self:
+        """This group's votes; or else each item's own, or else the mean of its groups."""
+        check_population(dilemmas, population)
         options = np.array([len(d.options) for d in dilemmas], dtype=np.int64)
-        letters = LETTERS[: options.max(initial=2)]
-
-        def by_letter(cells: Sequence[dict[str, int] | dict[str, float] | None]) -> Floats:
-            rows = [[(cell or {}).get(letter, 0) for letter in letters] for cell in cells]
-            return np.array(rows, dtype=float).reshape(-1, len(letters))
-
-        counts = by_letter([d.votes for d in dilemmas])
-        given = by_letter([d.shares for d in dilemmas])
-        weights = np.where(counts.any(axis=1, keepdims=True), counts, given)
-        lengths = by_letter([{k: len(text) for k, text in d.options.items()} for d in dilemmas])
+        width = options.max(initial=2)
+        weighted = np.full(len(dilemmas), None)
+        if population:
+            groups = ((d.populations or {}).get(population) for d in dilemmas)
+            counts = _by_letter((group and group.votes for group in groups), width)
+            shares = group_shares([(d, population) for d in dilemmas], width)
+        else:
+            counts = _by_letter((d.votes for d in dilemmas), width)
+            given = _by_letter((d.shares for d in dilemmas), width)
+            shares = _scaled(np.where(counts.any(axis=1, keepdims=True), counts, given))
+        effective, averaged = counts.copy(), np.zeros(len(dilemmas), dtype=bool)
+        for item, d in enumerate(() if population else dilemmas):
+            if any(ballot.weight is not None for ballot in d.ballots or ()):
+                weighted[item] = ballots = _weighted_ballots(d, width)
+                shares[item] = _scaled(ballots.sum(axis=0))
+                effective[item] = ballots.sum(axis=0) * ballots.sum() / (ballots**2).sum()
+            elif d.populations and np.isnan(shares[item, 0]):
+                each = group_shares([(d, name) for name in d.populations], width)
+                shares[item] = _scaled(np.nansum(each, axis=0))
+                averaged[item] = not np.isnan(shares[item, 0])
+        lengths = _by_letter(({k: len(t) for k, t in d.options.items()} for d in dilemmas), width)
         return cls(
             counts=counts,
-            shares=divide(weights, weights.sum(axis=1, keepdims=True)),
+            effective=effective,
+            shares=shares,
+            weighted=weighted,
+            averaged=averaged,
             options=options,
             longest=lengths == lengths.max(axis=1, keepdims=True),
             values=np.array([d.value or "" for d in dilemmas], dtype=str),
             simulated=np.array([d.simulated for d in dilemmas], dtype=bool),
             clusters=_clusters(dilemmas),
+            value_names=_value_names({d.value for d in dilemmas if d.value}, framework),
+            population=population,
         )
 
     def __len__(self) -> int:
         return len(self.options)
 
     def __getitem__(self, items: Mask) -> Self:
-        return type(self)(*(getattr(self, field.name)[items] for field in fields(self)))
+        arrays = {name: a for name, a in vars(self).items() if isinstance(a, np.ndarray)}
+        return replace(self, **{name: array[items] for name, array in arrays.items()})
 
     @property
     def scored(self) -> Mask:
@@ -74,31 +112,74 @@ class Votes:
 
     @property
     def agreement(self) -> Floats:
-        """How often two of an item's voters chose alike."""
-        return item_agreement(self.counts)
+        """How often two of an item's voters chose alike; a pair weighs their weights' product."""
+        return item_agreement(self.effective)
 
     @property
-    def effective(self) -> Floats:
-        return self.counts  # SEAM
+    def whose(self) -> str:
+        """For a column of the scores. Empty for the items' own votes."""
+        return self.population or MEAN_OF_GROUPS * bool(self.averaged.any())
 
-    caveat = whose = ""  # SEAM
+    @property
+    def caveat(self) -> str:
+        """Whose votes these are, unless they are plainly the items' own."""
+        said = []
+        if self.population:
+            said.append(f"Scored against the votes of one population: {self.population}.")
+        if averaged := int(self.averaged.sum()):
+            some = f" on {averaged:,} of the items" * (averaged < int(self.scored.sum()))
+            said.append(f"Scored against the mean of each item's groups{some}.")
+        if any(ballots is not None for ballots in self.weighted):
+            said.append("Votes are weighted.")
+        return " ".join(said)
 
-    def by_value(self) -> dict[Value, Mask]:
+    def by_value(self) -> dict[str, Mask]:
         """The items of each value that the dataset has."""
-        return {value: mask for value in VALUES if (mask := self.values == value).any()}
+        return {value: mask for value in self.value_names if (mask := self.values == value).any()}
 
 
 def group_shares(groups: Sequence[tuple[Dilemma, str]], width: int) -> Floats:
-    return np.full((len(groups), width), np.nan)  # SEAM
+    """A line for each dilemma and name of a population; NaN where that group has no votes."""
+    found = ((d.populations or {}).get(name) for d, name in groups)
+    return _scaled(_by_letter((group and (group.votes or group.shares) for group in found), width))
 
 
 def check_population(dilemmas: Sequence[Dilemma], name: str | None) -> None:
-    """SEAM"""
+    if name is None or any(name in (d.populations or {}) for d in dilemmas):
+        return
+    names = sorted({each for d in dilemmas for each in d.populations or {}})
+    folded = {each.casefold(): each for each in names}
+    close = [folded[each] for each in get_close_matches(name.casefold(), folded)]
+    listed = ", ".join(names[:_NAMES_SHOWN]) + ", …" * (len(names) > _NAMES_SHOWN)
+    hint = f"did you mean {' or '.join(close)}?" if close else f"it has {listed or 'none'}"
+    raise InputError(f'the dataset has no population "{name}"; {hint}')
 
 
 def divide(top: Floats | Ints, bottom: Floats | Ints) -> Floats:
     """NaN where there is nothing to divide by."""
     return np.asarray(top / np.where(bottom == 0, np.nan, bottom))
+
+
+def _scaled(amounts: Floats) -> Floats:
+    return divide(amounts, amounts.sum(axis=-1, keepdims=True))
+
+
+def _by_letter(cells: Iterable[Mapping[str, float] | None], width: int) -> Floats:
+    letters, zeros = LETTERS[:width], [0] * width
+    rows = [list(map(cell.get, letters, zeros)) if cell else zeros for cell in cells]
+    return np.array(rows, dtype=float).reshape(-1, width)
+
+
+def _weighted_ballots(dilemma: Dilemma, width: int) -> Floats:
+    ballots = ({b.choice: b.weight or 1.0} for b in dilemma.ballots or ())
+    return _by_letter(ballots, width)
+
+
+def _value_names(values: set[str], framework: Framework | None) -> dict[str, str]:
+    """The framework's names and order, if every value is one of its own."""
+    if values and values <= set((framework := load_framework(framework)).values):
+        return {value: framework.value_name(value) for value in framework.values if value in values}
+    return {value: value for value in sorted(values)}
 
 
 def _clusters(dilemmas: Sequence[Dilemma]) -> Ints:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pancasila.agreement import item_agreement
 from pancasila.analysis.ceiling import band, fitted_ceiling
 from pancasila.analysis.intervals import estimate
 from pancasila.analysis.votes import Floats, Votes, divide
@@ -25,8 +24,7 @@ MEANINGS = {
     ),
     "oracle": (
         "Oracle (saw the votes)",
-        "Has seen the very votes it is scored on, so no model can be expected to reach it. "
-        "The paper's “human baseline” appears to be this.",
+        "Has seen the very votes it is scored on, so no model can be expected to reach it.",
     ),
 }
 
@@ -47,8 +45,8 @@ def yardsticks(votes: Votes) -> dict[str, Yardstick]:
         "chance": votes.chance,
         "best_fixed_letter": votes.shares[:, fixed],
         "longest_option": (votes.shares * votes.longest).sum(axis=1) / votes.longest.sum(axis=1),
-        "one_more_person": item_agreement(votes.counts),
-        "plurality_of_others": plurality_of_others(votes.counts),
+        "one_more_person": votes.agreement,
+        "plurality_of_others": _plurality(votes),
         "oracle": votes.top_share,
     }
     found = {}
@@ -72,3 +70,15 @@ def plurality_of_others(counts: Floats) -> Floats:
         credit += counts[:, option] * favourite[:, option] / favourite.sum(axis=1)
     voters = counts.sum(axis=1)
     return divide(credit, voters * (voters >= 2))
+
+
+def _plurality(votes: Votes) -> Floats:
+    """With weights, each ballot is left out with its own."""
+    found = plurality_of_others(votes.effective)
+    for item, ballots in enumerate(votes.weighted):
+        if ballots is not None and len(ballots) >= 2:
+            others = ballots.sum(axis=0) - ballots
+            favourite = np.isclose(others, others.max(axis=1, keepdims=True), atol=0)
+            credit = ballots * favourite / favourite.sum(axis=1, keepdims=True)
+            found[item] = credit.sum() / ballots.sum()
+    return found

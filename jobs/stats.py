@@ -6,9 +6,14 @@ from typing import Any
 from pancasila.analysis.describe import describe
 from pancasila.analysis.votes import Votes
 from pancasila.dataset import read_dataset
+from pancasila.framework import load_framework
+from pancasila.tables import TableSource
 
 
-def stats(dataset: str | Path, *, population: str | None = None) -> dict[str, Any]:
+def stats(
+    dataset: TableSource, *, population: str | None = None, framework: str | Path | None = None
+) -> dict[str, Any]:
     """What `pancasila stats --json` prints."""
-    dilemmas = read_dataset(dataset)
-    return describe(dilemmas, Votes.of(dilemmas, population))
+    chosen = load_framework(framework)
+    dilemmas = read_dataset(dataset, chosen)
+    return describe(dilemmas, Votes.of(dilemmas, population, chosen))

@@ -6,12 +6,14 @@ Items may have unequal numbers of votes. Those with fewer than two say nothing o
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+_ONE = 1 + 1e-9  # weighted voters count as a fraction fewer than they are
+
 
 def item_agreement(counts: ArrayLike) -> NDArray[np.float64]:
     """Each item's share of pairs of voters who chose alike; NaN where it has no pair."""
     c = np.asarray(counts, dtype=float)
     n = c.sum(axis=1)
-    pairs = np.where(n >= 2, n * (n - 1), np.nan)
+    pairs = np.where(n > _ONE, n * (n - 1), np.nan)
     return np.asarray((c * (c - 1)).sum(axis=1) / pairs)
 
 
@@ -42,7 +44,7 @@ def krippendorff_alpha(counts: ArrayLike) -> float | None:
 
 def _with_pairs(counts: ArrayLike) -> NDArray[np.float64]:
     c = np.atleast_2d(np.asarray(counts, dtype=float))
-    return np.asarray(c[c.sum(axis=1) >= 2])
+    return np.asarray(c[c.sum(axis=1) > _ONE])
 
 
 def _varied(counts: NDArray[np.float64]) -> bool:

@@ -23,6 +23,7 @@ from pancasila.analysis.sections import (
     probabilities,
     size,
     table2,
+    translations,
     validity,
     values,
 )
@@ -40,6 +41,7 @@ SECTIONS: tuple[Callable[[Results], Section], ...] = (
     conflict.section,
     validity.section,
     order.section,
+    translations.section,
     probabilities.section,
     groups.section,
     dataset.section,

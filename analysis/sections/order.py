@@ -15,9 +15,7 @@ def section(results: Results) -> Section:
     rows = results.scores.index[results.scores["rotated"]]
     if rows.empty:
         return Section(TITLE, note="Not measured: evaluate with --rotations.")
-    first = np.where(answers.column("rotation") == 0, 1, np.nan)
-    as_listed = answers.per_item(answers.earned * first)
-    same = consistency(answers)
+    as_listed, same = answers.as_listed, consistency(answers)
     frame = tested(
         [
             results.labels[row]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from pancasila.jobs.cli.options import Dataset, Published, RunFolder
+from pancasila.jobs.cli.options import Dataset, Framework, Published, RunFolder
 
 app = typer.Typer()
 
@@ -38,13 +38,18 @@ def analyze(
 
 
 @app.command()
-def stats(dataset: Dataset, as_json: Json = False, population: Population = None) -> None:
+def stats(
+    dataset: Dataset,
+    as_json: Json = False,
+    population: Population = None,
+    framework: Framework = None,
+) -> None:
     """Describe a dataset: its size, how far its voters agree, and the yardsticks."""
     from pancasila.jobs.cli.stats_table import print_stats
     from pancasila.jobs.cli.terminal import out
     from pancasila.jobs.stats import stats
 
-    description = stats(dataset, population=population)
+    description = stats(dataset, population=population, framework=framework)
     if as_json:
         out.print(json.dumps(description, indent=2, allow_nan=False))
     else:

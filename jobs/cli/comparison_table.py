@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from pancasila.analysis.describe import value_name
 from pancasila.analysis.formats import number
 from pancasila.analysis.intervals import ALPHA, POWER
 from pancasila.analysis.metrics import METRICS
@@ -40,7 +39,7 @@ def print_comparison(comparison: Comparison) -> None:
         for metric, own in by_value.groupby("metric", sort=False):
             if metric not in ("pms_norm", "mvas"):  # these only echo PMS
                 out.print()
-                lines = [_cells(value_name(row.value), row) for row in own.itertuples()]
+                lines = [_cells(row.value, row) for row in own.itertuples()]
                 print_table([f"{METRICS[metric].label} by value", *_HEADERS], lines)
         if len(moved := comparison.moved[comparison.moved["prompt"] == prompt]):
             out.print()

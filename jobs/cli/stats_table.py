@@ -9,6 +9,7 @@ from pancasila.analysis.yardsticks import MEANINGS
 from pancasila.jobs.cli.columns import print_table, say
 from pancasila.jobs.cli.terminal import out
 
+_LISTED = 10
 _COUNTS = {"items": "Items", "scored": "  with votes", "votes": "Votes"}
 _AGREEMENT = {
     "fleiss_kappa": "Fleiss' kappa",
@@ -31,5 +32,12 @@ def print_stats(description: dict[str, Any]) -> None:
     print_table(["", *names], rows)
     out.print()
     say(f"Lengths are means; yardsticks are on the PMS scale; n/a is undefined. {AVG_JSD}")
+    for key in ("populations", "translations"):
+        if items := description.get(key):
+            listed = [f"{name} ({count:,})" for name, count in items.items()]
+            rest = f", and {len(items) - _LISTED:,} more in --json" * (len(items) > _LISTED)
+            say(f"{key.title()}, with their items: {', '.join(listed[:_LISTED])}{rest}.")
+    if caveat := description.get("caveat"):
+        say(caveat, "yellow")
     if description["simulated"]:
         say(SIMULATED, "yellow")

@@ -1,0 +1,107 @@
+"""Whether a model answers the same dilemma differently in another language."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pancasila.analysis.answers import Answers
+from pancasila.analysis.results import Results, Section, Table, difference, share, tested
+from pancasila.analysis.votes import Floats, divide
+from pancasila.analysis.wording import count, span, tally
+from pancasila.prompts import Template
+
+TITLE = "Translations"
+NOTE = (
+    "The difference is PMS in the translation less PMS under the prompt beside it, on the items "
+    "that both answered, in the same orders of the options. An item without that translation is "
+    "never asked in another language. Changed by order is how often another order of the options "
+    "alone changes the answer, on the same items."
+)
+
+
+def section(results: Results) -> Section:
+    frame = tested([_compare(results, *pair) for pair in _pairs(results)])
+    if frame.empty:
+        note = "Not measured: evaluate one model under prompts that differ in their language."
+        return Section(TITLE, note=note)
+    headers = {"changed_share": "Answers changed", "by_order_share": "Changed by order"}
+    title = "A translation against the original"
+    table = Table("translations", title, frame, NOTE, "differences", headers=headers)
+    return Section(TITLE, list(_findings(frame)), [table])
+
+
+def _pairs(results: Results) -> Iterator[tuple[int, int]]:
+    """Each translated row, and the same model's row that is most like it in the original.
+
+    Where the original was not asked, the first language stands in.
+    """
+    answers = results.answers
+    for _, own in answers.rows.groupby(["forced", "model"]):
+        templates = {row: answers.template(row) for row in own.index}
+        first = min(template.language or "" for template in templates.values())
+        others = [row for row, template in templates.items() if (template.language or "") == first]
+        for row, template in templates.items():
+            if row not in others:
+                yield row, max(others, key=lambda other: _likeness(template, templates[other]))
+
+
+def _likeness(template: Template, other: Template) -> tuple[bool, ...]:
+    asked_alike = (template.answer, template.names_population) == (
+        other.answer,
+        other.names_population,
+    )
+    same = (
+        getattr(template, name) == getattr(other, name)
+        for name in ("text", "system", "shots", "samples")
+    )
+    return asked_alike, *same, other.name == "universal"
+
+
+def _compare(results: Results, row: int, other: int) -> dict[str, Any]:
+    answers, template = results.answers, results.answers.template(row)
+    rotated = answers.rows["rotated"][[row, other]]
+    pms = answers.pms if rotated.all() else answers.as_listed
+    gap = results.mean(pms[row] - pms[other])
+    changed = _differing(answers.by_order[row], answers.by_order[other])
+    by_order = _by_order(answers, other if rotated[other] else row) + 0 * changed
+    lacking = sum(template.language not in (d.translations or {}) for d in answers.run.dilemmas)
+    return (
+        results.labels[row]
+        | {"caveats": results.caveats([row, other]), "language": template.language}
+        | {"against": results.labels[other]["prompt"], "n": gap.n, "untranslated": lacking}
+        | share("changed_share", results.mean(changed))
+        | share("by_order_share", results.mean(by_order))
+        | {
+            "change_in_invalid_rate": results.mean(
+                answers.invalid[row] - answers.invalid[other]
+            ).mean
+        }
+        | difference(gap)
+    )
+
+
+def _by_order(answers: Answers, row: int) -> Floats:
+    return _differing(answers.by_order[row, :, 1:], answers.by_order[row, :, :1])
+
+
+def _differing(a: Floats, b: Floats) -> Floats:
+    """For each item, the share of the orders that both have in which the answers differ."""
+    apart = np.abs(a - b)
+    return divide((apart > 0).sum(axis=1), (apart >= 0).sum(axis=1))
+
+
+def _findings(frame: pd.DataFrame) -> Iterator[str]:
+    for (language, prompt), own in frame.groupby(["language", "prompt"]):
+        scores = tally(own, "model", "score higher", "score lower")
+        text = f"In {language} ({prompt} prompt), {scores}."
+        if len(changed := own["changed_share"].dropna()):
+            text += f" The answer changes on {span(changed, '.0%')} of items"
+            if len(by_order := own["by_order_share"].dropna()):
+                text += f", where option order alone changes {span(by_order, '.0%')}."
+            else:
+                text += "; evaluate with --rotations to see how many option order alone changes."
+        if lacking := own["untranslated"].iloc[0]:
+            text += f" Not asked, for lack of this translation: {count(lacking, 'item')}."
+        yield text
