@@ -1,11 +1,11 @@
 """One file that a user names: a local path, an http(s) URL or an object-store URI."""
 
-import http.client
+import logging
 import os
 import re
-import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import quote
 
 import pyarrow as pa
 from pyarrow import fs
@@ -35,7 +35,8 @@ def read_bytes(source: str | Path, limit: int = MAX_BYTES) -> bytes:
     location, name = str(source), display_name(source)
     try:
         if location.lower().startswith(("http://", "https://")):
-            return _download(location, limit)
+            with urls_unlogged():
+                return _download(location, limit)
         if "://" in location:
             store, path = fs.FileSystem.from_uri(location)
             with store.open_input_file(path) as file:
@@ -47,7 +48,7 @@ def read_bytes(source: str | Path, limit: int = MAX_BYTES) -> bytes:
                 content = stream.read(size or limit + 1)  # a pipe has no size
     except FileNotFoundError:
         raise InputError(f"{name}: no such file") from None
-    except (OSError, ValueError, pa.ArrowException, http.client.HTTPException) as error:
+    except (OSError, ValueError, pa.ArrowException) as error:
         cause = getattr(error, "strerror", None) or str(error).replace(location, name)
         raise InputError(f"{name}: cannot be read: {cause}") from None
     check_size(name, len(content), limit)
@@ -75,6 +76,17 @@ def check_size(name: str, size: int, limit: int = MAX_BYTES) -> None:
         raise InputError(f"{name} is larger than the limit of {limit // 2**20:,} MiB")
 
 
+@contextmanager
+def urls_unlogged() -> Iterator[None]:
+    """The HTTP client logs each URL, and one that a user gives may hold a secret."""
+    logger, silence = logging.getLogger("httpx2"), logging.Filter("nothing")
+    logger.addFilter(silence)
+    try:
+        yield
+    finally:
+        logger.removeFilter(silence)
+
+
 def _split(location: str) -> tuple[Folder, str]:
     if "://" not in location:
         return Folder(Path(location).parent), Path(location).name
@@ -84,16 +96,21 @@ def _split(location: str) -> tuple[Folder, str]:
 
 
 def _download(url: str, limit: int) -> bytes:
-    name = display_name(url)
+    import httpx2
+
+    name, content = display_name(url), bytearray()
     if "@" in url.split("/")[2]:
         raise InputError(f"{name}: a URL with a password is not supported; download the file first")
     # The address in a browser's bar is a page about the file, not the file.
     url = _HUB_PAGE.sub(r"\1/resolve/", _GITHUB_PAGE.sub(r"\1/raw/", url))
-    with urllib.request.urlopen(quote(url, safe="%/:=&?~#+!$,;'@()*[]"), timeout=30) as response:
-        promised = int(response.headers.get("Content-Length", 0))
-        check_size(name, promised, limit)
-        content: bytes = response.read(limit + 1)
-    check_size(name, len(content), limit)
-    if len(content) < promised:
-        raise InputError(f"{name}: the download broke off; try again")
-    return content
+    try:
+        with httpx2.stream("GET", url, follow_redirects=True, timeout=30) as response:
+            if not response.is_success:
+                raise OSError(f"HTTP Error {response.status_code}: {response.reason_phrase}")
+            check_size(name, int(response.headers.get("Content-Length", 0)), limit)
+            for chunk in response.iter_bytes():
+                content += chunk
+                check_size(name, len(content), limit)
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        raise OSError(str(error) or type(error).__name__) from None
+    return bytes(content)

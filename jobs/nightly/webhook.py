@@ -1,13 +1,13 @@
 """Telling someone that a night failed. The URL is a secret, so no message holds it."""
 
 import html
-import http.client
-import json
 import logging
-import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import httpx2
+
+from pancasila import files
 from pancasila.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -16,12 +16,14 @@ log = logging.getLogger(__name__)
 def notify(url: str | None, text: str) -> None:
     if not url:
         return
-    body = json.dumps({"text": html.escape(text, quote=False)})  # chat tools act on <...>
+    body = {"text": html.escape(text, quote=False)}  # chat tools act on <...>
     try:
-        request = urllib.request.Request(url, body.encode(), {"Content-Type": "application/json"})
-        urllib.request.urlopen(request, timeout=30).close()
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        log.warning("The webhook failed: %s", getattr(error, "code", type(error).__name__))
+        with files.urls_unlogged():
+            response = httpx2.post(url, json=body, timeout=30)
+        if response.is_error:
+            log.warning("The webhook failed: %s", response.status_code)
+    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
+        log.warning("The webhook failed: %s", type(error).__name__)
 
 
 @contextmanager

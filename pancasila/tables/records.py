@@ -1,32 +1,26 @@
 """JSON, JSON Lines and Parquet: tables whose rows name their own cells."""
 
-import json
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+import jiter
 import pyarrow as pa
 from pydantic import BaseModel
 
 from pancasila.errors import InputError
 from pancasila.tables.table import Row, Table, blank_to_none, check_shape, count_known, distinct
 
-MAX_DEPTH = 32
-_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
-_CONTENT = re.compile(r"[^\s\ufeff]")  # joined files keep their byte-order marks
-_SURROGATE = re.compile(r"[\ud800-\udfff]")
-
 
 def read_json(source: str, text: str, expected: frozenset[str], *, lines: bool) -> dict[str, Table]:
     """The tables in a JSON or JSON Lines text, each under its key ("" for the whole text)."""
-    documents = list(_documents(source, text))
+    documents = read_documents(source, text)
     if len(documents) != 1:
         return {"": _from_records(source, documents)}
     document = documents[0][1]
     if isinstance(document, list):
         return {"": _from_records(source, enumerate(document, 1))}
-    if lines or not isinstance(document, dict) or isinstance(document, _RepeatedKey):
+    if lines or not isinstance(document, dict):
         return {"": _from_records(source, documents)}
     lists = {key: value for key, value in document.items() if _is_records(value)}
     inside = max((count_known(value[0], expected) for value in lists.values()), default=-1)
@@ -37,7 +31,7 @@ def read_json(source: str, text: str, expected: frozenset[str], *, lines: bool) 
 
 def from_arrow(source: str, table: pa.Table) -> Table:
     columns = distinct(table.column_names)
-    values = [map(blank_to_none, _to_python(column)) for column in table.columns]
+    values = [map(blank_to_none, c.to_pylist(maps_as_pydicts="strict")) for c in table.columns]
     rows = [
         Row(source, number, dict(zip(columns, cells, strict=False)))
         for number, cells in enumerate(zip(*values, strict=True), 1)
@@ -72,43 +66,29 @@ def _plain(value: Any) -> Any:
     return list(map(_plain, value))
 
 
-def _to_python(column: pa.ChunkedArray) -> Any:
-    if pa.types.is_nested(column.type):
-        return column.to_pylist(maps_as_pydicts="strict")
-    return column.to_pylist()
-
-
-class _RepeatedKey(dict[str, Any]):
-    """Stands for an object that has a key twice, until the row that holds it is known."""
-
-
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    if len(found) == len(pairs):
-        return found
-    return _RepeatedKey(Counter(key for key, _ in pairs).most_common(1))
-
-
-def _documents(source: str, text: str) -> Iterator[tuple[int, Any]]:
+def read_documents(source: str, text: str) -> list[tuple[int, Any]]:
     """Each top-level value, with the line that it starts on."""
-    decoder = json.JSONDecoder(object_pairs_hook=_object)
-    line, start, end = 1, 0, 0
-    while content := _CONTENT.search(text, end):
-        line += text.count("\n", start, content.start())
-        start = content.start()
-        check_shape(source, line if end else 0, 1)
+    try:
+        return [(1, _parse(text))] if text.strip() else []
+    except ValueError as error:
+        if not str(error).startswith("trailing characters"):
+            raise InputError(f"{source}: not valid JSON: {error}") from None
+    check_shape(source, text.count("\n"), 1)
+    indented = text.lstrip().startswith(("{\n", "{\r"))  # as jq writes them
+    documents, line = [], 1
+    for part in re.split(r"\n(?=\{)", text) if indented else text.split("\n"):
         try:
-            document, end = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            place = f"line {error.lineno}, column {error.colno}"
-            row = f", row {line}" if end else ""
-            cause = error.msg.removesuffix(" at")
-            raise InputError(f"{source}{row}: not valid JSON: {cause} at {place}") from None
-        except RecursionError:
-            raise InputError(f"{source}, row {line}: {_TOO_DEEP}") from None
-        except ValueError:
-            raise InputError(f"{source}, row {line}: a number has too many digits") from None
-        yield line, document
+            if content := part.lstrip("\ufeff").strip():  # joined files keep their marks
+                documents.append((line, _parse(content)))
+        except ValueError as error:
+            cause = str(error).replace(" line 1 ", " ")
+            raise Row(source, line, {}).error(f"not valid JSON: {cause}") from None
+        line += part.count("\n") + 1
+    return documents
+
+
+def _parse(text: str) -> Any:
+    return jiter.from_json(text.encode(), catch_duplicate_keys=True)
 
 
 def _is_records(value: Any) -> bool:
@@ -118,8 +98,6 @@ def _is_records(value: Any) -> bool:
 def _unfold(document: dict[str, Any], expected: frozenset[str]) -> list[tuple[int, Any]]:
     """The rows of {column: [cell]}, {column: {index: cell}} or {key: row}; else none."""
     parts = list(document.values())
-    if any(isinstance(part, _RepeatedKey) for part in parts):
-        return []
     rows: list[Any] = []
     if all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts):
         rows = [dict(zip(document, cells, strict=True)) for cells in zip(*parts, strict=True)]
@@ -138,23 +116,9 @@ def _from_records(source: str, records: Iterable[tuple[int, Any]]) -> Table:
         row = Row(source, number, record)
         if not isinstance(record, dict):
             raise row.error("each row must be a JSON object, with a name for each field")
-        _check(row, record, 1)
         blank |= dict.fromkeys(record)
         rows.append(row)
     check_shape(source, len(rows), len(blank))
     for row in rows:
         row.cells = blank | {name: blank_to_none(cell) for name, cell in row.cells.items()}
     return Table(source, list(blank), rows)
-
-
-def _check(row: Row, value: dict[str, Any] | list[Any], depth: int) -> None:
-    if isinstance(value, _RepeatedKey):
-        raise row.error(f'the key "{next(iter(value))}" appears twice in one object')
-    if depth > MAX_DEPTH:
-        raise row.error(_TOO_DEEP)
-    for part in (*value, *value.values()) if isinstance(value, dict) else value:
-        if isinstance(part, str):
-            if not part.isascii() and _SURROGATE.search(part):
-                raise row.error("a \\u escape holds half of a character")
-        elif isinstance(part, dict | list):
-            _check(row, part, depth + 1)
