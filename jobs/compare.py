@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from html import escape
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -121,14 +121,16 @@ def _pair(
 ) -> tuple[Pair, list[str]]:
     """With the notes that stand beside each side's score."""
     sides, cells, notes = {"before": first, "after": second}, [], []
+    whose: dict[str, str] = {}
     tables = [side.lines(p, study) for side, p in zip(sides.values(), prompts, strict=True)]
     if len({pc.max(table["rotation"]).as_py() > 0 for table in tables}) > 1:
         tables = [table.filter(pc.field("rotation") == 0) for table in tables]
         notes.append("only one side has every order of the options, so the listed order is used")
     for (when, side), table in zip(sides.items(), tables, strict=True):
         cells.append(Cell(answers := Answers.of(side.run, table, population), 0))
-        notes += [f"{when}, {note}" for note in score_table(answers)["notes"][0]]
-    return Pair(*cells), notes
+        for note in score_table(answers)["notes"][0]:
+            whose[note] = "both" if note in whose else when
+    return Pair(*cells), notes + [f"{when}, {note}" for note, when in whose.items()]
 
 
 def _remarks(pair: Pair) -> Iterator[str]:
@@ -195,8 +197,13 @@ def _side(text: str, opened: dict[str, tuple[Run, pa.Table]]) -> _Side:
 
 
 def _find(name: str, names: list[str]) -> str | None:
-    alike = [each for each in names if each.casefold() == name.casefold()]
-    return name if name in names else next(iter(alike), None)
+    """Whole, or by an ending that only one has: `checkpoint-5` for `./out/checkpoint-5`."""
+    wanted = PurePosixPath(name.casefold()).parts
+    for start in (0, -len(wanted)):
+        alike = [each for each in names if PurePosixPath(each.casefold()).parts[start:] == wanted]
+        if name in alike or len(alike) == 1:
+            return name if name in alike else alike[0]
+    return None
 
 
 def _choose(name: str, names: list[str], where: str, kind: str) -> str:

@@ -28,7 +28,8 @@ def print_stats(description: dict[str, Any]) -> None:
     for key, label in _AGREEMENT.items():
         rows.append([label, *(number(own[key], 4, "n/a") for own in columns)])
     for key, (label, _) in MEANINGS.items():
-        rows.append([label, *(number(own["yardsticks"][key], 3, "n/a") for own in columns)])
+        figures = (number(own["yardsticks"][key], 3, "n/a") for own in columns)
+        rows.append([label.replace("estimate", "est."), *figures])
     print_table(["", *names], rows)
     out.print()
     say(f"Lengths are means; yardsticks are on the PMS scale; n/a is undefined. {AVG_JSD}")

@@ -172,3 +172,12 @@ def test_a_notebook_shows_tables_in_which_names_stay_text(tmp_path):
         assert "<table" in html
         assert "&lt;b&gt;" in html
         assert "<b>" not in html
+
+
+def test_a_checkpoint_may_be_named_by_an_ending_that_only_it_has(tmp_path):
+    run = start(tmp_path, ITEMS)
+    for name, hits in {"./a/step-1": 10, "./a/step-2": 20, "./b/step-2": 40}.items():
+        add(run, name, right_on(hits))
+    assert pms(compare(f"{tmp_path}#step-1", f"{tmp_path}#a/step-2/"))["changed"] == 10
+    with pytest.raises(InputError, match='no model "step-2"'):
+        compare(f"{tmp_path}#step-1", f"{tmp_path}#step-2")
