@@ -12,7 +12,7 @@ from pancasila.config import MAX_BYTES, parse_toml
 from pancasila.dataset import read_dataset
 from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError, explain
-from pancasila.framework import Framework, Section
+from pancasila.framework import SETTINGS, Framework, Section
 from pancasila.prompts import SHOWN, Answer, Template, checked_text, wording_hash
 from pancasila.request import PROTOCOL_CAP
 from pancasila.shots import people_shares, without_voters
@@ -57,7 +57,7 @@ def read_prompt(source: str, framework: Framework) -> Template:
     text = settings["template"]
     published = words.published.get(wording_hash(text))
     if asked.answer != "letter" and built_in:
-        text = _with_closing(text, asked.answer, framework, name)
+        text = with_closing(text, asked.answer, framework, name)
     elif asked.answer != "letter" and published:
         raise InputError(f"{name}: the published prompt asks for one letter; write a template")
     is_published = bool(published) and settings.keys() == {"template"}
@@ -95,6 +95,8 @@ def _settings(source: str, framework: Framework, depth: int) -> tuple[dict[str, 
     except ValidationError as error:
         raise InputError(f"{where}: {explain(error)}") from None
     settings = parsed.model_dump(by_alias=True, exclude_unset=True, exclude={"extends"})
+    if own and (parsed.shots or parsed.extends not in (None, *built_in_prompts(framework))):
+        raise InputError(f"{where}: a framework's prompt cannot name a file outside it")
     if parsed.shots:
         settings["shots"] = _beside(source, parsed.shots)
     if parsed.extends is None:
@@ -127,16 +129,17 @@ def _beside(source: str, name: str) -> str:
     return f"{posixpath.dirname(path)}/{name}{mark}{query}"
 
 
-def _with_closing(text: str, answer: Answer, framework: Framework, name: str) -> str:
+def with_closing(text: str, answer: Answer, framework: Framework, name: str) -> str:
     """A framework's prompt ends with a paragraph that asks for one letter."""
     closing = getattr(framework.settings.prompts, answer).strip()
     opening, _, last = text.rpartition("\n\n")
     if not opening or "{options}" in last or "{question}" in last:
         raise InputError(
-            f"{name}: the prompt that it extends does not end with its instruction, after a blank "
-            "line, so that cannot be replaced"
+            f"{name}: the prompt must end with its instruction, after a blank line, for a "
+            f"{answer} answer to replace"
         )
-    return checked_text(f"{opening}\n\n{closing}", name, ["question"], SHOWN)
+    where = f"{framework.where(SETTINGS)}: prompts.{answer}"
+    return f"{opening}\n\n{checked_text(closing, where, (), ['letters', 'population'])}"
 
 
 def _read_shots(source: str, language: str | None) -> tuple[Dilemma, ...]:
