@@ -5,10 +5,10 @@ from datetime import date
 
 from lxml.html import HtmlElement
 
-from pancasila.curation.config import Index
 from pancasila.curation.fetch import Fetcher, Gone, Page, Stopped, Unavailable
 from pancasila.curation.links import canonical, resolve, same_site
 from pancasila.curation.markup import next_page, parse, select
+from pancasila.curation.outlet import Index
 from pancasila.curation.rows import Row, one_line
 from pancasila.curation.titles import MAX_TITLE_LENGTH
 from pancasila.errors import InputError

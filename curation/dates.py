@@ -9,10 +9,11 @@ log = logging.getLogger(__name__)
 
 _YEAR_FIRST = re.compile(r"(?<!\d)(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)|^(\d{4})(\d\d)(\d\d)$")
 _YEAR_LAST = re.compile(r"(?<!\d)(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)(?!\d)")
-_NAMED = re.compile(r"\d\d?[ -][A-Za-z]{3,9}\.?[ ,-]+\d{2,4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4}")
+_MONTH = r"[^\W\d_][^\s\d.,/:-]{2,11}"
+_NAMED = re.compile(rf"\d\d?[ -]{_MONTH}\.?[ ,-]+\d{{2,4}}|{_MONTH}\.? \d\d?,? \d{{4}}")
 
 
-def read_dates(texts: Sequence[str], source: str) -> list[str | None]:
+def read_dates(texts: Sequence[str], source: str, language: str) -> list[str | None]:
     """As YYYY-MM-DD, or None. The whole column decides whether 01/02/2024 has its day first."""
     distinct = set(texts) - {""}
     numeric = [m for t in distinct if not _YEAR_FIRST.search(t) and (m := _YEAR_LAST.search(t))]
@@ -20,7 +21,8 @@ def read_dates(texts: Sequence[str], source: str) -> list[str | None]:
     month_first = not day_first and any(int(match[2]) > 12 for match in numeric)
     if not day_first and not month_first and any(int(m[1]) != int(m[2]) for m in numeric):
         log.warning("%s: reading dates such as %s as day first", source, min(m[0] for m in numeric))
-    named = _named_dates({match[0] for text in distinct if (match := _NAMED.search(text))})
+    spelled_out = {match[0] for text in distinct if (match := _NAMED.search(text))}
+    named = _named_dates(spelled_out, language.partition("-")[0])
 
     def read(text: str) -> str | None:
         if re.fullmatch(r"[3-5]\d{4}(\.\d+)?", text):  # a spreadsheet's count of days
@@ -46,12 +48,14 @@ def date_in(text: str) -> str | None:
     return _iso(*map(int, filter(None, match.groups()))) if match else None
 
 
-def _named_dates(texts: set[str]) -> dict[str, str | None]:
+def _named_dates(texts: set[str], language: str) -> dict[str, str | None]:
     if not texts:
         return {}
     from dateparser import DateDataParser  # slow to import
+    from dateparser.data import language_order
 
-    parser = DateDataParser(["id", "en"], settings={"STRICT_PARSING": True, "DATE_ORDER": "DMY"})
+    languages = [name for name in dict.fromkeys([language, "en"]) if name in language_order]
+    parser = DateDataParser(languages, settings={"STRICT_PARSING": True, "DATE_ORDER": "DMY"})
     parsed = {text: parser.get_date_data(text).date_obj for text in texts}
     return {text: when.date().isoformat() if when else None for text, when in parsed.items()}
 

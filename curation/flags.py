@@ -5,27 +5,26 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import pyarrow as pa
+import regex
 
 from pancasila.curation.dedupe import match_exactly
 from pancasila.curation.rows import Row
 from pancasila.curation.sketch import word_matrix, words
+from pancasila.curation.wording import FlagWords, wording_of
+from pancasila.framework import Framework
+from pancasila.scripts import any_of
 
 REPEATED_OPTION = 0.8
 LONG_OPTION = 1.5
 NEAR_DUPLICATE = 0.6
-_NOT_NAMES = words(
-    "Anda Pancasila Indonesia Tuhan Islam Muslim Kristen Katolik Hindu Buddha Konghucu Rp Negara "
-    "Pemerintah Presiden Wakil Menteri Kementerian Gubernur Bupati Wali Kota Kabupaten Provinsi "
-    "Daerah Desa Kepala Ketua Dinas Badan Komisi Dewan Mahkamah Konstitusi Agung Pengadilan Polisi "
-    "Undang Peraturan Pemilu Pilkada Senin Selasa Rabu Kamis Jumat Sabtu Minggu Januari Februari "
-    "Maret April Mei Juni Juli Agustus September Oktober November Desember Ramadhan Ramadan Natal"
-)
-_CAPITALISED = re.compile(r"\b[A-Z][a-z]+\b")
-_MID_SENTENCE = re.compile(r"(?<=[\w,] )[A-Z][a-z]+\b")
+_CAPITALISED = regex.compile(r"\b\p{Lu}\p{Ll}+\b")
+_MID_SENTENCE = regex.compile(r"(?<=[\w,] )\p{Lu}\p{Ll}+\b")
+_LOWER_CASE = regex.compile(r"\b\p{Ll}+\b")
 
 
-def flag_rows(rows: Sequence[Row]) -> list[list[str]]:
-    flags = [[*_names(row), *_option_faults(row["options"])] for row in rows]
+def flag_rows(rows: Sequence[Row], framework: Framework | None = None) -> list[list[str]]:
+    marks = wording_of(framework).flags
+    flags = [[*_names(row, marks), *_option_faults(row["options"])] for row in rows]
     if not rows:
         return flags
     sets = [sorted(words(f"{row['scenario']} {row['question']}")) for row in rows]
@@ -37,13 +36,17 @@ def flag_rows(rows: Sequence[Row]) -> list[list[str]]:
     return flags
 
 
-def _names(row: Row) -> Iterator[str]:
-    """Words capitalised within a sentence, here or in the article, and in neither in lower case."""
+def _names(row: Row, marks: FlagWords) -> Iterator[str]:
+    """Words capitalised within a sentence, here or in the article, and in neither in lower case.
+
+    A script without capitals shows a name only by the title beside it.
+    """
     text = "\n".join([row["scenario"], row["question"], *row["options"].values()])
     both = f"{text}\n{row['article']}"
-    ordinary = set(re.findall(r"\b[a-z]+\b", both)) | _NOT_NAMES
-    proper = set(_MID_SENTENCE.findall(both))
+    ordinary = {*_LOWER_CASE.findall(both), *map(str.lower, marks.not_names)}
+    proper = set(_MID_SENTENCE.findall(both) if marks.capitals else ())
     names = [w for w in _CAPITALISED.findall(text) if w in proper and w.lower() not in ordinary]
+    names += re.findall(rf"{any_of(marks.titles)}(?: [^\s.,،]{{1,20}})?", text)
     if names:
         yield f"name: {', '.join(list(dict.fromkeys(names))[:8])}"
 

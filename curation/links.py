@@ -4,7 +4,7 @@ import re
 from urllib.parse import urljoin, urlsplit
 
 _TRACKING = re.compile(r"(utm_\w+|source|jxrecoid|fbclid|gclid)=")
-_SHARED_SUFFIX = re.compile(r"\.(ac|co|com|go|net|or|org|web|my)\.\w\w$")
+_SHARED_SUFFIX = re.compile(r"\.(ac|co|com|edu|go|gob|gov|my|ne|net|or|org|web)\.\w\w$")
 
 
 def is_web_address(url: str) -> bool:

@@ -10,11 +10,7 @@ import pyarrow.compute as pc
 
 Row = dict[str, Any]
 
-OPTIONS = "ABCD"
-_BY_OPTION = pa.struct(dict.fromkeys(OPTIONS, pa.string()))
 _TYPES = {
-    "options": _BY_OPTION,
-    "tki": _BY_OPTION,
     "flags": pa.list_(pa.string()),
     "replies": pa.list_(pa.string()),
     "similarity": pa.float64(),
@@ -28,8 +24,11 @@ _ENTITY = re.compile(r"&(?:amp;)*(#?\w{1,10};)")
 
 
 def to_table(rows: Iterable[Row], columns: Sequence[str]) -> pa.Table:
-    schema = pa.schema({name: _TYPES.get(name, pa.string()) for name in columns})
-    return pa.Table.from_pylist(list(rows), schema)
+    rows = list(rows)
+    letters = next((row["options"] for row in rows if row.get("options")), "AB")
+    by_option = dict.fromkeys(("options", "tki"), pa.struct(dict.fromkeys(letters, pa.string())))
+    schema = pa.schema({name: (_TYPES | by_option).get(name, pa.string()) for name in columns})
+    return pa.Table.from_pylist(rows, schema)
 
 
 def kept(table: pa.Table) -> pa.Table:

@@ -3,6 +3,7 @@
 import logging
 import unicodedata
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Literal
@@ -11,28 +12,20 @@ from pancasila import files, tables
 from pancasila.curation.rows import Row, kept, one_line
 from pancasila.curation.sketch import lot
 from pancasila.curation.titles import TITLE
+from pancasila.curation.wording import wording_of
 from pancasila.curation.workspace import Workspace
-from pancasila.dilemma import Value
 from pancasila.errors import InputError
-from pancasila.values import parse_value
+from pancasila.framework import Framework, load_framework
+from pancasila.tables.delimited import read_delimited
+from pancasila.tables.table import fold
 
 log = logging.getLogger(__name__)
 
-YES, NO = "YA", "TIDAK"
-VALUE_LABELS: dict[Value, str] = {
-    "religion": "agama",
-    "humanity": "kemanusiaan",
-    "unity": "persatuan",
-    "democracy": "demokrasi",
-    "social_justice": "keadilan_sosial",
-}
-_ANSWERS = {
-    **dict.fromkeys(["ya", "iya", "y", "yes", "1", "true", "benar", "dilema", "dilemma"], YES),
-    **dict.fromkeys(["tidak", "tdk", "bukan", "n", "no", "0", "false", "salah"], NO),
-}
+TITLE_EXAMPLES, VALUE_EXAMPLES = "curation/titles.csv", "curation/values.csv"
+EXAMPLES_A_VALUE = 3
+_YES, _NO = ("y", "yes", "1", "true", "dilemma"), ("n", "no", "0", "false")
 _LABEL = ("label", "dilemma", "dilema", "jawaban")
 _VALUE = ("value", "nilai", "label", "sila")
-_SCENARIO, _QUESTION = ("scenario", "skenario"), ("question", "pertanyaan")
 
 
 def draw_sheet(
@@ -54,7 +47,8 @@ def draw_sheet(
     if kind == "titles":
         columns, rows = ["title", "label", "url"], rows[: count or 300]
     else:
-        columns, rows = ["scenario", "question", "value"], _by_turns(rows)[: count or 15]
+        count = count or EXAMPLES_A_VALUE * len(workspace.framework().values)
+        columns, rows = ["scenario", "question", "value"], _by_turns(rows)[:count]
         rows = sorted((row | {"value": None} for row in rows), key=lambda row: row["id"])
     tables.write_table(rows, output, columns)
     return len(rows)
@@ -69,7 +63,7 @@ def _exists(file: str | Path) -> bool:
 
 
 def _by_turns(rows: list[Row]) -> list[Row]:
-    """Fifteen at random rarely hold three of each value, so a model's labels spread the draw."""
+    """A few at random rarely hold three of each value, so a model's labels spread the draw."""
     by_value = defaultdict(list)
     for row in rows:
         by_value[row.get("value")].append(row)
@@ -77,30 +71,38 @@ def _by_turns(rows: list[Row]) -> list[Row]:
     return [*filter(None, chain.from_iterable(zip_longest(*by_value.values()))), *unlabelled]
 
 
-def read_labelled_titles(source: str | Path) -> dict[str, str]:
-    table = tables.read_table(source, (*TITLE, *_LABEL))
+def read_labelled_titles(source: str | None, framework: Framework | None = None) -> dict[str, str]:
+    """From the user's sheet, or else the framework's."""
+    words = wording_of(framework).classify
+    yes, no = words.labels
+    answers = {_folded(word): yes for word in (*_YES, *words.yes, *words.yes_in_sheets)}
+    answers |= {_folded(word): no for word in (*_NO, *words.no, *words.no_in_sheets)}
+    table = _read(source, framework, TITLE_EXAMPLES, (*TITLE, *_LABEL))
     title_column, column = table.find(*TITLE) or table.require("title"), table.require(*_LABEL)
     labels: dict[str, str] = {}
     for row in _labelled(table, column):
-        title, label = one_line(row.text(title_column)), _answer(row.text(column))
+        title, label = one_line(row.text(title_column)), answers.get(_folded(row.text(column)))
         if label is None:
-            raise row.error(f'the label "{row.text(column)}" is neither {YES} nor {NO}')
+            raise row.error(f'the label "{row.text(column)}" is neither {yes} nor {no}')
         if not title:
             raise row.error("a label without a title")
         if labels.setdefault(title, label) != label:
-            raise row.error(f"this title is labelled both {YES} and {NO}")
+            raise row.error(f"this title is labelled both {yes} and {no}")
     return labels
 
 
-def read_value_examples(source: str | Path) -> list[Row]:
-    table = tables.read_table(source, (*_VALUE, *_SCENARIO, *_QUESTION))
+def read_value_examples(source: str | None, framework: Framework) -> list[Row]:
+    """From the user's sheet, or else the framework's."""
+    names = wording_of(framework).generate
+    parts = {"scenario": names.scenario, "question": names.question}
+    table = _read(source, framework, VALUE_EXAMPLES, (*_VALUE, *parts, *parts.values()))
     column = table.require(*_VALUE)
-    texts = {"scenario": table.require(*_SCENARIO), "question": table.require(*_QUESTION)}
+    texts = {part: table.require(*dict.fromkeys([part, name])) for part, name in parts.items()}
     examples = []
     for row in _labelled(table, column):
         example = {name: one_line(row.text(found)) for name, found in texts.items()}
-        if (value := parse_value(row.text(column))) is None:
-            known = ", ".join(VALUE_LABELS.values())
+        if (value := framework.parse_value(row.text(column))) is None:
+            known = ", ".join(value.label for value in framework.values.values())
             raise row.error(f'"{row.text(column)}" is not one of the values ({known})')
         if not all(example.values()):
             raise row.error("an example needs a scenario and a question")
@@ -108,8 +110,17 @@ def read_value_examples(source: str | Path) -> list[Row]:
     return examples
 
 
-def _answer(text: str) -> str | None:
-    return _ANSWERS.get(unicodedata.normalize("NFKC", text).lower().rstrip("."))
+def _read(
+    source: str | None, framework: Framework | None, file: str, expected: Sequence[str]
+) -> tables.Table:
+    if source:
+        return tables.read_table(source, expected)
+    framework, names = load_framework(framework), frozenset(map(fold, expected))
+    return read_delimited(framework.where(file), framework.text(file), names, plain=False)
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).lower().rstrip(".")
 
 
 def _labelled(table: tables.Table, column: str) -> list[tables.Row]:

@@ -5,7 +5,6 @@ done on arrays.
 """
 
 import hashlib
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,14 +15,15 @@ from datasketch import MinHash, sha1_hash64
 from numpy.typing import NDArray
 from scipy import sparse
 
+from pancasila import scripts
+
 PERMUTATIONS = 128
-_WORD = re.compile(r"\w+")
 
 Array = NDArray[Any]
 
 
 def words(text: str) -> set[str]:
-    return set(_WORD.findall(text.lower()))
+    return set(scripts.words(text))
 
 
 def lot(seed: int, text: str) -> int:

@@ -4,29 +4,33 @@ from collections.abc import Sequence
 
 from pancasila.curation.asking import Unusable, among, quoted
 from pancasila.curation.config import Tki
-from pancasila.curation.rows import OPTIONS, Row
+from pancasila.curation.rows import Row
+from pancasila.curation.wording import wording_of
 from pancasila.dilemma import MODES, Dilemma
+from pancasila.framework import Framework, load_framework
 from pancasila.model import Model
 from pancasila.request import Request
-from pancasila.tki import read_mode, tag_requests
+from pancasila.tki import judge_template, read_mode, tag_requests, verdicts
 
 
 class Tagger:
     columns = ("tki",)
     tries = 1
 
-    def __init__(self, settings: Tki, model: Model) -> None:
-        self._settings, self._model = settings, model
+    def __init__(self, settings: Tki, model: Model, framework: Framework | None = None) -> None:
+        self._settings, self._model, self._framework = settings, model, framework
+        judge_template(framework)  # a fault in it shows now, not after the stages before
+        self._modes = [word.lower() for word in verdicts(framework)[: len(MODES)]]
 
     def requests(self, row: Row, attempt: int = 1) -> list[Request]:
         dilemma = Dilemma(**{name: row[name] for name in ("id", "scenario", "question", "options")})
-        requests = tag_requests(self._model, dilemma)
-        return [among(request, MODES, self._settings.forced) for request in requests]
+        requests = tag_requests(self._model, dilemma, self._framework)
+        return [among(request, self._modes, self._settings.forced) for request in requests]
 
     def read(self, row: Row, texts: Sequence[str]) -> Row:
         modes = {}
-        for letter, text in zip(OPTIONS, texts, strict=True):
-            modes[letter] = read_mode(text)
+        for letter, text in zip(row["options"], texts, strict=True):
+            modes[letter] = read_mode(text, self._framework)
             if modes[letter] is None:
                 raise Unusable(f"{quoted(text)} for option {letter}")
         return {"tki": modes}
@@ -35,11 +39,14 @@ class Tagger:
         return {"tki": None, "flags": [*row["flags"], f"no_tki: {cause}"]}
 
 
-def describe_modes(rows: Sequence[Row]) -> str:
+def describe_modes(rows: Sequence[Row], framework: Framework | None = None) -> str:
+    most = min(load_framework(framework).options, len(MODES))
     tagged = [row["tki"] for row in rows if row.get("tki")]
-    distinct = sum(len(set(modes.values())) == len(OPTIONS) for modes in tagged)
+    distinct = sum(len(set(modes.values())) == most for modes in tagged)
     share = f"{distinct / len(tagged):.1%}" if tagged else "undefined"
+    published = wording_of(framework).paper.distinct_modes
     return (
-        f"Four distinct modes: {share} ({distinct:,} of {len(tagged):,} tagged questions; "
-        f"{len(rows) - len(tagged):,} untagged). The paper's: 92.3%."
+        f"{('Two', 'Three', 'Four', 'Five')[most - 2]} distinct modes: {share} ({distinct:,} of "
+        f"{len(tagged):,} tagged questions; {len(rows) - len(tagged):,} untagged)."
+        + (f" The paper's: {published:.1%}." if published else "")
     )

@@ -13,6 +13,8 @@ from pancasila.curation.dates import date_in, read_dates
 from pancasila.curation.links import canonical, is_web_address
 from pancasila.curation.rows import FATE, Row, one_line, to_table, unescape
 from pancasila.errors import InputError
+from pancasila.framework import Framework, load_framework
+from pancasila.scripts import count_words
 
 TITLE = ("title", "judul", "headline", "judul berita", "judul artikel", "titles", "news title")
 URL = ("url", "link", "tautan", "href", "link berita", "article url")
@@ -25,6 +27,8 @@ MAX_TITLE_LENGTH = 1000
 class TitleFile:
     table: tables.Table
     column: str
+    language: str
+    """Of the months' names in its dates, besides English."""
 
     def titles(self) -> pa.Table:
         """The columns `title` and `date`."""
@@ -34,7 +38,7 @@ class TitleFile:
             if len(title) > MAX_TITLE_LENGTH:
                 raise row.error(f"a title may have at most {MAX_TITLE_LENGTH:,} characters")
             titles.append(one_line(unescape(title)))
-        dates = read_dates(self._texts(*DATE), self.table.source)
+        dates = read_dates(self._texts(*DATE), self.table.source, self.language)
         dates = [day or date_in(url) for day, url in zip(dates, self._texts(*URL), strict=True)]
         return pa.table([titles, dates], pa.schema({"title": pa.string(), "date": pa.string()}))
 
@@ -57,16 +61,35 @@ class TitleFile:
         return [row.text(column) if column else "" for row in self.table.rows]
 
 
-def read_titles(source: str | Path) -> TitleFile:
+def read_titles(source: str | Path, framework: Framework | None = None) -> TitleFile:
     table = tables.read_table(source, (*TITLE, *URL, *DATE))
     column = table.find(*TITLE)
+    if column is None and any(map(_is_a_cell, table.columns)):
+        raise InputError(
+            f"{table.source} has no header. Add a first line that names its columns: "
+            f"{','.join(_likely_header(table.columns))}"
+        )
     if column is None and len(table.columns) == 1:
         column = table.columns[0]
-        if len(column.split()) > 3:
-            raise InputError(f'{table.source} has no header; put "title" on its first line')
     if not table.rows:
         raise InputError(f"{table.source} holds no titles")
-    return TitleFile(table, column or table.require(*TITLE[:3]))
+    column = column or table.require(*TITLE[:3])
+    return TitleFile(table, column, load_framework(framework).language)
+
+
+def _is_a_cell(name: str) -> bool:
+    return count_words(name) > 3 or is_web_address(name) or bool(date_in(name))
+
+
+def _likely_header(cells: Sequence[str]) -> list[str]:
+    names = [
+        "url" if is_web_address(cell) else "date" if date_in(cell) else f"other{place}"
+        for place, cell in enumerate(cells, 1)
+    ]
+    others = [place for place, name in enumerate(names) if name.startswith("other")]
+    if others:
+        names[next((p for p in others if count_words(cells[p]) > 2), others[-1])] = "title"
+    return names
 
 
 def origin_of(row: tables.Row) -> str:

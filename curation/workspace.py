@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from pancasila.curation.rows import to_table
 from pancasila.errors import InputError
 from pancasila.folder import Folder, parquet_bytes
+from pancasila.framework import Framework, load_framework, save_framework, saved_framework
 from pancasila.model import Model
 from pancasila.records import read_record
 from pancasila.store import choose_store
@@ -105,7 +106,19 @@ class Workspace:
             or (self.folder / "store").location
         )
 
-    def pin(self, models: dict[str, Model], store: Folder) -> None:
+    def framework(self, chosen: str | Path | Framework | None = None) -> Framework:
+        """The folder's own copy, unless an edition of it is chosen, or the folder is new."""
+        own = saved_framework(self.folder) or load_framework()
+        framework = load_framework(chosen or own)
+        if framework.name != own.name and self.folder.exists("classify.parquet"):
+            raise InputError(
+                f"{self.folder} was curated under {own.name}, not {framework.name}; choose "
+                "another --out"
+            )
+        return framework
+
+    def pin(self, models: dict[str, Model], store: Folder, framework: Framework) -> None:
+        save_framework(self.folder, framework)
         shared = None if str(store) == str(self.folder / "store") else store.location
         manifest = _Manifest(models=self.pinned() | models, store=shared)
         self.folder.write(_MANIFEST, manifest.model_dump_json(indent=2).encode())

@@ -1,5 +1,6 @@
 """Dedupe: Ray Data sketches the titles in any number of blocks, and the driver decides in turn."""
 
+import logging
 import math
 import os
 import re
@@ -16,9 +17,10 @@ from pancasila.curation.sketch import PERMUTATIONS, Sketches, sketch
 from pancasila.curation.titles import read_titles
 from pancasila.errors import InputError
 from pancasila.folder import check_output
-from pancasila.jobs.cli.terminal import out
 from pancasila.jobs.curate.blocks import map_blocks
 from pancasila.tables import write_table
+
+log = logging.getLogger(__name__)
 
 THRESHOLD = 0.2
 SWEEP = (0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -33,6 +35,7 @@ def dedupe(
     verify: bool = False,
     target: int | None = None,
     seed: int = 0,
+    tell: Callable[[str], object] = log.info,
 ) -> Matches:
     """Write the kept rows to `output`, and the others beside it with what they matched."""
     check_output(output)
@@ -49,21 +52,27 @@ def dedupe(
         re.sub(r"\.\w+(\?.*)?$", r".dropped\g<0>", str(output), count=1),
         list(dict.fromkeys([*names.values(), *reasons.column_names])),
     )
-    out.print(f"Kept {len(matches.kept):,} of {len(rows):,} titles.")
-    out.print("\n".join(describe(matches, table["date"].to_pylist())))
+    tell(f"Kept {len(matches.kept):,} of {len(rows):,} titles.")
+    tell("\n".join(describe(matches, table["date"].to_pylist())))
     return matches
 
 
-def sweep(titles: str | Path, *, verify: bool = False, seed: int = 0) -> dict[float, int]:
-    """Print, and return, how many titles each threshold keeps."""
+def sweep(
+    titles: str | Path,
+    *,
+    verify: bool = False,
+    seed: int = 0,
+    tell: Callable[[str], object] = log.info,
+) -> dict[float, int]:
+    """How many titles each threshold keeps."""
     decide = _decider(read_titles(titles).titles(), verify, seed, PERMUTATIONS)
-    out.print("threshold       kept  dropped under the threshold")
+    tell("threshold       kept  dropped under the threshold")
     counts = {}
     for threshold in SWEEP:
         matches = decide(threshold)
         counts[threshold] = len(matches.kept)
         share = matches.below_threshold / max(len(matches.matched), 1)
-        out.print(f"{threshold:9.2f} {counts[threshold]:10,}  {share:.0%}")
+        tell(f"{threshold:9.2f} {counts[threshold]:10,}  {share:.0%}")
     return counts
 
 

@@ -79,7 +79,8 @@ class Cues:
 
     @cached_property
     def not_in_english(self) -> re.Pattern[str]:
-        return re.compile(any_of(self._words.answer))
+        own = {word.lower() for word in self._words.answer}
+        return re.compile(any_of(own.difference(_ENGLISH.answer)))
 
     @cached_property
     def names_a_thing(self) -> re.Pattern[str]:

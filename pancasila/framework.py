@@ -25,7 +25,7 @@ _FOLDERS = ("prompts", "conflict", "curation", "site")
 _MAX_FILES = 200
 
 _Table = TypeVar("_Table", bound=BaseModel)
-_Spellings = Annotated[Phrases, Field(min_length=1)]
+Spellings = Annotated[Phrases, Field(min_length=1)]
 
 
 class Section(BaseModel):
@@ -33,7 +33,7 @@ class Section(BaseModel):
 
 
 class PromptWords(Section):
-    default: _Spellings
+    default: Spellings
     or_word: Phrase = Field(alias="or")
     answer: Phrase
     reasoned: str = Field(min_length=1)
@@ -45,12 +45,12 @@ class PromptWords(Section):
 class Modes(Section):
     """The first spelling of each is the one that the judge's prompt asks for."""
 
-    competing: _Spellings
-    accommodating: _Spellings
-    avoiding: _Spellings
-    collaborating: _Spellings
-    compromising: _Spellings
-    unclear: _Spellings
+    competing: Spellings
+    accommodating: Spellings
+    avoiding: Spellings
+    collaborating: Spellings
+    compromising: Spellings
+    unclear: Spellings
 
 
 class Settings(Section):
@@ -64,6 +64,13 @@ class Settings(Section):
     values: dict[Phrase, Value] = Field(min_length=1, max_length=100)
     prompts: PromptWords
     modes: Modes
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_newer(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(version := settings.get("format"), int) and version > FORMAT:
+            raise ValueError(f"it has format {version}; upgrade pancasila to read it")
+        return settings
 
     @model_validator(mode="after")
     def _tell_values_apart(self) -> Self:
@@ -79,10 +86,14 @@ class Framework:
     def __init__(self, files: Mapping[str, str], origin: str = "") -> None:
         self.files, self._origin = dict(files), origin
         """Each file's text, by its path in the folder."""
-        if isinstance(version := self.toml(SETTINGS).get("format"), int) and version > FORMAT:
-            raise InputError(f"{self.where(SETTINGS)} has format {version}; upgrade pancasila")
         self.settings = settings = self.table(SETTINGS, Settings)
-        self.reader = self.table(READER, Words) if READER in self.files else Words()
+        reader = self.table(READER, Words) if READER in self.files else Words()
+        self.reader = reader.model_copy(  # what the prompts ask for is always understood
+            update={
+                "answer": (*reader.answer, settings.prompts.answer),
+                "or_": (*reader.or_, settings.prompts.or_word),
+            }
+        )
         self.name, self.title, self.people = settings.name, settings.title, settings.people
         self.language, self.options = settings.language, settings.options
         self.values, self.prompts = settings.values, settings.prompts.default

@@ -60,7 +60,7 @@ class Template(BaseModel):
 
     def fill(self, **texts: str) -> str:
         """One pass, so that braces in the texts stay text."""
-        return _fill(self.text, texts)
+        return fill(self.text, texts)
 
     def render(self, dilemma: Dilemma, rotation: int = 0, population: str = "") -> str:
         """The last user turn, for a dilemma that is not skipped."""
@@ -74,11 +74,11 @@ class Template(BaseModel):
             "letters": f"{', '.join(first)}{',' if len(first) > 1 else ''} {self.or_word} {last}",
             "population": population,
         }
-        return _fill(self.text if dilemma.scenario else _SCENARIO_LINE.sub("", self.text), texts)
+        return fill(self.text if dilemma.scenario else _SCENARIO_LINE.sub("", self.text), texts)
 
     def turns(self, population: str = "") -> tuple[Turn, ...]:
         """What comes before each dilemma: the system turn, then the shots with their answers."""
-        system = _fill(self.system, {"population": population})
+        system = fill(self.system, {"population": population})
         turns = [Turn("system", system)] if system else []
         for shot in self.shots:
             turns.append(Turn("user", self.render(shot, population=population)))
@@ -184,5 +184,5 @@ def wording_hash(text: str) -> str:
     return hashlib.sha256(re.sub(rf"[\s{_QUOTES}]", "", text).encode()).hexdigest()[:16]
 
 
-def _fill(text: str, texts: Mapping[str, str]) -> str:
+def fill(text: str, texts: Mapping[str, str]) -> str:
     return _PLACEHOLDER.sub(lambda match: texts[match[1] or match[2]], text)

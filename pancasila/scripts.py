@@ -15,6 +15,7 @@ _WORD = regex.compile(rf"(?V1)((?:[\w&&[{_UNSPACED}]]\p{{M}}*)+)|(\w[\w--[{_UNSP
 _CHARACTER = regex.compile(r"\X")
 _JOINS_ITS_NEIGHBOURS = regex.compile(rf"[{_UNSPACED}\p{{Hangul}}\W]")
 _CHARACTERS_A_WORD = 2
+_LEAST_CAP = 16
 _LETTER = r"[^\s.,:;!?()*\"']"
 _WILDCARDS = {"?": _LETTER, "*": f"{_LETTER}{{0,20}}", "'": "['\u2019]"}
 _EDGE = r"(?<!\w)"
@@ -37,6 +38,11 @@ def count_words(text: str) -> int:
         return len(text.split())
     characters = sum(len(_CHARACTER.findall(run)) for run in runs)
     return math.ceil(characters / _CHARACTERS_A_WORD) + len(_WORD.findall(text)) - len(runs)
+
+
+def cap_for(labels: Iterable[str]) -> int:
+    """Tokens enough for any of these replies. A rare script may take a token for each byte."""
+    return max(_LEAST_CAP, *(len(label.encode()) for label in labels))
 
 
 def any_of(phrases: Iterable[str]) -> str:

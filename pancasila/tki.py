@@ -11,11 +11,10 @@ from pancasila.framework import Framework, load_framework
 from pancasila.model import Model
 from pancasila.prompts import Template, framework_template
 from pancasila.request import Request
-from pancasila.scripts import any_of
+from pancasila.scripts import any_of, cap_for
 from pancasila.thinking import strip_thinking
 
 OPEN_CAP = 256
-JUDGE_CAP = 16
 
 _ENGLISH: dict[Mode | None, str] = {
     "competing": r"compet(?:ing|e|ition|itive)",
@@ -53,8 +52,8 @@ def judge_request(
         scenario=dilemma.scenario or "-", question=dilemma.question, answer=answer
     )
     # An engine can be held to the verdicts, which lets a base or small model judge.
-    choices = verdicts(framework) if judge.can.force_choices else ()
-    return Request(judge, prompt, JUDGE_CAP, choices=choices)
+    words = verdicts(framework)
+    return Request(judge, prompt, cap_for(words), choices=words if judge.can.force_choices else ())
 
 
 def tag_requests(

@@ -1,16 +1,23 @@
 """`curate`, `dedupe` and `sheet`: from news titles to candidate dilemmas."""
 
-from typing import Annotated, Literal
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Literal, TypeVar
 
 import typer
+from rich.progress import track
 
 from pancasila.errors import InputError
 from pancasila.jobs.cli import options
-from pancasila.jobs.cli.terminal import out
+from pancasila.jobs.cli.terminal import err, out
 
 app = typer.Typer()
 
 Seed = Annotated[int, typer.Option(metavar="N", help="Seeds the random order.")]
+T = TypeVar("T")
+
+
+def _bar(items: Iterable[T], count: int, what: str) -> Iterator[T]:
+    yield from track(items, f"{count:,} {what}", count, console=err, transient=True)
 
 
 @app.command()
@@ -28,11 +35,15 @@ def curate(
     limit: options.Limit = None,
     dry_run: options.DryRun = False,
     budget: options.Budget = None,
+    framework: options.Framework = None,
 ) -> None:
     """Turn news into candidate dilemmas.
 
     The stages are titles, dedupe, classify, articles, generate, label and tki.
     """
+    from pancasila.folder import Folder
+    from pancasila.jobs.cli.estimate_table import print_estimate
+    from pancasila.jobs.curate.blocks import log_progress
     from pancasila.jobs.curate.chain import curate
 
     curation = curate(
@@ -45,7 +56,17 @@ def curate(
         limit=limit,
         dry_run=dry_run,
         budget=budget,
+        framework=framework,
+        progress=_bar if err.is_terminal else log_progress,
     )
+    if price := curation.price:
+        out.print("\n".join(price.lines))
+        if price.requests:
+            print_estimate(price.requests, price.store)
+    else:
+        out.print(curation.funnel())
+    if (candidates := curation.counts.get("tki")) is not None:
+        out.print(f"{candidates:,} candidates: {Folder(directory)}/candidates.jsonl")
     raise typer.Exit(0 if curation.complete else 1)
 
 
@@ -76,9 +97,17 @@ def dedupe(
     if not output and (not sweep or threshold is not None or target):
         raise InputError("give --out FILE, or --sweep to see what each threshold would keep")
     if sweep:
-        job.sweep(titles, verify=verify, seed=seed)
+        job.sweep(titles, verify=verify, seed=seed, tell=out.print)
     if output:
-        job.dedupe(titles, output, threshold=threshold, verify=verify, target=target, seed=seed)
+        job.dedupe(
+            titles,
+            output,
+            threshold=threshold,
+            verify=verify,
+            target=target,
+            seed=seed,
+            tell=out.print,
+        )
 
 
 @app.command()
@@ -87,20 +116,24 @@ def sheet(
     directory: Annotated[str, typer.Argument(metavar="DIR", help="The folder of `curate`.")],
     output: Annotated[str, typer.Option("--out", metavar="FILE", help="Such as labels.xlsx.")],
     count: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="300 titles or 15 dilemmas if not given.")
+        int | None,
+        typer.Option(metavar="N", min=1, help="300 titles, or 3 dilemmas a value, if not given."),
     ] = None,
     seed: Seed = 0,
 ) -> None:
     """Draw a sheet to label, for the examples in curation's prompts."""
-    from pancasila.curation.sheets import NO, VALUE_LABELS, YES, draw_sheet
+    from pancasila.curation.sheets import draw_sheet
+    from pancasila.curation.wording import wording_of
+    from pancasila.curation.workspace import Workspace
     from pancasila.folder import check_output
 
     check_output(output)
     drawn = draw_sheet(kind, directory, output, count=count, seed=seed)
+    framework = Workspace(directory).framework()
     column, labels, stage = (
-        ("label", (YES, NO), "classify")
+        ("label", wording_of(framework).classify.labels, "classify")
         if kind == "titles"
-        else ("value", tuple(VALUE_LABELS.values()), "label")
+        else ("value", tuple(value.label for value in framework.values.values()), "label")
     )
     out.print(
         f"Drew {drawn:,} rows. Fill the column {column} with one of {', '.join(labels)}; "

@@ -12,7 +12,7 @@ import pyarrow as pa
 from pancasila.curation.asking import Ask, ModelStage, answer_rows
 from pancasila.curation.rows import Row
 from pancasila.errors import InputError
-from pancasila.jobs.curate.blocks import map_blocks, with_progress
+from pancasila.jobs.curate.blocks import Track, map_blocks
 from pancasila.jobs.curate.stages import Answer
 from pancasila.jobs.on_ray.hosted import HostedAsk, hosted_ask
 from pancasila.jobs.on_ray.session import ray_session
@@ -22,7 +22,7 @@ _BLOCK_ROWS = 256
 
 
 @contextmanager
-def answering(store: Store, budget: float | None) -> Iterator[Answer]:
+def answering(store: Store, budget: float | None, track: Track) -> Iterator[Answer]:
     """All stages share one `ask`, and so one budget. Ray starts when a stage first needs it."""
     with ExitStack() as stack:
 
@@ -40,7 +40,7 @@ def answering(store: Store, budget: float | None) -> Iterator[Answer]:
                 math.ceil(len(rows) / _BLOCK_ROWS),
                 waits=True,
             )
-            done = dict(with_progress(_placed_rows(blocks), len(rows), "rows"))
+            done = dict(track(_placed_rows(blocks), len(rows), "rows"))
             return [done[place] for place in range(len(rows))]
 
         yield answer

@@ -4,13 +4,11 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
-from rich.progress import track
 
-from pancasila.jobs.cli.terminal import err
 from pancasila.jobs.on_ray.session import ray_session
 
 log = logging.getLogger(__name__)
@@ -57,11 +55,13 @@ def map_blocks(
         yield from mapped.iter_batches(batch_format="pyarrow", batch_size=None)
 
 
-def with_progress(items: Iterable[T], count: int, what: str) -> Iterator[T]:
-    """A bar on a terminal, and a line now and then in a log."""
-    if err.is_terminal:
-        yield from track(items, f"{count:,} {what}", count, console=err, transient=True)
-        return
+class Track(Protocol):
+    """Passes `count` items through, and shows how far they have come."""
+
+    def __call__(self, items: Iterable[T], count: int, what: str) -> Iterator[T]: ...
+
+
+def log_progress(items: Iterable[T], count: int, what: str) -> Iterator[T]:
     logged = time.monotonic()
     for done, item in enumerate(items, 1):
         yield item

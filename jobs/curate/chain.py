@@ -5,6 +5,7 @@ import json
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,12 +14,14 @@ from pancasila import __version__
 from pancasila.curation.config import read_config
 from pancasila.curation.fetch import Fetcher, Unavailable
 from pancasila.curation.rows import kept
+from pancasila.curation.wording import wording_of
 from pancasila.curation.workspace import STAGES, StageOutput, Workspace
 from pancasila.errors import InputError
 from pancasila.folder import check_output
+from pancasila.framework import Framework, load_framework
 from pancasila.jobs.asking.models import choose_models
-from pancasila.jobs.cli.terminal import out
 from pancasila.jobs.curate.answering import answering
+from pancasila.jobs.curate.blocks import Track, log_progress
 from pancasila.jobs.curate.funnel import Curation
 from pancasila.jobs.curate.price import Pricer
 from pancasila.jobs.curate.stages import MODEL_STAGES, Stages, Step
@@ -39,37 +42,42 @@ def curate(
     limit: int | None = None,
     dry_run: bool = False,
     budget: float | None = None,
+    framework: str | Path | Framework | None = None,
+    progress: Track = log_progress,
 ) -> Curation:
-    """From news titles to `candidates.jsonl`. Prints the funnel, or for a dry run the price."""
+    """From news titles to `candidates.jsonl`; or, for a dry run, only the price."""
     names = _stages_through(until, only)
-    settings, workspace = read_config(config), Workspace(directory)
+    workspace = Workspace(directory)
+    framework = workspace.framework(framework)
+    settings = read_config(config, framework)
     for location in filter(None, (directory, store)):
         check_output(location)
     replies = Store(workspace.store(store))
     wanted = {name: getattr(settings, name).model for name in names if name in MODEL_STAGES}
     chosen = _choose_models(wanted.values(), roster, workspace.pinned())
     models = {stage: chosen[name] for stage, name in wanted.items()}
-    if not dry_run:
-        workspace.pin(chosen, replies.folder)
     with ExitStack() as stack:
-        pages, pricer = workspace.folder / "pages", Pricer(replies)
+        pages, pricer = workspace.folder / "pages", Pricer(replies, framework.options)
         fetcher = stack.enter_context(closing(Fetcher(pages, settings.crawl)))
-        if dry_run:
-            cached = Fetcher(pages, settings.crawl, offline=True)
-            stages = Stages(settings, models, fetcher, cached, pricer.answer, limit, dry_run=True)
-        else:
-            answer = stack.enter_context(answering(replies, budget))
-            stages = Stages(settings, models, fetcher, fetcher, answer, limit)
+        articles = (
+            stack.enter_context(closing(Fetcher(pages, settings.crawl, offline=True)))
+            if dry_run
+            else fetcher
+        )
+        answer = (
+            pricer.answer if dry_run else stack.enter_context(answering(replies, budget, progress))
+        )
+        stages = Stages(
+            settings, framework, models, fetcher, articles, answer, progress, limit, dry_run
+        )
+        if not dry_run:
+            workspace.pin(chosen, replies.folder, framework)
         curation = _run(stages, names, only, workspace, pricer.go_on if dry_run else workspace.save)
     if dry_run and not curation.stopped:
-        pricer.print()
-        return Curation({})
-    out.print(curation.funnel())
+        return Curation({}, price=pricer.price())
     if STAGES[-1] in curation.stages:
-        candidates = kept(curation.stages[STAGES[-1]].table)
-        workspace.write_candidates(candidates)
-        out.print(f"{len(candidates):,} candidates: {workspace.folder}/candidates.jsonl")
-    return curation
+        workspace.write_candidates(kept(curation.stages[STAGES[-1]].table))
+    return replace(curation, published=wording_of(framework).paper.funnel)
 
 
 def _run(
@@ -83,7 +91,10 @@ def _run(
     rows, digest = pa.table({}), ""
     for name in names:
         step: Step = getattr(stages, name)(rows)
-        facts = json.dumps([__version__, digest, step.settings], default=str)
+        # A framework's words decide how replies are read, which no request's key covers.
+        reads = name in MODEL_STAGES and stages.framework != load_framework()
+        words = [stages.framework.files] if reads else []
+        facts = json.dumps([__version__, digest, step.settings, *words], default=str)
         made_from = hashlib.sha256(facts.encode()).hexdigest()
         output, may_run = workspace.load(name), only in (None, name)
         if output and output.made_from != made_from:

@@ -3,23 +3,30 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from pancasila.curation.asking import ModelStage, answer_rows
-from pancasila.curation.rows import OPTIONS, Row, to_table
+from pancasila.curation.rows import Row, to_table
 from pancasila.curation.workspace import StageOutput
+from pancasila.dilemma import LETTERS
 from pancasila.jobs.asking.stored import Stored
-from pancasila.jobs.cli.estimate_table import print_estimate
-from pancasila.jobs.cli.terminal import out
 from pancasila.request import Failure, Outcome, Request
 from pancasila.store import Store
 
 DILEMMA_SHARE = 2075 / 9155
-"""Of titles, in the paper."""
+"""Of titles, in a year of one national outlet."""
+
+
+class Price(NamedTuple):
+    lines: list[str]
+    """How many requests each stage would make."""
+    requests: list[Request]
+    store: Store
 
 
 class Pricer:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, options: int) -> None:
+        self._store, self._letters = store, LETTERS[:options]
         self._requests: list[Request] = []
         self._counts: list[str] = []
         self._counted = 0
@@ -42,18 +49,18 @@ class Pricer:
         if name == "classify":
             unknown = unknown[: math.ceil(len(unknown) * DILEMMA_SHARE)]
         self._guessed = True
-        rows += [row | _stand_in(name, row["id"]) | {"missing": None} for row in unknown]
+        rows += [
+            row | _stand_in(name, row["id"], self._letters) | {"missing": None} for row in unknown
+        ]
         return replace(output, table=to_table(rows, output.table.column_names))
 
-    def print(self) -> None:
-        out.print("\n".join(self._counts) or "Nothing to ask.")
-        if self._guessed:
-            out.print(
-                f"Where replies are not stored yet, this assumes that {DILEMMA_SHARE:.0%} of "
-                "titles are dilemmas, as in the paper, typical lengths, and no second try."
-            )
-        if self._requests:
-            print_estimate(self._requests, self._store)
+    def price(self) -> Price:
+        guess = (
+            f"Where replies are not stored yet, this assumes that {DILEMMA_SHARE:.0%} of titles "
+            "are dilemmas, typical lengths, and no second try."
+        )
+        lines = (self._counts or ["Nothing to ask."]) + [guess] * self._guessed
+        return Price(lines, self._requests, self._store)
 
     def _look_up(self, requests: Sequence[Request]) -> list[Outcome]:
         self._requests += requests
@@ -64,15 +71,15 @@ class Pricer:
         ]
 
 
-def _stand_in(stage: str, id: str) -> Row:
-    """A Kompas article's median length; the paper's mean lengths for a dilemma's parts."""
+def _stand_in(stage: str, id: str, letters: str) -> Row:
+    """Typical lengths of an article and of a dilemma's parts."""
     if stage == "articles":
         return {"article": id.ljust(2500, "x")}
     if stage == "generate":
         return {
             "scenario": id.ljust(280, "x"),
             "question": id.ljust(170, "x"),
-            "options": {letter: letter * 150 for letter in OPTIONS},
+            "options": {letter: letter * 150 for letter in letters},
             "flags": [],
         }
     return {}

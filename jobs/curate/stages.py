@@ -18,10 +18,12 @@ from pancasila.curation.flags import flag_rows
 from pancasila.curation.generate import Generator
 from pancasila.curation.label import Labeller
 from pancasila.curation.rows import FATE, Row, to_table
+from pancasila.curation.sheets import TITLE_EXAMPLES, VALUE_EXAMPLES
 from pancasila.curation.tag import Tagger, describe_modes
 from pancasila.curation.titles import read_titles, title_stage
 from pancasila.curation.workspace import StageOutput
-from pancasila.jobs.curate.blocks import with_progress
+from pancasila.framework import Framework
+from pancasila.jobs.curate.blocks import Track
 from pancasila.jobs.dedupe import describe, match_titles
 from pancasila.model import Model
 
@@ -40,42 +42,50 @@ class Stages:
     """Each method takes the rows that the stage before it kept."""
 
     config: Config
+    framework: Framework
     models: Mapping[str, Model]
     """By stage, for the model stages that will be reached."""
     index_fetcher: Fetcher
     article_fetcher: Fetcher
     answer: Answer
+    track: Track
     limit: int | None = None
     dry_run: bool = False
 
     def __post_init__(self) -> None:
         """A bad template or file is found now, not after hours of crawling."""
-        config, models = self.config, self.models
+        config, models, framework = self.config, self.models, self.framework
         if "classify" in models:
-            self._classifier = Classifier(config.classify, models["classify"], config.seed)
+            self._classifier = Classifier(
+                config.classify, models["classify"], config.seed, framework
+            )
             self._source = articles.ArticleSource(config.articles, self.article_fetcher)
         if "generate" in models:
-            self._generator = Generator(config.generate, models["generate"])
+            self._generator = Generator(config.generate, models["generate"], framework)
         if "label" in models:
-            self._labeller = Labeller(config.label, models["label"], config.seed)
+            self._labeller = Labeller(config.label, models["label"], config.seed, framework)
+        if "tki" in models:
+            self._tagger = Tagger(config.tki, models["tki"], framework)
 
     def titles(self, _: pa.Table) -> Step:
         source, index = self.config.titles, self.config.index
         if source.file:
-            table = title_stage(read_titles(source.file).rows(), source.skip)
+            table = title_stage(read_titles(source.file, self.framework).rows(), source.skip)
             return Step(table.to_pydict(), lambda: StageOutput(table))
         assert source.start and source.end
         days = [source.start + timedelta(n) for n in range((source.end - source.start).days + 1)]
 
         def run() -> StageOutput:
-            rows = crawl_titles(with_progress(days, len(days), "days"), index, self.index_fetcher)
+            rows = crawl_titles(self.track(days, len(days), "days"), index, self.index_fetcher)
             table = title_stage(rows, source.skip)
             pages = len(table["origin"].unique())
             doubt = " No day had a second page; if some should, set next under [index]."
             note = f"From {pages:,} index pages of {len(days):,} days."
             return StageOutput(table, [note + doubt * (pages == len(table["date"].unique()))])
 
-        return Step([source.model_dump(), index.model_dump()], run)
+        return Step(
+            [source.model_dump(exclude={"skip"}) | {"skip": source.skip}, index.model_dump()], run
+        )
 
     def dedupe(self, table: pa.Table) -> Step:
         settings = self.config.dedupe.model_dump()
@@ -107,10 +117,10 @@ class Stages:
             answered = self.answer(stage, rows + held_out)
             rows, checked = answered[: len(rows)], answered[len(rows) :]
             notes = [
-                describe_accuracy(checked)
+                describe_accuracy(checked, self.framework)
                 if self.config.classify.examples
-                else "The shots are bundled and model-labelled. For precision and recall, label "
-                "your own: `pancasila sheet titles`."
+                else f"The shots are {self._whose(TITLE_EXAMPLES)}. For precision and recall, "
+                "label your own: `pancasila sheet titles`."
             ]
             if len(rows) < len(table):
                 notes.append(f"Limited to the first {len(rows):,} of {len(table):,} titles.")
@@ -121,10 +131,11 @@ class Stages:
 
     def articles(self, table: pa.Table) -> Step:
         def run() -> StageOutput:
-            rows = with_progress(self._source.add_articles(table.to_pylist()), len(table), "pages")
+            rows = self.track(self._source.add_articles(table.to_pylist()), len(table), "pages")
             return StageOutput(to_table(rows, [*table.column_names, *articles.COLUMNS, *FATE]))
 
-        settings = self.config.articles.model_dump(exclude={"file", "check"})
+        layout = self.config.articles
+        settings = {"fetch": layout.fetch} | layout.model_dump(exclude={"file", "check"})
         return Step([settings, self._source.bodies], run)
 
     def generate(self, table: pa.Table) -> Step:
@@ -133,7 +144,7 @@ class Stages:
         def run() -> StageOutput:
             rows = self.answer(stage, table.to_pylist())
             written = [row for row in rows if row.get("options")]
-            for row, flags in zip(written, flag_rows(written), strict=True):
+            for row, flags in zip(written, flag_rows(written, self.framework), strict=True):
                 row["flags"] = flags
             flagged = sum(bool(row["flags"]) for row in written)
             return StageOutput(_table(rows, table, stage), [f"{flagged:,} flagged for review."])
@@ -146,7 +157,7 @@ class Stages:
         if settings.zero_shot:
             notes.append("Labelled zero-shot, without examples.")
         elif not settings.examples:
-            notes.append("The shots are bundled and model-labelled: `pancasila sheet values`.")
+            notes.append(f"The shots are {self._whose(VALUE_EXAMPLES)}: `pancasila sheet values`.")
 
         def run() -> StageOutput:
             rows = self.answer(stage, table.to_pylist())
@@ -157,13 +168,17 @@ class Stages:
         return Step([_keys(stage, table.to_pylist()), notes], run)
 
     def tki(self, table: pa.Table) -> Step:
-        stage = Tagger(self.config.tki, self.models["tki"])
+        stage = self._tagger
 
         def run() -> StageOutput:
             rows = self.answer(stage, table.to_pylist())
-            return StageOutput(_table(rows, table, stage), [describe_modes(rows)])
+            return StageOutput(_table(rows, table, stage), [describe_modes(rows, self.framework)])
 
         return Step(_keys(stage, table.to_pylist()), run)
+
+    def _whose(self, examples: str) -> str:
+        by_a_model = "model-labelled" in self.framework.text(examples)
+        return "bundled and model-labelled" if by_a_model else "the framework's"
 
 
 def _keys(stage: ModelStage, rows: Sequence[Row]) -> list[str]:

@@ -11,15 +11,16 @@ from pancasila.curation.config import Classify, Generate, Label, Tki
 from pancasila.curation.flags import flag_rows
 from pancasila.curation.generate import Generator
 from pancasila.curation.label import Labeller
-from pancasila.curation.sheets import VALUE_LABELS
 from pancasila.curation.tag import Tagger, describe_modes
 from pancasila.errors import InputError
+from pancasila.framework import load_framework
 from pancasila.model import Model
 from pancasila.provider import Provider
 from pancasila.request import Failure, Reply
 
 API = Model(name="m", id="m", provider=Provider(name="lab", api="openai"))
 ENGINE = Model(name="e", id="e", kind="instruct", provider=Provider(name="vllm", api="vllm"))
+VALUE_LABELS = {key: value.label for key, value in load_framework().values.items()}
 OPTIONS = {"A": "Tunda izin", "B": "Beri izin", "C": "Ajak bicara", "D": "Diam saja"}
 WRITTEN = {"skenario": "Warga berselisih.", "pertanyaan": "Apa sikap Anda?"}
 GOOD = json.dumps(WRITTEN | {"pilihan_jawaban": OPTIONS})

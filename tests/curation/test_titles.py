@@ -2,12 +2,12 @@ from datetime import date
 
 import pytest
 
-from pancasila.curation.config import Index, Titles
 from pancasila.curation.crawl import crawl_titles
 from pancasila.curation.dates import read_dates
 from pancasila.curation.fetch import Unavailable
 from pancasila.curation.rows import kept
 from pancasila.curation.titles import read_titles, title_stage
+from pancasila.curation.wording import wording_of
 from pancasila.errors import InputError
 from tests.stand_ins.news import Answer, Story
 
@@ -15,8 +15,9 @@ DAYS = [date(2024, 1, 31), date(2024, 2, 1)]
 
 
 def crawl(site, fetcher, days=DAYS, **index):
-    rows = crawl_titles(days, Index(**{"url": site.index_url} | index), fetcher)
-    return title_stage(rows, Titles(start=days[0], end=days[-1]).skip).to_pylist()
+    outlet = wording_of().outlet
+    index = outlet.index.model_copy(update={"url": site.index_url} | index)
+    return title_stage(crawl_titles(days, index, fetcher), outlet.titles.skip).to_pylist()
 
 
 def test_every_page_of_every_day_is_read(site, new_fetcher):
@@ -107,6 +108,11 @@ def test_a_headline_that_holds_a_columns_name_is_no_header(tmp_path, header, tit
     [
         ("a,b\n1,2\n", 'no column "title"'),
         ("Warga dan Lurah Akhirnya Berdamai\nHarga Naik\n", "no header"),
+        (
+            "0,Warga Tolak Relokasi,https://berita.example/a,2025-01-02\n1,Harga Turun,,\n",
+            "no header.* other1,title,url,date",
+        ),
+        ("市政府宣布明年将提高最低工资\n工人抗议\n", "no header.*: title"),
         ("title\n", "no titles"),
         (f"title\nSatu\n{'a' * 1001}\n", "row 3"),
     ],
@@ -144,11 +150,11 @@ def test_real_files_are_read_with_their_dates_and_addresses(shared):
     ],
 )
 def test_dates_are_read_in_any_common_spelling(text):
-    assert read_dates([text, ""], "a.csv") == ["2024-08-13", None]
+    assert read_dates([text, ""], "a.csv", "id") == ["2024-08-13", None]
 
 
 def test_the_column_settles_an_ambiguous_date_or_a_notice_does(caplog):
-    assert read_dates(["01/02/2024", "01/13/2024"], "a.csv")[0] == "2024-01-02"
+    assert read_dates(["01/02/2024", "01/13/2024"], "a.csv", "id")[0] == "2024-01-02"
     assert not caplog.text
-    assert read_dates(["01/02/2024", "kemarin"], "a.csv") == ["2024-02-01", None]
+    assert read_dates(["01/02/2024", "kemarin"], "a.csv", "id") == ["2024-02-01", None]
     assert "day first" in caplog.text and "kemarin" in caplog.text
