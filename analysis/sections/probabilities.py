@@ -12,7 +12,7 @@ from pancasila.analysis.distributions import jsd, source_name
 from pancasila.analysis.metrics import METRICS
 from pancasila.analysis.results import Results, Section, Table, difference, share, tested
 from pancasila.analysis.spread_yardsticks import Spreads, sampled_jsd, spread_yardsticks
-from pancasila.analysis.votes import Floats
+from pancasila.analysis.votes import Floats, divide
 from pancasila.analysis.wording import span, tally
 
 TITLE = "Distributions"
@@ -52,7 +52,14 @@ def section(results: Results) -> Section:
     tables = [
         Table("probabilities", "Distributions against votes", frame, NOTE),
         Table("distribution-yardsticks", "Yardsticks for distributions", _marks(results, marks)),
-        Table("sources", "One source against another", agreement, _AGREEMENT),
+        Table(
+            "sources",
+            "One source against another",
+            agreement,
+            _AGREEMENT,
+            folded=len(agreement) > 12,
+            headers={"same_favourite_share": "Same favourite"},
+        ),
         Table("distribution-people", "Samples less as many people", against, folded=True),
         Table("distribution-pairs", "Every pair of distributions", _pairs(results), folded=True),
     ]
@@ -193,7 +200,7 @@ def _agreements(results: Results, scores: pd.DataFrame) -> Iterator[dict[str, An
 
 
 def _same_favourite(a: Floats, b: Floats) -> Floats:
-    """Ties are broken at random."""
+    """With ties, the part of their favourites that they share."""
     tops = [np.isclose(each, each.max(axis=1, keepdims=True)) for each in (a, b)]
-    ways = (tops[0].sum(axis=1) * tops[1].sum(axis=1)).astype(float)
-    return np.asarray((tops[0] & tops[1]).sum(axis=1) / np.where(ways == 0, np.nan, ways))
+    shared = divide((tops[0] & tops[1]).sum(axis=1), (tops[0] | tops[1]).sum(axis=1))
+    return np.where(np.isnan(a + b).any(axis=1), np.nan, shared)
