@@ -18,6 +18,8 @@ from pancasila.backends.client import (
     without_key,
 )
 from pancasila.backends.faults import Fault, classify, retry_after
+from pancasila.backends.learned import remember
+from pancasila.backends.limit_headers import Unit
 from pancasila.backends.limits import Limit, Throttle
 from pancasila.backends.outage import Outage
 from pancasila.backends.refusals import Refusals, Trials
@@ -72,6 +74,8 @@ class ApiBackend:
             self._unfinished.add(task)
         for _ in requests:
             self._unfinished.discard(task := await finished.get())
+            if not self._unfinished:
+                remember(self._model, self._throttle.allowance)
             if task.cancelled():
                 billed = task.get_name() in self._maybe_billed
                 reason = self._stopped or "interrupted"
@@ -123,14 +127,16 @@ class ApiBackend:
     async def _attempt(self, request: Request) -> Reply:
         if self._stopped:
             raise asyncio.CancelledError
-        estimate = request.estimated_input_tokens
-        async with self._throttle.turn(
-            estimate + request.max_tokens, getattr(request, "is_probe", False)
-        ):
-            reply = await self._adapting(request)
-        self._throttle.correct((reply.input_tokens or estimate) - estimate)
+        throttle, estimate = self._throttle, request.estimated_input_tokens
+        async with throttle.turn(estimate + request.max_tokens, request.is_probe) as started:
+            try:
+                reply = await self._adapting(request)
+            except CallError as error:
+                self._note_failure(request, error, started)
+                raise
+            throttle.note_answer(started, (reply.input_tokens or estimate) - estimate)
         self._outage.note_answer()
-        self._throttle.gap_s = self._failures_in_a_row = 0
+        self._failures_in_a_row = 0
         self._warned = False
         return reply
 
@@ -148,9 +154,7 @@ class ApiBackend:
             except CallError as error:
                 if declined := reply_in_error(request, error, body, refused, self._key):
                     return declined
-                if (fault := classify(error, self._model.provider)) in _PASSING:
-                    self._note_passing(request, error, fault)
-                if fault is not Fault.REJECTED or self._stopped:
+                if classify(error, self._model.provider) is not Fault.REJECTED or self._stopped:
                     raise
                 trials = trials or Trials(request, refused)
                 if not trials.advance(error, known.accepted):
@@ -164,15 +168,20 @@ class ApiBackend:
         try:
             async with asyncio.timeout(timeout_s):
                 response = await self._client.send(model.id, body)
-            return make_reply(request, self._api.parse(response.json), body, refused)
+            reply = make_reply(request, self._api.parse(response.json), body, refused)
         except TimeoutError:
             raise CallError(f"no response in {timeout_s:.0f} s") from None
         except MALFORMED as error:
             raise CallError(f"malformed response ({type(error).__name__}: {error})") from None
         finally:
             self._in_flight.discard(request.key)
+        if model.provider.limit_headers:
+            self._throttle.allowance.read(response.headers, _costs(request, reply))
+        return reply
 
-    def _note_passing(self, request: Request, error: CallError, fault: Fault) -> None:
+    def _note_failure(self, request: Request, error: CallError, started: float) -> None:
+        if (fault := classify(error, self._model.provider)) not in _PASSING:
+            return
         outage, throttled = self._outage, fault is Fault.THROTTLED
         outage.note_failure(request.key, error)
         reason = without_key(str(error), self._key)
@@ -181,7 +190,8 @@ class ApiBackend:
         if outage.is_hopeless(throttled):
             self.stop(f"its calls failed for {outage.seconds:.0f} s, the last with: {reason}")
         elif throttled:
-            self._throttle.slow_down(retry_after(error) or 0)
+            self._throttle.allowance.note_429(started)
+            self._throttle.pause(retry_after(error) or 0)
         else:
             self._throttle.gap_s = outage.probe_gap_s
             if outage.seconds > _OUTAGE_WORTH_A_WARNING_S and not self._warned:
@@ -202,6 +212,17 @@ class ApiBackend:
         return Failure(
             request.key, stopped or reason, fatal=bool(stopped), maybe_billed=billed, resend=resend
         )
+
+
+def _costs(request: Request, reply: Reply) -> dict[Unit, int]:
+    """A limit on all tokens is charged the cap; one on output, what was written."""
+    given = reply.input_tokens or request.estimated_input_tokens
+    return {
+        "requests": 1,
+        "tokens": given + request.max_tokens,
+        "input-tokens": given,
+        "output-tokens": reply.output_tokens or request.max_tokens,
+    }
 
 
 def _wait(state: tenacity.RetryCallState) -> float:

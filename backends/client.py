@@ -93,7 +93,12 @@ def api_of(provider: Provider) -> Api:
 
 def open_client(provider: Provider, key: str | None) -> Client:
     # Given no key, an SDK would send the one in its maker's variable to this other provider.
-    return api_of(provider).Client(provider, key or "none")
+    key = key or "none"
+    if provider.has_thin_transport:
+        from pancasila.backends import thin
+
+        return thin.Client(provider, key)
+    return api_of(provider).Client(provider, key)
 
 
 def conversation(request: Request, refused: Collection[Setting]) -> tuple[str, list[Json]]:

@@ -26,7 +26,8 @@ class Fault(Enum):
 
 _GATEWAY_GAVE_UP = 502, 504, 520, 524  # the model behind it may have answered
 _NO_CREDIT = re.compile(
-    r"insufficient_quota|credit.balance|(spend|usage).limit|credits are depleted|PerDay", re.I
+    r"insufficient_quota|credit.balance|(spend|usage).limit|credits are depleted|per.?day|daily",
+    re.I,
 )
 _NO_ACCESS = re.compile(r"API.key.(not.valid|invalid|expired)|model.not.(found|exist)", re.I)
 _BLOCKED = re.compile(
@@ -76,6 +77,8 @@ def classify(error: CallError, provider: Provider) -> Fault:
         _NO_CREDIT.search(said) and not _names(error, provider.wait_codes)
     ):
         return Fault.FATAL
+    if status == 429 and "request too large" in said.lower():  # for the whole of a minute's tokens
+        return Fault.REJECTED
     if status == 429:
         return Fault.FATAL if _too_long(error) else Fault.THROTTLED
     if status == 200:

@@ -3,30 +3,36 @@
 import asyncio
 import math
 import time
-from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cached_property
 
+from pancasila.backends.allowance import HEADROOM, Allowance
 from pancasila.model import Model
 from pancasila.provider import Served
 
-# A minute's calls plus one catch-up burst must stay under the limit.
-_HEADROOM = 0.992
+MOST_IN_FLIGHT = 256
 _CATCH_UP_S = 0.2
-_SLOWDOWN = 0.7
-_RECOVERY_PER_S = 1.05
-_SLOWEST_PER_S = 0.05
+_LOOK_AGAIN_S = 0.1
 
 
 def concurrency(model: Model) -> int:
+    """Calls in flight at first. See `may_widen`."""
     return model.concurrency or model.provider.concurrency or 32
+
+
+def may_widen(model: Model) -> bool:
+    """A hosted model is bound by its rate, so it gets the calls in flight that the rate needs."""
+    provider = model.provider
+    hosted = provider.first_rpm or provider.limit_headers
+    return bool(hosted and not (model.concurrency or provider.concurrency))
 
 
 class Pace:
     """Admits a cost at a steady rate, by keeping the time from which the next is allowed."""
 
     def __init__(self, per_minute: float | None, share: float = 1.0) -> None:
-        self.per_second = per_minute * share * _HEADROOM / 60 if per_minute else math.inf
+        self.per_second = per_minute * share * HEADROOM / 60 if per_minute else math.inf
         self.free_at = time.monotonic()
 
     def charge(self, cost: float) -> None:
@@ -34,83 +40,91 @@ class Pace:
 
 
 class Limit:
-    """The limits of one provider or one model. `share` is the part that this process may use."""
+    """The user's limits for a provider or a model. `share` is the part for this process."""
 
     def __init__(self, served: Served, concurrency: int | None, share: float = 1.0) -> None:
         self.requests, self.tokens = Pace(served.rpm, share), Pace(served.tpm, share)
         self.queue = asyncio.Lock()
         self.slots = asyncio.Semaphore(max(1, int((concurrency or 1_000_000) * share)))
+        self.share, self.models = share, 0
 
-    async def wait(self) -> None:
-        while (delay := max(self.requests.free_at, self.tokens.free_at) - time.monotonic()) > 0:
-            await asyncio.sleep(max(delay, 0.002))  # uvloop would spin on less
+    def delay_s(self) -> float:
+        return max(self.requests.free_at, self.tokens.free_at) - time.monotonic()
 
 
 class Throttle:
-    """One model's way through its own limit and its provider's. It slows down on a 429."""
+    """One model's way through what its account allows, its own limit and its provider's."""
 
     def __init__(self, model: Model, provider: Limit) -> None:
-        self._own, self._provider = Limit(model, concurrency(model)), provider
         self.gap_s = 0.0
         """The least time between two calls, which an outage widens."""
-        self._allowed = self._own.requests.per_second
-        self._starts: deque[float] = deque(maxlen=200)
-        self._slowed_at, self._slowed_to = -math.inf, math.inf
+        self._model, self._own, self._provider = model, Limit(model, concurrency(model)), provider
+        self._allowed = Pace(None)
+        self._spare_slots = MOST_IN_FLIGHT - concurrency(model) if may_widen(model) else 0
+        self._last_start = self._paused_until = -math.inf
+        provider.models += 1
+
+    @cached_property
+    def allowance(self) -> Allowance:
+        """Made at the first call, when it is known how many models share the provider's guess."""
+        model, shared = self._model, self._provider
+        guess = None if model.rpm or model.provider.rpm else model.provider.first_rpm
+        return Allowance(Pace(guess, shared.share / shared.models).per_second)
 
     @asynccontextmanager
-    async def turn(self, tokens: int, at_once: bool = False) -> AsyncIterator[None]:
-        """Holds a place for one call. One sent `at_once` is charged to those that wait."""
+    async def turn(self, tokens: int, at_once: bool = False) -> AsyncIterator[float]:
+        """Holds a place for one call, and gives its start. One `at_once` delays those that wait."""
         if at_once:
-            self._charge(tokens)
-            yield
+            yield self._charge(tokens)
             return
         own, provider = self._own, self._provider
         # Own limits first, so that a slow model never holds up its provider's queue.
         async with own.queue:
             await own.slots.acquire()
             try:
-                await own.wait()
+                while (delay_s := self._delay_s()) > 0:
+                    await _sleep(min(delay_s, _LOOK_AGAIN_S))  # an answer may end a gap
                 async with provider.queue:
-                    await provider.wait()
+                    while (delay_s := provider.delay_s()) > 0:
+                        await _sleep(delay_s)
                     await provider.slots.acquire()
             except asyncio.CancelledError:
                 own.slots.release()
                 raise
-            self._charge(tokens)
         try:
-            yield
+            yield self._charge(tokens)
         finally:
             own.slots.release()
             provider.slots.release()
 
-    def correct(self, extra_tokens: int) -> None:
-        """Mend the estimate, once the server has counted."""
+    def note_answer(self, started: float, miscounted_tokens: int) -> None:
+        """Called with the call's place still held."""
+        self.gap_s = 0
+        self.allowance.note_answer(started)
+        if self._spare_slots and self._own.slots.locked():
+            self._spare_slots -= 1
+            self._own.slots.release()
         for limit in (self._own, self._provider):
-            limit.tokens.free_at += extra_tokens / limit.tokens.per_second
+            limit.tokens.free_at += miscounted_tokens / limit.tokens.per_second
 
     def pause(self, seconds: float) -> None:
-        pace = self._own.requests
-        pace.free_at = max(pace.free_at, time.monotonic() + seconds)
+        self._paused_until = max(self._paused_until, time.monotonic() + seconds)
 
-    def slow_down(self, pause_s: float) -> None:
-        now, pace = time.monotonic(), self._own.requests
-        self.pause(pause_s)
-        if now > self._slowed_at + 1:  # the calls in flight all report the same excess
-            observed = len(self._starts) / max(now - self._starts[0], 1)
-            pace.per_second = max(min(observed, pace.per_second) * _SLOWDOWN, _SLOWEST_PER_S)
-            self._slowed_at, self._slowed_to = now + pause_s, pace.per_second
+    def _delay_s(self) -> float:
+        gap_s = max(self.gap_s, self.allowance.gap_s)
+        free_at = max(self._allowed.free_at, self._paused_until, self._last_start + gap_s)
+        return max(free_at - time.monotonic(), self._own.delay_s())
 
-    def _charge(self, tokens: int) -> None:
-        self._recover()
+    def _charge(self, tokens: int) -> float:
+        now = self._last_start = time.monotonic()
+        self.allowance.note_start(held=self._allowed.free_at > now - _CATCH_UP_S)
+        self._allowed.per_second = self.allowance.per_second
+        self._allowed.charge(1)
         for limit in (self._own, self._provider):
             limit.requests.charge(1)
             limit.tokens.charge(tokens)
-        self._starts.append(time.monotonic())
-        if self.gap_s:
-            self.pause(self.gap_s)
+        return now
 
-    def _recover(self) -> None:
-        calm_s = min(max(time.monotonic() - self._slowed_at, 0), 1000)
-        self._own.requests.per_second = min(
-            self._slowed_to * _RECOVERY_PER_S**calm_s, self._allowed
-        )
+
+async def _sleep(seconds: float) -> None:
+    await asyncio.sleep(max(seconds, 0.002))  # uvloop would spin on less

@@ -38,6 +38,12 @@ class Provider(Served):
     base_url: str | None = Field(default=None, pattern=r"^https?://[^@?\s]+$")
     key_env: tuple[VariableName, ...] = ()
     """Environment variables that may hold the key. The first that is set wins."""
+    first_rpm: PositiveFloat | None = None
+    """A first guess at the account's limit, from which the pace rises. `rpm` is a ceiling."""
+    limit_headers: bool = False
+    """Its responses state each model's limits for a minute."""
+    self_hosted: bool | None = None
+    """Unset: it is, if its address is plain http."""
     api_version: str | None = Field(default=None, pattern=r"^[\w.-]+$")
     """Azure's `api-version`; for Gemini, the version in the address."""
     vertex: bool = False
@@ -86,6 +92,13 @@ class Provider(Served):
         if self.api_version and self.api not in ("openai", "gemini"):
             raise ValueError('api_version is for api = "openai" (Azure) or "gemini"')
         return self
+
+    @property
+    def has_thin_transport(self) -> bool:
+        own = (
+            str(self.base_url).startswith("http:") if self.self_hosted is None else self.self_hosted
+        )
+        return own and self.api == "openai" and not self.api_version
 
     def key(self) -> str | None:
         """Read when needed and never kept, so that no record can hold it."""

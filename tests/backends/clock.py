@@ -5,7 +5,7 @@ import selectors
 
 import pytest
 
-from pancasila.backends import limits, outage
+from pancasila.backends import allowance, limits, outage
 
 
 class Clock(selectors.SelectSelector):
@@ -25,7 +25,7 @@ def run_simulated(coroutine):
     loop = asyncio.SelectorEventLoop(clock := Clock())
     loop.time = clock.monotonic
     with pytest.MonkeyPatch.context() as patch:
-        for module in (limits, outage):
+        for module in (allowance, limits, outage):
             patch.setattr(module, "time", clock)
         try:
             return loop.run_until_complete(coroutine)

@@ -4,6 +4,11 @@ import tenacity
 from pancasila.backends import api
 
 
+@pytest.fixture(autouse=True)
+def own_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("PANCASILA_CACHE", str(tmp_path / "cache"))
+
+
 @pytest.fixture
 def no_backoff(monkeypatch):
     monkeypatch.setattr(api, "_BACKOFF", tenacity.wait_none())

@@ -19,6 +19,7 @@ from tests.samples import api_model
 from tests.stand_ins.provider import DROP, Provider, Say, error
 
 APIS = ["openai", "anthropic", "gemini"]
+TRANSPORTS = [*APIS, "thin"]
 KEY = "sk-secret-123456"
 pytestmark = pytest.mark.usefixtures("no_backoff")
 
@@ -44,6 +45,12 @@ def ask_each(requests, key=KEY, retry_lost=True):
     return asyncio.run(run())
 
 
+def over(transport, server, **fields):
+    """A model behind one of the SDKs, or the thin transport."""
+    thin = transport == "thin"
+    return api_model(server, "openai" if thin else transport, {"self_hosted": thin}, **fields)
+
+
 def in_turn(provider, *responses):
     """Each is called to make its response; the last repeats."""
     turns = chain(responses, repeat(responses[-1]))
@@ -53,14 +60,14 @@ def in_turn(provider, *responses):
 def built_in(name, server):
     """A roster model, with only its address changed."""
     model = load_roster().select([name])[0]
-    address = {"base_url": server.base_url(model.provider.api), "rpm": None}
+    address = {"base_url": server.base_url(model.provider.api), "first_rpm": None}
     return model.but(provider=model.provider.model_copy(update=address))
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", TRANSPORTS)
 def test_protocol_is_sent_and_the_raw_reply_kept(provider, api):
     provider.respond = lambda call: Say(" B.", output_tokens=2, served_model="m-2026")
-    [reply] = ask(api_model(provider, api))
+    [reply] = ask(over(api, provider))
     [call] = provider.calls
     assert (call.prompt, call.cap) == ("soal 0", 8)
     assert (call.body | call.body.get("generationConfig", {}))["temperature"] == 0
@@ -99,11 +106,11 @@ def test_gemini_pro_thinks_as_little_as_it_can(provider):
     assert list(provider.calls[0].body["generationConfig"]["thinkingConfig"].values()) == ["LOW"]
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", TRANSPORTS)
 @pytest.mark.parametrize("finish", ["length", "blocked"])
 def test_empty_replies_are_answers_and_never_retried(provider, api, finish):
     provider.respond = lambda call: Say(None, finish, output_tokens=8)
-    [reply] = ask(api_model(provider, api))
+    [reply] = ask(over(api, provider))
     assert (reply.text, reply.finish, reply.output_tokens, len(provider.calls)) == (
         "",
         finish,
@@ -147,19 +154,19 @@ PASSING_FAULTS = {
 }
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", TRANSPORTS)
 @pytest.mark.parametrize("fault", PASSING_FAULTS)
 def test_passing_fault_is_retried(provider, api, fault):
     in_turn(provider, PASSING_FAULTS[fault], lambda: "C")
-    [reply] = ask(api_model(provider, api, timeout_s=1 if fault == "hang" else None))
+    [reply] = ask(over(api, provider, timeout_s=1 if fault == "hang" else None))
     assert (reply.text, len(provider.calls)) == ("C", 2)
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", TRANSPORTS)
 @pytest.mark.parametrize("fault", ["html 502", "dropped"])
 def test_only_tenacity_retries_and_a_failed_call_is_never_an_answer(provider, api, fault):
     in_turn(provider, PASSING_FAULTS[fault])
-    [failure] = ask(api_model(provider, api))
+    [failure] = ask(over(api, provider))
     assert isinstance(failure, Failure) and failure.maybe_billed and not failure.fatal
     assert len(provider.calls) == ATTEMPTS
 
@@ -263,9 +270,7 @@ def test_refused_setting_is_dropped_once_and_recorded(provider, api, field, mess
     provider.respond = lambda call: (
         error(400, message) if f'"{field}"' in json.dumps(call.body) else "A"
     )
-    replies = ask(
-        api_model(provider, api, concurrency=1), 3, logprobs=("A",), schema={"type": "object"}
-    )
+    replies = ask(over(api, provider, concurrency=1), 3, logprobs=("A",), schema={"type": "object"})
     assert len(provider.calls) == 4 and provider.calls[-1].cap == 8
     assert {reply.departures for reply in replies} == {(departure,)}
 
@@ -290,25 +295,28 @@ def test_server_that_ignores_the_cap_is_a_departure(provider):
 @pytest.mark.parametrize("api", ["openai", "gemini"])
 def test_logprobs_are_kept_raw(provider, api):
     provider.respond = lambda call: Say("B", logprobs={"B": -0.5, " B": -2.0})
-    [reply] = ask(api_model(provider, api), logprobs=("A", "B"))
+    [reply] = ask(over(api, provider), logprobs=("A", "B"))
     assert reply.logprobs == (("B", -0.5), (" B", -2.0))
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", TRANSPORTS)
 def test_provider_with_no_key_is_never_sent_another_providers(provider, api, monkeypatch):
     for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY"):
         monkeypatch.setenv(name, KEY)
     monkeypatch.setenv("OPENAI_ORG_ID", KEY)
-    monkeypatch.setenv(f"{api.upper()}_CUSTOM_HEADERS", f"X-Gateway: {KEY}\nauthorization: {KEY}")
-    ask(api_model(provider, api), key=None)
+    monkeypatch.setenv(
+        f"{api.replace('thin', 'openai').upper()}_CUSTOM_HEADERS",
+        f"X-Gateway: {KEY}\nauthorization: {KEY}",
+    )
+    ask(over(api, provider), key=None)
     assert KEY not in "".join(provider.calls[0].headers.values())
 
 
-@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("api", TRANSPORTS)
 def test_refused_connection_cannot_have_been_billed(tmp_path, api, monkeypatch):
     monkeypatch.setattr(outage, "GIVE_UP_UNREACHED_AFTER_S", 0.05)
     with Provider(tmp_path) as closed:
-        model = api_model(closed, api)
+        model = over(api, closed)
     [failure] = ask(model)
     assert "connection error" in failure.reason and not failure.maybe_billed
 
@@ -318,3 +326,33 @@ def test_429_that_never_clears_is_given_up(provider, monkeypatch):
     in_turn(provider, lambda: error(429, headers={"retry-after-ms": "150"}))
     assert all(failure.fatal for failure in ask(api_model(provider), count=5))
     assert len(provider.calls) < 15
+
+
+@pytest.mark.parametrize(
+    ("fields", "thin"),
+    [
+        ({"base_url": "http://gpu-box:8000/v1"}, True),
+        ({"base_url": "https://gpu-box/v1", "self_hosted": True}, True),
+        ({"base_url": "https://openrouter.ai/api/v1"}, False),
+    ],
+)
+def test_only_a_self_hosted_server_gets_the_thin_transport(fields, thin):
+    assert api_model().provider.model_copy(update=fields).has_thin_transport == thin
+
+
+def test_thin_transport_sends_what_the_sdk_does(provider):
+    for model in (over("thin", provider), over("openai", provider), built_in("GPT-4o", provider)):
+        ask(model, logprobs=("A",))
+    thin, whole, hosted = provider.calls
+    assert (thin.path, thin.body) == (whole.path, whole.body)
+    assert ["OpenAI" in c.headers["user-agent"] for c in provider.calls] == [False, True, True]
+    assert thin.headers["authorization"] == hosted.headers["authorization"]
+
+
+def test_thin_transport_goes_through_the_users_proxy(provider, tmp_path, monkeypatch):
+    with Provider(tmp_path) as closed:
+        model = over("thin", closed)
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", provider.url)
+    assert ask(model)[0].text == "A"

@@ -13,16 +13,14 @@ from tests.samples import api_model
 
 @pytest.fixture
 def start_times():
-    def run(models, calls, tokens=100, real_tokens=100, throttled=lambda starts: False):
+    def run(models, calls, tokens=100, real_tokens=100):
         starts = [[] for _ in models]
 
         async def call(throttle, own):
-            async with throttle.turn(tokens):
+            async with throttle.turn(tokens) as started:
                 own.append(limits.time.monotonic())
-                if throttled(own):
-                    throttle.slow_down(1)
                 await asyncio.sleep(0.3)
-            throttle.correct(real_tokens - tokens)
+                throttle.note_answer(started, real_tokens - tokens)
 
         async def everything():
             shared = Limit(models[0].provider, models[0].provider.concurrency)
@@ -61,18 +59,6 @@ def test_token_limit_follows_the_servers_count(start_times):
 def test_concurrency_is_shared_by_a_providers_models(start_times):
     first, second = start_times([api_model(provider={"concurrency": 4})] * 2, 20)
     assert busiest(first + second, 0.29) == 4
-
-
-def test_unknown_limit_is_found_from_429s(start_times):
-    refused = []
-
-    def throttled(starts):
-        refused.append(len(starts) - bisect.bisect(starts, starts[-1] - 1) > 20)
-        return refused[-1]
-
-    [starts] = start_times([api_model()], 3000, throttled=throttled)
-    assert sum(refused) < 0.04 * 3000
-    assert starts[-1] < 1.5 * 3000 / 20
 
 
 def test_probe_leaves_ahead_of_the_calls_that_wait():

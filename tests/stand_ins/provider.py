@@ -55,6 +55,7 @@ class Say:
     output_tokens: int = 1
     served_model: str | None = None
     logprobs: dict | None = None
+    headers: dict | None = None
 
 
 def error(status, message="failed", headers=None, **fields):
@@ -134,7 +135,8 @@ class Provider:
         if isinstance(said, str):
             said = Say(said)
         if isinstance(said, Say):
-            said = _SHAPES[api](said, said.served_model or model, len(prompt) // 4)
+            shaped = _SHAPES[api](said, said.served_model or model, len(prompt) // 4)
+            return web.json_response(shaped, headers=said.headers)
         return web.json_response(said) if isinstance(said, dict) else said
 
     async def _list(self, request):
