@@ -5,11 +5,13 @@ import os
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING
 
 from pancasila.backends import weights
 from pancasila.errors import InputError
 from pancasila.jobs.asking.asker import Asker
+from pancasila.jobs.asking.batches import BatchMode
 from pancasila.jobs.asking.budget import Budget
 from pancasila.jobs.asking.cluster import connected, on_cluster
 from pancasila.jobs.asking.progress import OnProgress
@@ -39,9 +41,8 @@ def open_asker(
 ) -> Asker:
     """Use it in a `with`. `keep_loaded` suits a job that asks a model more than once."""
     money = Budget(budget)
-    return Asker(
-        store, money, lambda: Hosts(not money.is_capped, keep_loaded, remove_weights), progress
-    )
+    hosts = partial(Hosts, not money.is_capped, keep_loaded, remove_weights)
+    return Asker(store, money, hosts, progress, BatchMode(batch, wait))
 
 
 class Hosts:
@@ -130,7 +131,7 @@ class Hosts:
     def _check_disk(self, engines: list[ModelQueue]) -> None:
         if not engines or on_cluster() or self._remove_weights:
             return
-        size = sum({q.model.id: weights.download_bytes(q.model) for q in engines}.values())
+        size = sum({q.model.weights_id: weights.download_bytes(q.model) for q in engines}.values())
         if size > (free := weights.free_bytes()):
             raise InputError(
                 f"the weights need {size / 1e9:.0f} GB and {free / 1e9:.0f} GB is free; "

@@ -9,6 +9,7 @@ import logging
 from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, Self
 
+from pancasila.jobs.asking.batches import Batches, BatchMode
 from pancasila.jobs.asking.budget import Budget
 from pancasila.jobs.asking.loop import LoopThread
 from pancasila.jobs.asking.progress import ModelProgress, OnProgress, Progress, Tally
@@ -36,13 +37,16 @@ class Asker:
         budget: Budget,
         make_workers: Callable[[], Workers],
         progress: OnProgress | None = None,
+        batch_mode: BatchMode | None = None,
     ) -> None:
+        self._batch_mode = batch_mode or BatchMode()
+        self._batches: dict[ModelQueue, Batches] = {}
         self._store, self._budget, self._progress = store, budget, progress
         self._make_workers = make_workers
         self._workers: Workers | None = None
         self._stored, self._saver, self._tally = Stored(store), Saver(store), Tally()
         self._queues: dict[str, ModelQueue] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[Any]] = set()
         self._ticking: asyncio.Task[None] | None = None
         self._error: BaseException | None = None
         self._hurry = asyncio.Event()
@@ -87,7 +91,8 @@ class Asker:
             queue.callers, queue.valid = queue.callers + 1, valid
         capped = {queue: queue.known.at_their_caps(own) for queue, own in work.items()}
         self._serve([queue for queue, own in capped.items() if self._admit(queue, own)])
-        answers = await asyncio.gather(*(self._answer(q, work[q], capped[q]) for q in work))
+        answering = [self._spawn(self._answer(q, work[q], capped[q])) for q in work]
+        answers = await asyncio.gather(*answering)
         await self._save()
         if self._error:
             raise self._error
@@ -111,6 +116,10 @@ class Asker:
         if reason and not queue.stopped:
             log.warning("%s cannot run: %s", queue.model.name, reason)
             queue.stop(reason)
+        if queue.model.can.call_api and queue not in self._batches:
+            self._batches[queue] = Batches(
+                queue, self._store, self._saver, self._budget, self._batch_mode
+            )
         return not queue.stopped
 
     def _serve(self, queues: list[ModelQueue]) -> None:
@@ -127,20 +136,26 @@ class Asker:
         known = queue.known
         try:
             while pending := known.lacking(capped):
-                await queue.ask(pending if queue.stopped else known.caps.next_round(pending))
+                if queue.stopped:
+                    await queue.ask(pending)
+                elif not (
+                    queue in self._batches and await self._batches[queue].advance(capped, pending)
+                ):
+                    await queue.ask(known.caps.next_round(pending))
                 capped = known.at_their_caps(requests)
         finally:
             queue.callers -= 1
         return [known.outcomes[request.key] for request in capped]
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        def finished(task: asyncio.Task[None]) -> None:
+    def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        def finished(task: asyncio.Task[Any]) -> None:
             self._tasks.discard(task)
             if not task.cancelled() and (error := task.exception()):
                 self._fail(error)
 
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(finished)
+        return task
 
     def _fail(self, error: BaseException) -> None:
         self._error = self._error or error
@@ -159,8 +174,17 @@ class Asker:
         self._report()
 
     def _report(self) -> None:
+        batched = {queue: batches.lines for queue, batches in self._batches.items()}
         models = [
-            ModelProgress(q.model.name, q.expected, q.answered, q.invalid, q.failed, q.wanted)
+            ModelProgress(
+                q.model.name,
+                q.expected,
+                q.answered,
+                q.invalid,
+                q.failed,
+                q.wanted,
+                batched.get(q, 0),
+            )
             for q in self._queues.values()
             if q.expected
         ]
@@ -189,6 +213,7 @@ class Asker:
             task.cancel()
         await finished
         await self._save()
-        await self._workers.close()
+        for each in (*self._batches.values(), self._workers):
+            await each.close()
         if not (self._error or self._hurry.is_set()):
             await self._saver.merge()

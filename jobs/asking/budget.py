@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from pancasila import request as request_module
 from pancasila.errors import InputError
@@ -20,6 +21,8 @@ class Budget:
         self.spent = 0.0
         self._reserved: dict[str, tuple[Request, float]] = {}
         self._reserved_usd = 0.0
+        self._held: dict[str, float] = {}
+        self._awaited: set[str] = set()
         self._extra_in: Counter[str] = Counter()
         self._extra_out: Counter[str] = Counter()
 
@@ -29,12 +32,12 @@ class Budget:
 
     @property
     def may_free_up(self) -> bool:
-        return bool(self._reserved)
+        return bool(self._reserved or self._awaited)
 
     @property
     def left(self) -> float:
         """Below 0 once a server turns out to bill more than was reserved."""
-        return self.usd - self.spent - self._reserved_usd
+        return self.usd - self.spent - self._reserved_usd - sum(self._held.values())
 
     def reserve(self, request: Request) -> bool:
         if self.is_capped and (usd := self.at_most(request)):
@@ -44,12 +47,28 @@ class Budget:
             self._reserved_usd += usd
         return True
 
-    def count(self, request: Request, outcome: Outcome) -> None:
+    def affordable(self, requests: Sequence[Request], price: float) -> Iterator[Request]:
+        """The first ones, at this share of the list price."""
+        left = self.left
+        for request in requests:
+            if (left := left - price * self.at_most(request)) < 0:
+                return
+            yield request
+
+    def hold(self, batch: str, usd: float, awaited: bool = False) -> None:
+        """Reserve for a batch, even past the cap: it may be an earlier command's."""
+        self._held[batch] = usd
+        (self._awaited.add if awaited else self._awaited.discard)(batch)
+
+    def stop_awaiting(self, batch: str) -> None:
+        self._awaited.discard(batch)
+
+    def count(self, request: Request, outcome: Outcome, price: float = 1) -> None:
         """Count what the call cost, or may have cost, and release the rest."""
         _, reserved = self._reserved.pop(request.key, (request, 0.0))
         self._reserved_usd = self._reserved_usd - reserved if self._reserved else 0.0
         self.learn(request, outcome)
-        self.spent += self.cost(request, outcome)
+        self.spent += price * self.cost(request, outcome)
 
     def cost(self, request: Request, outcome: Outcome) -> float:
         """No call is free, so usage that is absent or 0 counts as the most it could be."""

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pancasila.backends import weights
+from pancasila.backends.batches import PRICE
 from pancasila.backends.limits import concurrency
 from pancasila.jobs.asking import hardware
+from pancasila.jobs.asking.batch_ledger import Ledger
 from pancasila.jobs.asking.runnable import known_nodes, why_not_runnable
 from pancasila.jobs.asking.stored import Stored
 from pancasila.model import Model
@@ -23,6 +25,7 @@ class Estimate:
 
     model: Model
     stored: int
+    in_batches: int
     requests: int
     input_tokens: int
     output_tokens: int
@@ -33,6 +36,10 @@ class Estimate:
     def usd(self) -> float:
         return self.model.cost(self.input_tokens, self.output_tokens)
 
+    @property
+    def usd_by_batch(self) -> float:
+        return self.usd * (PRICE if self.model.provider.batch else 1)
+
 
 def estimate(requests: Sequence[Request], store: Store) -> list[Estimate]:
     by_model, stored = defaultdict(list), Stored(store)
@@ -41,11 +48,14 @@ def estimate(requests: Sequence[Request], store: Store) -> list[Estimate]:
     nodes, estimates = known_nodes(), []
     for pairs in by_model.values():
         model = pairs[0][0].model
-        missing = {request.key: request for request, reply in pairs if reply is None}.values()
+        lacking = {request.key: request for request, reply in pairs if reply is None}
+        batched = {key for intent in Ledger(store).open(model.shelf) for key in intent.lines}
+        missing = [request for key, request in lacking.items() if key not in batched]
         estimates.append(
             Estimate(
                 model,
                 stored=sum(reply is not None for _, reply in pairs),
+                in_batches=len(lacking) - len(missing),
                 requests=len(missing),
                 input_tokens=sum(request.estimated_input_tokens for request in missing),
                 output_tokens=sum(request.max_tokens for request in missing),

@@ -19,7 +19,7 @@ Exchange = Callable[[list[Request], str | None], Awaitable[list[Outcome]]]
 """Hands a worker requests, or a reason to stop, and returns what it has finished."""
 Validity = Callable[[Request, Reply], bool]
 _RESENDS = 3
-_IDLE_S = 0.05
+_IDLE_S = 0.1
 
 
 class ModelQueue:
@@ -62,6 +62,11 @@ class ModelQueue:
             while request.key not in self.known.outcomes:
                 await self._changed.wait()
 
+    async def pause(self, seconds: float) -> None:
+        """Or less, if anything changes."""
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._changed.wait(), seconds)
+
     def stop(self, reason: str) -> None:
         self.stopped = self.stopped or reason
         self._notify()
@@ -92,8 +97,7 @@ class ModelQueue:
                         self._receive(out.pop(outcome.key), outcome, out)
                     self._notify()
                 elif self.waiting or (stay() and not self.stopped):
-                    with contextlib.suppress(TimeoutError):
-                        await asyncio.wait_for(self._changed.wait(), _IDLE_S)
+                    await self.pause(_IDLE_S)
                 else:
                     return
         finally:

@@ -35,6 +35,11 @@ class Known:
         """Each once."""
         return list({r.key: r for r in requests if r.key not in self.outcomes}.values())
 
+    def reread(self, stored: pa.Table, requests: Iterable[Request]) -> None:
+        """Another command may have answered these meanwhile."""
+        self._stored, self._looked_up = stored, set(self.outcomes)
+        self._look_up(requests)
+
     def _look_up(self, requests: Iterable[Request]) -> None:
         """A shared store may hold far more than a job asks about."""
         if keys := {request.key for request in requests} - self._looked_up:

@@ -78,13 +78,16 @@ class ApiWorker:
         self._retry_lost = retry_lost
         self._providers: dict[str, tuple[Client, Limit]] = {}
         self._models: dict[str, tuple[ApiBackend, Worker]] = {}
+        self._opening = asyncio.Lock()
         self._pauses: dict[str, asyncio.TimerHandle] = {}
 
     async def open(self, model: Model, key: str | None, share: float = 1) -> None:
         provider = model.provider
-        if (name := provider.model_dump_json()) not in self._providers:
-            limit = Limit(provider, provider.concurrency, share)
-            self._providers[name] = open_client(provider, key), limit
+        async with self._opening:
+            if (name := provider.model_dump_json()) not in self._providers:
+                # An SDK takes seconds to import, while other models' replies wait to be saved.
+                client = await asyncio.to_thread(open_client, provider, key)
+                self._providers[name] = client, Limit(provider, provider.concurrency, share)
         backend = ApiBackend(model, *self._providers[name], key=key, retry_lost=self._retry_lost)
         self._models.setdefault(model.shelf, (backend, Worker(backend, key)))
 
@@ -130,7 +133,7 @@ class LocalWorkers:
         try:
             await queue.feed(Worker(backend).exchange, _BATCH_IN_MEMORY, stay=lambda: queue.wanted)
         finally:
-            await backend.close()
+            await asyncio.to_thread(backend.close)
 
     async def close(self) -> None:
         await self._api.close()

@@ -8,6 +8,7 @@ import typer
 from pancasila.errors import InputError
 from pancasila.jobs.cli import (
     analyze,
+    batches,
     compare,
     curate,
     data,
@@ -30,6 +31,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they can print local variables, which may hold keys
 )
+runs.app.add_typer(batches.app)
 for commands in (evaluate, analyze, compare, score, tki, data, curate, nightly):
     app.add_typer(commands.app)
 for name, group in {

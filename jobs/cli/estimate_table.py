@@ -29,7 +29,11 @@ def print_estimate(requests: Sequence[Request], store: Store) -> None:
         "Nothing was asked. Tokens are estimated from characters, with output at its cap; times "
         f"follow the roster's limits, or a guess for {f'{gpus} GPU(s)' if gpus else 'the CPU'}."
     )
+    if (by_batch := sum(e.usd_by_batch for e in estimates)) < sum(e.usd for e in estimates):
+        out.print(f"With --batch, about ${by_batch:,.2f}, within a day.")
     for each in estimates:
+        if each.in_batches:
+            out.print(f"{each.model.name} also has {each.in_batches:,} requests in open batches")
         if each.obstacle:
             out.print(f"{each.model.name} cannot run here: {each.obstacle}", style="yellow")
         if each.requests and each.model.usd_per_mtok_in is None and each.model.can.call_api:
@@ -39,7 +43,7 @@ def print_estimate(requests: Sequence[Request], store: Store) -> None:
 
 def _cells(estimates: list[Estimate], gpus: int) -> list[str]:
     unknown = any(each.requests and each.model.prices is None for each in estimates)
-    download = sum(each.download_bytes for each in estimates)
+    download = sum({each.model.weights_id: each.download_bytes for each in estimates}.values())
     minutes = seconds(estimates, gpus) / 60
     return [
         f"{sum(each.stored for each in estimates):,}",
