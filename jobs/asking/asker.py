@@ -4,7 +4,6 @@ One event loop owns all the state here and in the queues. The public methods onl
 """
 
 import asyncio
-import contextlib
 import logging
 from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, Self
@@ -50,15 +49,13 @@ class Asker:
         self._ticking: asyncio.Task[None] | None = None
         self._error: BaseException | None = None
         self._hurry = asyncio.Event()
-        self._exit = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
-        self._exit.enter_context(signals_as_ctrl_c())
         self._loop = LoopThread()
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._exit:
+        with signals_as_ctrl_c():
             self._loop.finish(self._close(), on_interrupt=self._hurry.set)
         for line in self.summary():
             log.info(line)
@@ -83,7 +80,8 @@ class Asker:
 
         `valid` serves only the count of invalid replies in the progress.
         """
-        return self._loop.run(self._ask(requests, valid if self._progress else None))
+        with signals_as_ctrl_c():
+            return self._loop.run(self._ask(requests, valid if self._progress else None))
 
     async def _ask(self, requests: Sequence[Request], valid: Validity | None) -> list[Outcome]:
         work = {self._queue(own[0]): own for own in by_shelf(requests).values()}
