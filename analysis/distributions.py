@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.special import rel_entr
 
 from pancasila.analysis.choices import coded, distinct
 from pancasila.analysis.votes import Floats, Ints, Mask, divide
@@ -23,9 +22,16 @@ if TYPE_CHECKING:
 
 def jsd(p: Floats, q: Floats) -> Floats:
     """The Jensen-Shannon divergence in nats, over the last axis."""
-    middle = (p + q) / 2
-    found = (rel_entr(p, middle) + rel_entr(q, middle)).sum(axis=-1) / 2
+    found = jsd_terms(p, q).sum(axis=-1)
     return np.where(found < 1e-14, 0.0, found)
+
+
+def jsd_terms(p: Floats, q: Floats) -> Floats:
+    """Each option's part of the divergence."""
+    from scipy.special import rel_entr  # slow to import, and most runs have no distribution
+
+    middle = (p + q) / 2
+    return np.asarray((rel_entr(p, middle) + rel_entr(q, middle)) / 2)
 
 
 def source_name(source: str, samples: int) -> str:

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr, stdtrit  # scipy.stats takes a second to import
 
+from pancasila.analysis.student import quantile, two_sided_p
 from pancasila.analysis.votes import Floats, Ints, Mask, Votes
 
 ALPHA = 0.05
@@ -21,7 +21,7 @@ class Estimate(NamedTuple):
 
     @property
     def margin(self) -> float:
-        return float(stdtrit(self.groups - 1, 1 - ALPHA / 2) * self.error)
+        return quantile(self.groups - 1, 1 - ALPHA / 2) * self.error
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -39,14 +39,14 @@ class Estimate(NamedTuple):
         """The smallest true mean that the test would find with the usual power."""
         if self.error < _TINY:  # no spread to judge it by
             return np.nan
-        return self.margin + float(stdtrit(self.groups - 1, POWER) * self.error)
+        return self.margin + quantile(self.groups - 1, POWER) * self.error
 
     @property
     def p(self) -> float:
         """Two-sided, against a mean of zero."""
         if self.error < _TINY:  # all units agree, where t is undefined: use the sign test
             return 1.0 if abs(self.mean) < _TINY else 0.5 ** (self.groups - 1)
-        return float(2 * stdtr(self.groups - 1, -abs(self.mean) / self.error))
+        return two_sided_p(self.groups - 1, self.mean / self.error)
 
 
 UNDEFINED = Estimate(np.nan, np.nan, 0, 0)

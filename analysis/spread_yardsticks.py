@@ -6,10 +6,10 @@ JSD is a sum over options, so its mean over random samples is exact from each op
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaln, gammaln, rel_entr, xlog1py, xlogy
+from scipy.special import betaln, gammaln, xlog1py, xlogy
 
 from pancasila.analysis.ceiling import fit_dirichlet
-from pancasila.analysis.distributions import jsd
+from pancasila.analysis.distributions import jsd, jsd_terms
 from pancasila.analysis.votes import Floats, Votes
 
 
@@ -77,7 +77,5 @@ def _mean_jsd(one_order: Floats, shares: Floats) -> Floats:
     samples = one_order.shape[-1] - 1
     times = np.arange(samples + 1)
     orders = gammaln(samples + 1) - gammaln(times + 1) - gammaln(samples - times + 1)
-    drawn, shares = times / samples, shares[..., None]
-    middle = (drawn + shares) / 2
-    terms = (rel_entr(drawn, middle) + rel_entr(shares, middle)) / 2
+    terms = jsd_terms(times / samples, shares[..., None])
     return np.asarray((np.exp(orders + one_order) * terms).sum(axis=(1, 2)))

@@ -139,7 +139,7 @@ def test_scores_alone_import_nothing_heavy(tmp_path):
     script = (
         "import sys; from pancasila.jobs.analyze import analyze\n"
         "analyze(sys.argv[1], report=False)\n"
-        "heavy = {'matplotlib', 'scipy.stats', 'scipy.optimize', 'statsmodels', 'jinja2', 'ray'}\n"
+        "heavy = {'matplotlib', 'scipy', 'statsmodels', 'jinja2', 'ray'}\n"
         "assert not heavy & set(sys.modules), heavy & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True, capture_output=True)
