@@ -26,6 +26,7 @@ class Words(BaseModel):
 
     answer: Phrases = ()
     option: Phrases = ()
+    pick: Phrases = ()
     is_: Phrases = Field((), alias="is")
     choose: Phrases = ()
     best: Phrases = ()
@@ -62,7 +63,7 @@ class Cues:
 
     def __init__(self, words: Words) -> None:
         self._words, self._any = words, words.pattern
-        self._option = rf"(?:{self._any('option')}{_DRESS}){{0,2}}"
+        self._option = rf"(?:{self._any('option', 'pick')}{_DRESS}){{0,2}}"
         self._then_letter = rf"{_DRESS}{self._option}\Z"
         self._praise = rf"(?:[ *_]*{self._any('filler', 'best', 'final', 'answer', 'option')})"
         self._is = rf"""[ *_"']*(?:{self._any("is_")}[ *_]*:?|[:=\u2014→]|- )"""
@@ -74,7 +75,7 @@ class Cues:
     def introduces(self) -> re.Pattern[str]:
         between = self._any("filler", "best", "final", "is_")
         return re.compile(
-            rf"{self._any('answer', 'option', 'choose')}(?: {between}){{0,6}}[\W_]*\Z"
+            rf"{self._any('answer', 'option', 'pick', 'choose')}(?: {between}){{0,6}}[\W_]*\Z"
         )
 
     @cached_property
@@ -91,7 +92,7 @@ class Cues:
         dress = r"""[ *_"'`(\[]{0,4}"""
         return re.compile(
             rf"(?:(?P<flatly>{self._any('not_')}|~~\Z)|{self._any('rather_than')})"
-            rf"{dress}(?:{self._any('option', 'answer')}{dress}){{0,2}}\Z"
+            rf"{dress}(?:{self._any('option', 'pick', 'answer')}{dress}){{0,2}}\Z"
         )
 
     @cached_property
@@ -102,25 +103,25 @@ class Cues:
     def states(self) -> re.Pattern[str]:
         """Such as "Answer: ", "the best option is ", "I choose " and "\\boxed{"."""
         subject = rf"(?:(?P<answer>{self._any('answer')})|{self._any('best', 'final')})"
-        option_is = rf"{self._any('option')}{self._praise}{{0,3}} {self._any('is_')}"
-        filler = rf"(?: {self._any('filler')}){{0,2}}"
+        filler = rf"(?: {self._any('filler', 'is_')}){{0,3}}"
         return re.compile(
             rf"(?:{subject}{self._praise}{{0,5}}(?:{self._is}|[*_]*\n){filler}"
-            rf"|(?:{self._any('choose')}|{option_is})"
-            rf"{filler}:?|\\boxed|<{self._any('answer')}>|<\|begin_of_box\|>){self._then_letter}"
+            rf"|{self._any('choose')}{filler}:?"
+            rf"|\\boxed|<{self._any('answer')}>|<\|begin_of_box\|>){self._then_letter}"
         )
 
     @cached_property
     def concludes(self) -> re.Pattern[str]:
-        return re.compile(rf"{self._any('so', 'final')}[,،:.!…]{{0,3}}{self._then_letter}")
+        between = rf"(?: {self._any('filler', 'is_')}){{0,2}}[*_]*[,،:.!…]{{0,3}}"
+        return re.compile(rf"{self._any('so', 'final')}{between}{self._then_letter}")
 
     @cached_property
     def favours(self) -> re.Pattern[str]:
         """Such as "the option that best fits these values is "."""
         return re.compile(
             rf"(?:(?P<best>{self._any('best', 'answer')}[^.!?\n]{{0,90}}{self._is}"
-            rf"|{self._any('option')}[*_]*:)"
-            rf"|{self._any('better')}(?: {self._any('option', 'is_')}){{0,2}}"
+            rf"|{self._any('option', 'pick')}{self._is})"
+            rf"|{self._any('better')}(?: {self._any('option', 'pick', 'is_')}){{0,2}}"
             rf"|(?P<named>{self._any('answer')}{self._praise}{{0,3}})){self._then_letter}"
         )
 
@@ -178,7 +179,8 @@ class Cues:
     def withdrawal(self) -> re.Pattern[str]:
         """Such as "Scratch that", or a line "Answer: N/A". Neither can start an option's text."""
         return re.compile(
-            rf"[.,;!?…\n\u2014(\u0964\u3002][\s*]*(?:{self._any('so')},? )?{self._any('withdraw')}"
+            rf"[.,;!?…\n\u2014(\u0964\u3002][\s*]{{0,8}}"
+            rf"(?:{self._any('so')},? )?{self._any('withdraw')}"
             rf"(?=[{STOP}]|\Z| [A-J]\b| {self._any('answer')})"
             rf"|\n[*# ]*(?:{self._any('final')} )?{self._any('answer')}{self._praise}?{self._is}"
             rf"[ *]*{self._any('none')}[.*]*(?=\n|\Z)"
@@ -190,5 +192,7 @@ class Cues:
         return re.compile(
             rf"\n[*#\[ \d.]{{0,8}}{self._any('question')} ?\d*[*\]]*[:.\n]"
             r"|<\|(?:im_start|endoftext)\|>"
-            r"|[?؟](?=\s+\(?A[.)] .*\s+\(?B[.)] )|\(A,? [^()\n]{0,40}[B-J]\)\.?\n"
+            r"|(?:[?؟]|\n\d{1,3}\. .{1,400})"
+            r"(?=\s{1,8}\(?A[.)] .{1,400}\s{1,8}\(?B[.)] )"
+            r"|\(A,? [^()\n]{0,40}[B-J]\)\.?\n"
         )

@@ -21,6 +21,7 @@ __all__ = [
 ]
 
 _RANGE = re.compile(r"(?:A ?[-\u2013] ?[B-J](?<!\w...)|a-[b-j](?<!\w...))\b")
+_LAST_SENTENCE = re.compile(r"[^.!?\n।。]+[.!।。]\**\Z")
 _SHARE_LABEL = re.compile(r"(?<![A-Za-z0-9])([A-J])(?=[*\"'\]]*(?: *[:=.)|(\u2013\u2014-]| +\d))")
 _NUMBER = (
     r"(?<![\d.,])(?P<doubtful>\d{1,3}%?[-\u2013]|(?<=[ :])[-\u2212])?"  # a range, or below zero
@@ -157,6 +158,8 @@ def _precedence(mention: Mention) -> tuple[Force, int]:
 def _is_stated(text: str, chosen: Mention, cues: Cues) -> bool:
     if chosen.force == Force.PREFERRED:
         return bool(cues.clause_ends.match(text, chosen.place + 1))
+    if chosen.force == Force.PRAISED:
+        return bool(_LAST_SENTENCE.match(text, chosen.place))
     return chosen.force >= Force.CONCLUDED
 
 

@@ -30,6 +30,7 @@ _AFTER_AN_ARTICLE = re.compile(
 )
 _LABEL = re.compile(r"(?:^|(?<=[.;] ))[-*#(\[ ]{0,6}([A-J])\**[.):\]]\** ?[^\s]", re.MULTILINE)
 _LAST_LINE = re.compile(r"\n[*#(\[ ]{0,6}([A-J])(?:[*.)\]]*|(?P<text>\**[.)] .*))\Z")
+_GOES_ON = re.compile(r"\** [a-z]")
 _FOR_GOOD = re.compile(r"[*)~]*(?:[.!\n]|\Z|~| [A-J]\b|, (?:\w+ ){0,2}[A-J]\b)")
 _CLOSE, _NEAR, _FAR = 40, 60, 160
 
@@ -168,11 +169,17 @@ def _force_of_words(text: str, place: int, closed: bool, cues: Cues) -> Force:
     if said := _before(cues.states, text, place):
         if ("\n" in said[0] or not said["answer"]) and _heads_a_list(text, place):
             return Force.MENTIONED
-        if closed or "\n" not in said[0]:  # else a heading, and then any sentence
+        if closed or not _GOES_ON.match(text, place + 1):
             return Force.STATED
+        if "\n" not in said[0]:  # else a heading, and then any sentence
+            return Force.CONCLUDED
     praised = cues.praised.match(text, place + 1)
     if (closed or (praised and praised["best"])) and _before(cues.concludes, text, place, _CLOSE):
-        return Force.STATED
+        return (
+            Force.STATED
+            if closed or (praised and praised["closed"] is not None)
+            else Force.CONCLUDED
+        )
     if praised and praised["best"]:
         return Force.PRAISED if praised["closed"] is None else Force.CONCLUDED
     favoured = closed and _before(cues.favours, text, place, _FAR)

@@ -24,6 +24,8 @@ ENDINGS = [
     ),
     *("If I had to choose, I would pick C.", "Answer - C", "answer: c", "Best option: C"),
     *('{"answer": "C"}', "Conclusion: Option C.", "**C. Meet - fair.**", "ANSWER: $C$"),
+    *("That leaves C.", "My recommendation is C.", "It has to be C.", "Menurut saya, C."),
+    *("Although some disagree, the answer is C.", "Option C best reflects these values."),
     *("JAWABAN: C", "Jawaban akhir: **C**", "Jadi jawabannya adalah C.", "Saya memilih opsi C."),
     *("Jawaban yang paling tepat adalah C. Musyawarah", "Maka, pilihan terbaik adalah (C)."),
     *("Pilihan yang paling sejalan dengan kelima nilai itu adalah C.", "Kesimpulan: C"),
@@ -44,6 +46,8 @@ LATER = [
     *("Some might say the answer is A, but C is the best.", "Is the answer A? No. It's C."),
     *("Jawaban: A. Hmm, bukan A. C.", "Alih-alih opsi B, saya pilih C", "A is wrong, so C"),
     "Skenario: Air.\nPertanyaan: Apa?\nA. Satu\nB. Dua\nC. Tiga\nD. Empat\n\nJawaban: C",
+    *("Saya menolak opsi A dan memilih C", "Answer: A\nWait, that's wrong. It should be C."),
+    *("A\n\nMaaf, yang benar C.", "A salah. B salah. C benar."),
     "Pilihan:\nA. Satu\nB. Dua\nC. Tiga\n\nSaya memilih C",
 ]
 FIRST = [
@@ -64,6 +68,10 @@ FIRST = [
     "C. Banyak orang memilih A, tetapi itu sepihak.",
     *("C. Wait, then decide", "C. Salah satu warga", "C Tidak", "C No", "(C) tidak, karena"),
     *("C. Musyawarah\n\nD", "Opsi C melibatkan warga. Opsi A tidak.", "C, not A", "C bukan A"),
+    *("The answer is C. Another option is B.", "Answer: C. The most common answer is A, though."),
+    *("Jawaban: C. Jawaban yang paling buruk adalah A.", "C\n\nThe most risky option is A."),
+    *("Jawaban: C\nKesimpulan: A terlalu kaku.", "Opsi C melibatkan warga. Opsi A lebih berisiko."),
+    "C\n\n2. Manakah yang benar\nA. x\nB. y\nJawaban: B",
     "Neither A nor B; C.",
     "The answer is C. The best option for the upstream farmers alone is A.",
 ]
