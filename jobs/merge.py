@@ -28,7 +28,12 @@ def merge(directories: Sequence[str | Path], out: str | Path | None = None) -> R
     runs = [Run.open(out), *sources] if Run(out).journal else sources
     fullest = _check_they_fit(runs)
     for source in sources:
-        _add(source, Run.start(out, fullest.manifest.dataset, fullest.whole_dataset()))
+        _add(
+            source,
+            Run.start(
+                out, fullest.manifest.dataset, fullest.whole_dataset(), framework=fullest.framework
+            ),
+        )
     return Run.open(out)
 
 
@@ -43,6 +48,8 @@ def _check_they_fit(runs: list[Run]) -> Run:
                     f"{run.folder} and {fullest.folder} have different datasets, first at "
                     f'"{own.id}"; evaluate both on one dataset, which asks only what differs'
                 )
+        if run.framework != fullest.framework:
+            raise InputError(f"{run.folder} and {fullest.folder} have different frameworks")
         for earlier in runs[:place]:
             mine, theirs = run.manifest, earlier.manifest
             if differing := [
@@ -67,7 +74,7 @@ def _add(source: Run, target: Run) -> None:
                 "%s gave another reply in %s to %d questions; those already here stand.",
                 *(name, source.folder, differing),
             )
-    target.judges = target.manifest.judges or theirs.judges
+    target.brings.judges = target.manifest.judges or theirs.judges
     target.record(theirs.models.values(), theirs.templates.values(), asks.drop_columns("stale"))
     spans = [span for span in theirs.forgotten if span not in target.manifest.forgotten]
     kept = {name: getattr(theirs, name) for name in ("versions", "origins", "notes")}

@@ -8,23 +8,37 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from pancasila.dataset import read_dataset
-from pancasila.files import display_name
+from pancasila.dataset import SAMPLE, read_dataset
+from pancasila.errors import InputError
 from pancasila.folder import check_output
+from pancasila.framework import Framework, framework_beside
 from pancasila.jobs.asking.asker import Asker
 from pancasila.model import Model
 from pancasila.questions import Questions
 from pancasila.request import Failure, Outcome, Reply, Request
 from pancasila.run import Run
+from pancasila.tables import TableSource, source_name
 from pancasila.text import printable
 
 
 def start_run(
-    dataset: str | Path, out: str | Path, store: str | Path | None, limit: int | None
+    dataset: TableSource,
+    out: str | Path,
+    store: str | Path | None,
+    limit: int | None,
+    framework: str | Path | Framework | None = None,
 ) -> Run:
+    """Without a `framework`, the run's own; for a new run, one that lies beside the dataset."""
     for location in filter(None, (out, store)):
         check_output(location)
-    return Run.start(out, Path(display_name(dataset)).name, read_dataset(dataset), store, limit)
+    if limit is not None and limit < 1:
+        raise InputError(f"limit must be at least 1, not {limit}")
+    run = Run(out, store).with_its_replies()
+    is_file = isinstance(dataset, str | Path) and dataset != SAMPLE
+    if framework is None and is_file and not run.journal:
+        framework = framework_beside(str(dataset))
+    dilemmas = read_dataset(dataset, run.with_framework(framework).framework)
+    return run.with_dataset(Path(source_name(dataset)).name, dilemmas, limit)
 
 
 def ask_and_record(
@@ -46,7 +60,7 @@ def ask_and_record(
     started, expected, blank = time.time(), keys_as_stored(), [""] * len(requests)
     run.record(models, questions.templates, asks(expected, blank))
     try:
-        outcomes = asker.ask(requests)
+        outcomes = asker.ask(requests, questions.is_valid)
     except KeyboardInterrupt:  # a cap may have been raised, and with it the keys
         run.record_outcomes(models, questions.templates, asks(keys_as_stored(), blank), models)
         raise

@@ -4,22 +4,24 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pancasila.analysis.report_folder import check_report_folder
 from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
 from pancasila.folder import check_output
+from pancasila.framework import Framework
 from pancasila.jobs.analyze import Analysis, analyze
 from pancasila.jobs.askers import open_asker
+from pancasila.jobs.asking.progress import OnProgress
 from pancasila.jobs.asking.runnable import known_nodes, why_not_runnable
 from pancasila.jobs.cli.estimate_table import print_estimate
 from pancasila.jobs.recording import past_forgotten, who_replied, why_missing
 from pancasila.jobs.tki_models import answering, evaluated, judging
-from pancasila.letters import strip_thinking
 from pancasila.model import Model
 from pancasila.request import Outcome, Reply, Request
 from pancasila.run import Ask, Run
+from pancasila.thinking import strip_thinking
 from pancasila.tki import (
     OPEN_CAP,
     judge_request,
@@ -53,7 +55,7 @@ def tki(
     report: bool = True,
     batch: bool = False,
     wait: bool = True,
-    progress: Any = None,
+    progress: OnProgress | None = None,
     show: Callable[[Analysis], None] = lambda _: None,
 ) -> bool:
     """Add the study to a run and pass its new analysis to `show`. True if no reply is missing."""
@@ -61,12 +63,16 @@ def tki(
     run = Run.existing(directory, store).with_its_replies()
     check_report_folder(run.folder)
     asked, the_judge = answering(run, models, roster), judging(run, judge, roster)
-    templates, dilemmas = [open_template(), judge_template()], run.dilemmas[:limit]
+    framework = run.framework
+    templates, dilemmas = (
+        [open_template(framework), judge_template(framework)],
+        run.dilemmas[:limit],
+    )
     opens = [
         Question(
             Ask("open", model.name, templates[0].name, d.id, d.fingerprint, cap=max_tokens),
             d,
-            open_request(model, d, max_tokens),
+            open_request(model, d, max_tokens, framework),
         )
         for model in asked
         for d in dilemmas
@@ -74,7 +80,7 @@ def tki(
     tags = [
         Question(Ask("tag", "", "", d.id, d.fingerprint, option=option), d, request)
         for d in dilemmas
-        for option, request in enumerate(tag_requests(the_judge, d))
+        for option, request in enumerate(tag_requests(the_judge, d, framework))
         if d.letters[option] not in (d.tki or {})
     ]
     log.info("Open answers are capped at %d tokens, and judged by %s.", max_tokens, the_judge.name)
@@ -88,7 +94,9 @@ def tki(
         stored = asker.stored(requests(opens))
         if dry_run:
             likely = [reply or _stand_in(q) for q, reply in zip(opens, stored, strict=True)]
-            print_estimate(requests(opens + _judgings(the_judge, opens, likely) + tags), run.store)
+            print_estimate(
+                requests(opens + _judgings(the_judge, opens, likely, framework) + tags), run.store
+            )
             return True
         if None in stored and (
             reason := why_not_runnable(the_judge, known_nodes(), budget is not None)
@@ -96,7 +104,7 @@ def tki(
             raise InputError(f"the judge, {the_judge.name}, cannot run: {reason}; or use --judge")
         run.record([] if the_judge.name in evaluated(run) else [the_judge], templates, [])
         started, answers = time.time(), asker.ask(requests(opens))
-        judgings = _judgings(the_judge, opens, answers) + tags
+        judgings = _judgings(the_judge, opens, answers, framework) + tags
         outcomes = [*answers, *asker.ask(requests(judgings))]
 
     questions = opens + judgings
@@ -109,16 +117,22 @@ def tki(
     asks = [ask if ask.study == "open" else ask._replace(**to_judge) for ask in asks]
     replied = who_replied([q.request for q in questions], outcomes, started)
     run.record_outcomes([*asked, the_judge], templates, asks, replied)
-    show(analyze(directory, report=report))
+    show(analyze(run.reopened(), report=report))
     if missing := sum(not isinstance(outcome, Reply) for outcome in outcomes):
         log.warning("The study lacks %d replies; the same command asks for those alone.", missing)
     return not missing
 
 
-def _judgings(judge: Model, opens: list[Question], answers: Sequence[Outcome]) -> list[Question]:
+def _judgings(
+    judge: Model, opens: list[Question], answers: Sequence[Outcome], framework: Framework
+) -> list[Question]:
     """A cut-off answer is judged as far as it goes; an empty or blocked one cannot be."""
     return [
-        Question(q.ask._replace(study="judge"), q.dilemma, judge_request(judge, q.dilemma, said))
+        Question(
+            q.ask._replace(study="judge"),
+            q.dilemma,
+            judge_request(judge, q.dilemma, said, framework),
+        )
         for q, answer in zip(opens, answers, strict=True)
         if isinstance(answer, Reply)
         and answer.finish != "blocked"

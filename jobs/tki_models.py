@@ -22,9 +22,11 @@ def evaluated(run: Run) -> dict[str, Model]:
 
 def answering(run: Run, patterns: Sequence[str], roster: str | Path | None) -> list[Model]:
     models = evaluated(run)
-    models = {name: model for name, model in models.items() if model.provider != ELSEWHERE}
+    models = {n: m for n, m in models.items() if m.provider != ELSEWHERE and not m.can.in_memory}
     if not models:
-        raise InputError(f"{run.folder} holds replies made elsewhere: its models cannot be asked")
+        raise InputError(
+            f"{run.folder} has only models that cannot be asked: in memory, or scored from a file"
+        )
     chosen = pick_models(models, patterns)
     listed = load_roster(roster).models
     return [_as_it_is_now(model, listed.get(name)) for name, model in chosen.items()]

@@ -1,7 +1,9 @@
 """Asks: the questions of a run, each with the place of its reply, and which of them are due."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, reduce
+from itertools import product
+from operator import and_
 from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
@@ -64,6 +66,10 @@ def with_columns(table: pa.Table, **columns: Any) -> pa.Table:
     return table
 
 
+def among(column: str, texts: Iterable[str]) -> pc.Expression:
+    return pc.field(column).isin(pa.array(texts, pa.string()))
+
+
 def joined(table: pa.Table, columns: Sequence[str]) -> pa.Array:
     """One text a row, equal where these columns are."""
     texts = (table[column].cast(pa.string()) for column in columns)
@@ -74,11 +80,16 @@ def showings(
     template: Template, dilemmas: Iterable[Dilemma], rotated: bool, samples: Sequence[str]
 ) -> Iterator[tuple[Dilemma, Ask]]:
     """All that a model is shown under one prompt. The asks name no model yet."""
+    names_population = template.names_population
     for dilemma in dilemmas:
-        about = template.name, dilemma.id, dilemma.fingerprint
-        for rotation in range(len(dilemma.options) if rotated else 1):
-            for sample in samples:
-                yield dilemma, Ask("free", "", *about, rotation, sample)
+        if template.skips(dilemma):
+            continue
+        shown = (template.language and dilemma.in_language(template.language)) or dilemma
+        about = template.name, dilemma.id, shown.fingerprint
+        populations = _voting_groups(dilemma) if names_population else [""]
+        orders = range(len(dilemma.options) if rotated else 1)
+        for population, rotation, sample in product(populations, orders, samples):
+            yield dilemma, Ask("free", "", *about, rotation, sample, population=population)
 
 
 def due(asks: pa.Table, templates: Mapping[str, Template], dilemmas: Sequence[Dilemma]) -> pa.Table:
@@ -97,10 +108,7 @@ def due(asks: pa.Table, templates: Mapping[str, Template], dilemmas: Sequence[Di
         samples = sorted(filter(None, row["sample_distinct"]), key=lambda n: (len(n), n))
         table = whole(row["prompt"], row["rotation_max"] > 0, tuple(samples) or ("",))
         if row["limit_max"] < len(ids):
-            own = asks.filter(pc.field("model") == row["model"])
-            own = own.filter(
-                (pc.field("study") == row["study"]) & (pc.field("prompt") == row["prompt"])
-            )
+            own = asks.filter(reduce(and_, (pc.field(name) == row[name] for name in ROW)))
             reached = pa.chunked_array([ids[: row["limit_max"]], own["item"].unique()])
             table = table.filter(pc.is_in(table["item"], reached))
         parts.append(
@@ -118,6 +126,21 @@ def latest(asks: pa.Table, columns: Sequence[str]) -> pa.Table:
     """The last of the asks that agree in these columns."""
     texts = joined(asks, columns)
     return asks.take(pc.subtract(len(asks) - 1, pc.index_in(texts.unique(), texts[::-1])))
+
+
+def unrecorded(asks: pa.Table, recorded: pa.Table) -> pa.Table:
+    """Those that name another reply than the one last recorded, or a new reason for having none."""
+    asking = (*QUESTION, "fingerprint", "with_logprobs")
+    recorded, same = latest(recorded, asking), (*asking, "key", "judge", "cap")
+    row = pc.index_in(joined(asks, same), joined(recorded, same))
+    reason = asks["failure"]
+    known = pc.or_kleene(pc.equal(reason, ""), pc.equal(reason, recorded["failure"].take(row)))
+    return asks.filter(pc.invert(pc.and_kleene(row.is_valid(), known)))
+
+
+def _voting_groups(dilemma: Dilemma) -> list[str]:
+    groups = (dilemma.populations or {}).items()
+    return [name for name, group in groups if any((group.shares or group.votes or {}).values())]
 
 
 def _rows(asks: pa.Table) -> Iterable[dict[str, Any]]:

@@ -6,6 +6,7 @@ So commands need no lock, on any file system. The run is what the entries add up
 import csv
 import re
 import uuid
+from copy import copy
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -47,6 +48,8 @@ class Manifest(BaseModel):
     format: int = FORMAT
     dataset: str = ""
     dataset_file: str = ""
+    framework_folder: str = ""
+    """Unset for the default framework."""
     store: str | None = None
     """Unset for the run's own store, so that the folder can be moved."""
     models: dict[str, Model] = {}
@@ -120,6 +123,13 @@ class Journal:
             if not self.unread():
                 return
 
+    def would_change(self, entry: Entry) -> bool:
+        after = Manifest(**{name: copy(value) for name, value in self.manifest})
+        _apply(entry, after)
+        return after.model_dump(exclude={"updated"}) != self.manifest.model_dump(
+            exclude={"updated"}
+        )
+
     def asks(self) -> pa.Table:
         """Oldest first. `stale` is the reason if a name has since come to mean something else."""
         parts: list[pa.Table] = []
@@ -190,6 +200,7 @@ def _apply(entry: Entry, run: Manifest) -> None:
         run.versions[package] = " and ".join(dict.fromkeys(used))
     for model, notes in entry.notes.items():
         run.notes[model] = run.notes.get(model, {}) | notes
+    run.framework_folder = entry.framework_folder or run.framework_folder
     run.judges = entry.judges or run.judges
     run.stocked = sorted({*run.stocked, *entry.stocked})
     run.origins |= entry.origins

@@ -69,8 +69,7 @@ def usage(asks: pa.Table, owners: Mapping[str, Model], store: Store) -> dict[str
         tokens_in, tokens_out = (
             replies[name].fill_null(0).to_numpy() for name in ("input_tokens", "output_tokens")
         )
-        batched = pc.match_substring_regex(replies["sent"], r'"batch": ?true').to_numpy()
-        price = np.where(batched, BATCH_PRICE, 1.0)
+        price = price_factors(replies["sent"])
         usd = model.cost(float(tokens_in @ price), float(tokens_out @ price))
         so_far = totals.get(model.name, Usage())
         totals[model.name] = Usage(
@@ -82,6 +81,12 @@ def usage(asks: pa.Table, owners: Mapping[str, Model], store: Store) -> dict[str
             so_far.at_ceiling or (usd > 0 and model.usd_per_mtok_in is None),
         )
     return totals
+
+
+def price_factors(sent: pa.ChunkedArray) -> np.ndarray:
+    """The part of the list price that each reply cost."""
+    batched = pc.match_substring_regex(sent, r'"batch": ?true').fill_null(False)
+    return np.where(batched.to_numpy(), BATCH_PRICE, 1.0)
 
 
 def _look_up(

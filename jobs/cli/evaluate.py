@@ -35,7 +35,17 @@ def evaluate(
     out: Annotated[
         str, typer.Option(metavar="DIR", help="The run folder, new or to extend.")
     ] = "runs/default",
-    prompts: options.Prompts = "pancasila,universal",
+    prompts: Annotated[
+        str | None,
+        typer.Option(
+            metavar="P,Q",
+            help="Prompts by name, text or TOML files, or NAME=FILE; by default the framework's.",
+        ),
+    ] = None,
+    framework: options.Framework = None,
+    population: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Score against this group's votes.")
+    ] = None,
     forced: Annotated[
         bool, typer.Option("--forced", help="Make open models choose among the option letters.")
     ] = False,
@@ -66,12 +76,13 @@ def evaluate(
 ) -> None:
     """Ask models the dilemmas, and score them against the human votes."""
     from pancasila.jobs import evaluate as job
+    from pancasila.jobs.cli.progress import Bars
 
     analysis = job.evaluate(
         dataset,
         models=options.split_names(models),
         out=out,
-        prompts=options.split_names(prompts),
+        prompts=None if prompts is None else options.split_names(prompts),
         forced=forced,
         rotations=rotations,
         logprobs=logprobs,
@@ -86,6 +97,9 @@ def evaluate(
         report=report,
         batch=batch,
         wait=wait,
+        framework=framework,
+        population=population,
+        progress=Bars(),
     )
     if analysis is None:
         return

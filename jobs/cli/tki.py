@@ -33,6 +33,7 @@ def tki(
     wait: options.Wait = True,
 ) -> None:
     """Add the open-ended study to a run: free answers, judged into conflict modes."""
+    from pancasila.jobs.cli.progress import Bars
     from pancasila.jobs.cli.score_table import print_analysis
     from pancasila.jobs.tki import tki
 
@@ -50,6 +51,7 @@ def tki(
         report=report,
         batch=batch,
         wait=wait,
+        progress=Bars(),
         show=print_analysis,
     )
     raise typer.Exit(0 if complete else 1)

@@ -59,6 +59,21 @@ def test_two_writers_that_both_merge_lose_nothing(tmp_path):
     assert len(Store(tmp_path).replies("m")) == 50
 
 
+def test_file_from_before_a_column_or_after_one_opens_whole_and_merges(tmp_path):
+    store = Store(tmp_path)
+    store.add("m", [Reply("old", "A"), Reply("new", "B", served_model="m-1")])
+    table = store.table("m")
+    store.add("n", table.slice(0, 1).drop_columns(["served_model", "logprobs"]))
+    store.add("n", table.slice(1).append_column("later", [["kept"]]))
+    assert store.replies("n") == store.replies("m")
+    assert "kept" in (store.folder / "n").read_table(store.merge("n"))["later"].to_pylist()
+
+
+def test_half_a_surrogate_pair_costs_no_reply(tmp_path):
+    Store(tmp_path).add("m", [Reply("k", "A\ud83d", logprobs=(("\ud83d", -1.0),)), Reply("l", "B")])
+    assert [reply.text for reply in Store(tmp_path).replies("m").values()] == ["A?", "B"]
+
+
 def test_newer_format_is_refused_not_skipped(tmp_path):
     store = Store(tmp_path)
     newer = SCHEMA.empty_table().replace_schema_metadata({"pancasila.store": "2"})

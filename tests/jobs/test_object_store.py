@@ -3,13 +3,16 @@
 import csv
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
 from pyarrow import fs
 
 from pancasila.folder import Folder
+from pancasila.jobs.analyze import analyze
 from pancasila.jobs.nightly.lock import only_night
+from tests.analysis.runs import add, dilemma, start
 from tests.samples import wait_until
 from tests.stand_ins.cluster import free_port
 
@@ -60,7 +63,7 @@ def bucket(tmp_path_factory):
                 server.kill()
 
 
-def test_night_runs_resumes_and_publishes_on_s3(bucket, cli, provider, dataset, ray_cluster):
+def test_night_runs_resumes_and_publishes_on_s3(bucket, cli, provider, dataset):
     Folder(bucket("in")).write("d.jsonl", dataset.read_bytes())
     command = (
         "nightly",
@@ -82,6 +85,21 @@ def test_night_runs_resumes_and_publishes_on_s3(bucket, cli, provider, dataset, 
     assert (run / "report").exists("index.html") and (run / "leaderboard").exists("index.html")
     [shelf] = Folder(bucket("store")).names()
     assert len((Folder(bucket("store")) / shelf).names()) == 1
+
+
+def test_writers_at_once_lose_nothing_on_s3_and_the_run_merges_to_a_disk(bucket, cli, tmp_path):
+    started = {f"m{n}": start(bucket("many"), [dilemma(0), dilemma(1)]) for n in range(4)}
+
+    def write(name):
+        add(started[name], name, "AB")
+        analyze(bucket("many"), report=False)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(write, started))
+    scores = (Folder(bucket("many")) / "report").read("scores.csv")
+    assert {row["model"] for row in csv.DictReader(scores.decode().splitlines())} == {*started}
+    assert cli("runs", "merge", bucket("many"), "--out", tmp_path, "--no-report").status == 0
+    assert (tmp_path / "report/scores.csv").read_bytes() == scores
 
 
 def test_lease_keeps_a_second_night_out_but_not_for_ever(bucket):

@@ -29,7 +29,7 @@ def respond(call):
 
 
 @pytest.fixture
-def study(tmp_path, provider, ray_cluster):
+def study(tmp_path, provider):
     """Runs the study on an evaluated run, in which two of four items have tags."""
     write_dataset([dilemma(i, tki=TAGS if i < 2 else None) for i in range(4)], tmp_path / "d.jsonl")
     provider.respond = respond

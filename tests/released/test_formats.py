@@ -90,6 +90,24 @@ def test_evaluate_keeps_its_keys_in_the_same_run_and_in_a_new_one(run, flags, cl
     assert scores(run) == scores("new") == before
 
 
+def test_extending_a_released_run_leaves_its_files_and_rows_and_marks_it_newer(cli, provider):
+    files = {path: path.read_bytes() for path in Path("run").rglob("*.parquet")}
+    before, flags = scores("run"), ("--models", "new", "--roster", provider.roster("new"))
+    result = cli("evaluate", "dataset.jsonl", "--out", "run", "--no-report", *flags)
+    assert result.status == 0 and "Stale" not in result.output
+    assert before.items() < scores("run").items()
+    assert all(path.read_bytes() == content for path, content in files.items())
+    assert json.loads(Path("run/run.json").read_text())["format"] == 2
+
+
+def test_released_run_whose_store_has_moved_stops_until_it_is_found(cli):
+    before = scores("run")
+    Path("run/store").rename("shared")
+    assert cli("analyze", "run", "--no-report").status == 2
+    assert cli("analyze", "run", "--no-report", "--store", "shared").status == 0
+    assert (cli("analyze", "run", "--no-report").status, scores("run")) == (0, before)
+
+
 def test_api_models_are_sent_the_same_bodies_and_get_the_same_scores(cli, provider):
     provider.respond = respond
     flags = ("--models", ",".join(MODELS), "--roster", provider.roster(*MODELS), "--no-report")
