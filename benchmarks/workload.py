@@ -1,5 +1,6 @@
 """The work that the benchmarks time, and how they run and judge a command."""
 
+import compileall
 import json
 import subprocess
 import sys
@@ -10,10 +11,12 @@ from typing import NamedTuple
 import psutil
 
 from pancasila.dataset import read_dataset, write_dataset
-from pancasila.prompts import BUILT_IN, load_prompt
+from pancasila.prompts import load_prompt
 
 PAPER_ITEMS = 1834
-PANCASILA = [str(Path(sys.executable).with_name("pancasila"))]
+PROMPTS = "pancasila", "universal"
+PANCASILA = [sys.executable, "-m", "pancasila"]
+FIRST_RELEASE = "2ea86eb"
 
 
 class Timed(NamedTuple):
@@ -35,10 +38,19 @@ def write_workload(folder: Path, items: int = PAPER_ITEMS) -> Path:
         for n in range(items)
     ]
     write_dataset(dilemmas, folder / "dilemmas.jsonl")
-    prompts = [template.render(d) for template in map(load_prompt, BUILT_IN) for d in dilemmas]
+    prompts = [template.render(d) for template in map(load_prompt, PROMPTS) for d in dilemmas]
     rows = (json.dumps({"input": prompt, "target": "A"}) + "\n" for prompt in prompts)
     (folder / "prompts.jsonl").write_text("".join(rows))
     return folder / "dilemmas.jsonl"
+
+
+def first_release(folder: Path) -> list[str]:
+    """The command of the first release, taken from this clone's history into `folder`."""
+    archive = subprocess.run(["git", "archive", FIRST_RELEASE], capture_output=True, check=True)
+    (source := folder / FIRST_RELEASE).mkdir()
+    subprocess.run(["tar", "-x", "-C", source], input=archive.stdout, check=True)
+    compileall.compile_dir(source, quiet=1)
+    return ["env", f"PYTHONPATH={source}", sys.executable, "-P", "-m", "pancasila"]
 
 
 def timed(*command: object, env: dict[str, str] | None = None) -> Timed:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from pancasila.backends import weights
 from pancasila.backends.batches import PRICE
+from pancasila.backends.learned import as_expected
 from pancasila.backends.limits import concurrency
 from pancasila.jobs.asking import hardware
 from pancasila.jobs.asking.batch_ledger import Ledger
@@ -53,7 +54,7 @@ def estimate(requests: Sequence[Request], store: Store) -> list[Estimate]:
         missing = [request for key, request in lacking.items() if key not in batched]
         estimates.append(
             Estimate(
-                model,
+                as_expected(model) if model.can.call_api else model,
                 stored=sum(reply is not None for _, reply in pairs),
                 in_batches=len(lacking) - len(missing),
                 requests=len(missing),
@@ -74,7 +75,7 @@ def seconds(estimates: list[Estimate], gpus: int) -> float:
     for each in estimates:
         model = each.model
         if model.can.call_api:
-            by_provider[model.provider.name].append(each)
+            by_provider[model.provider.name, model.provider.rpm].append(each)
             times += [_under(model, [each]), each.requests * _SECONDS_A_CALL / concurrency(model)]
         elif each.requests:
             run_s = each.input_tokens / hardware.guess_tokens_per_s(model, min(gpus, 1))

@@ -7,6 +7,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Sequence
 
+from pancasila.backends.limits import may_widen
 from pancasila.jobs.asking.budget import Budget
 from pancasila.jobs.asking.silence import OUTAGE, Silence
 from pancasila.jobs.asking.stored import Known
@@ -20,6 +21,7 @@ Exchange = Callable[[list[Request], str | None], Awaitable[list[Outcome]]]
 Validity = Callable[[Request, Reply], bool]
 _RESENDS = 3
 _IDLE_S = 0.1
+_SLOW_CALL_S = 6  # to keep up its rate, a worker needs this long's calls in flight
 
 
 class ModelQueue:
@@ -78,21 +80,23 @@ class ModelQueue:
         stay: Callable[[], bool],
         leave: Callable[[], bool] = lambda: False,
     ) -> None:
-        """Keep one worker supplied with a batch and a second's work, and no more.
+        """Keep one worker supplied with a batch and a few seconds' work, and no more.
 
         Returns once there is nothing to do and `stay` is false, or once `leave` is true and the
         worker has finished what it has.
         """
         out: dict[str, Request] = {}
-        per_second = 0
+        per_second = 0.0
+        ahead_s = _SLOW_CALL_S if self.model.can.call_api and may_widen(self.model) else 1
         try:
             while out or not leave():
-                new = [] if leave() else self._take(batch + per_second - len(out))
+                new = [] if leave() else self._take(batch + int(ahead_s * per_second) - len(out))
                 out.update((request.key, request) for request in new)
                 if out:
                     start = time.monotonic()
                     outcomes = await exchange(new, self.stopped)
-                    per_second = int(len(outcomes) / max(time.monotonic() - start, 0.1))
+                    lately = len(outcomes) / max(time.monotonic() - start, 0.1)
+                    per_second += (lately - per_second) / 4
                     for outcome in outcomes:
                         self._receive(out.pop(outcome.key), outcome, out)
                     self._notify()

@@ -27,7 +27,7 @@ def print_estimate(requests: Sequence[Request], store: Store) -> None:
     out.print(table)
     out.print(
         "Nothing was asked. Tokens are estimated from characters, with output at its cap; times "
-        f"follow the roster's limits, or a guess for {f'{gpus} GPU(s)' if gpus else 'the CPU'}."
+        f"follow the known limits, or a guess for {f'{gpus} GPU(s)' if gpus else 'the CPU'}."
     )
     if (by_batch := sum(e.usd_by_batch for e in estimates)) < sum(e.usd for e in estimates):
         out.print(f"With --batch, about ${by_batch:,.2f}, within a day.")

@@ -10,6 +10,7 @@ from typing import Any
 
 import ray
 
+from pancasila.backends.learned import as_expected
 from pancasila.backends.limits import concurrency
 from pancasila.jobs.asking.queue import ModelQueue
 from pancasila.jobs.asking.workers import ApiWorker
@@ -43,7 +44,7 @@ class ApiWorkers:
         for name in dict.fromkeys(queue.model.provider.name for queue in queues):
             own = [queue for queue in queues if queue.model.provider.name == name]
             calls = sum(queue.expected for queue in own)
-            count = min(len(own), _worth(calls), _needed(own[0].model.provider))
+            count = min(len(own), _worth(calls), _needed(as_expected(own[0].model).provider))
             idlest = sorted(indexes, key=planned.__getitem__)[:count]
             chosen = self._actors_of.setdefault(name, idlest)
             planned.update(dict.fromkeys(chosen, calls // len(chosen)))
