@@ -1,5 +1,6 @@
 """The command line. Exit status: 0 complete, 1 incomplete, 2 bad input or usage."""
 
+import atexit
 import gc
 import sys
 
@@ -45,6 +46,7 @@ for name, group in {
 
 def main() -> None:
     gc.set_threshold(50_000)  # jobs build many long-lived objects, and few cycles
+    atexit.register(gc.freeze)  # or Python would walk them all once more on its way out
     show_notices()
     try:
         with signals_as_ctrl_c():
