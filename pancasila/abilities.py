@@ -21,4 +21,6 @@ ABILITIES = {
     "gemini": Abilities(call_api=True, give_logprobs=True),
     "vllm": _ENGINE,
     "transformers": _ENGINE,
+    "memory": Abilities(in_memory=True, force_choices=True, give_logprobs=True),
+    "function": Abilities(in_memory=True),
 }

@@ -8,6 +8,8 @@ from functools import cached_property
 from typing import Any, Literal, Self
 
 from pydantic import (
+    BaseModel,
+    ConfigDict,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -27,6 +29,19 @@ _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 
 def canonical_json(value: object) -> str:
     return _CANONICAL.encode(value)
+
+
+class Adapter(BaseModel):
+    """What looking up a LoRA adapter showed."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    base_revision: str
+    rank: PositiveInt
+    beyond_vllm: str | None = None
+    """What in it vLLM would refuse or skip."""
+    changes_base: bool = False
+    """Loading it rewrites the base's weights, so it shares no engine."""
 
 
 class Model(Served):
@@ -54,14 +69,30 @@ class Model(Served):
     unverified: tuple[str, ...] = ()
     note: str | None = None
     in_groups: bool = True
+    base: str | None = None
+    """The model that an adapter was trained on."""
+    series: str | None = None
+    """The training run of which this is a checkpoint."""
+    step: NonNegativeInt | None = None
+
+    # Found by looking it up. An adapter has its base's size and architecture.
     weight_bytes: int | None = None
+    architecture: str | None = None
+    quantised: bool = False
+    adapter: Adapter | None = None
+    content: str | None = None
+    """The hash of a folder's model files: its revision, unless it keeps an older one."""
+    once_called: tuple[str, ...] = Field(default=(), exclude=True)
+    """The revisions under which the first release may have stored a folder's replies."""
+    held: Any = Field(default=None, exclude=True, repr=False)
+    """The caller's own object, for a model in memory."""
     obstacle: str | None = Field(default=None, exclude=True)
     """Why looking it up showed that it cannot be asked."""
 
     @model_validator(mode="after")
     def _engines_are_greedy(self) -> Self:
         if not self.can.call_api and self.temperature != 0:
-            raise ValueError("an open model is always decoded greedily; leave temperature out")
+            raise ValueError("an open model is greedy; to sample, set temperature in a prompt")
         return self
 
     @property
@@ -104,6 +135,8 @@ class Model(Served):
         if not self.can.call_api:
             changing = {k: v for k, v in self.engine_args.items() if k not in _CAPACITY_ARGS}
             facts |= {"kind": self.kind, "dtype": self.dtype, "engine_args": changing}
+        if self.adapter:
+            facts["base"] = self.base, self.adapter.base_revision
         return canonical_json({name: fact for name, fact in facts.items() if fact})
 
     @cached_property
@@ -116,6 +149,24 @@ class Model(Served):
     def weights_id(self) -> WeightsId:
         """What is downloaded. Entries that differ in their settings share it."""
         return self.id, self.revision
+
+    @cached_property
+    def engine_id(self) -> str:
+        """What is loaded. A base model and its adapters share it."""
+        loaded = self if self.adapter and self.adapter.changes_base else self.without_adapter
+        weights = loaded.id, loaded.content or loaded.revision, loaded.base
+        return canonical_json([self.provider.api, weights, self.dtype, self.gpus, self.engine_args])
+
+    @cached_property
+    def without_adapter(self) -> "Model":
+        if not self.adapter:
+            return self
+        revision = self.adapter.base_revision
+        return self.but(id=self.base, revision=revision, content=None, base=None, adapter=None)
+
+    @property
+    def runs_own_code(self) -> bool:
+        return self.engine_args.get("trust_remote_code") is True
 
     def but(self, **changes: Any) -> "Model":
         """A changed copy. `model_copy` would carry over the cached identity."""

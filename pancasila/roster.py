@@ -1,7 +1,9 @@
 """The known models and providers, and choosing among them."""
 
 import difflib
+import glob
 import logging
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -78,7 +80,7 @@ class Roster:
         for model in self.models.values():
             if name in (model.id, f"{model.provider.name}/{model.id}"):
                 return [_named(model, today)]
-        return [self._unlisted(name)]
+        return [self._unlisted(each) for each in _folders(name) or [name]]
 
     def _unlisted(self, name: str) -> Model:
         engine, folder = self.providers["vllm"], Path(name).expanduser()
@@ -125,8 +127,10 @@ def load_roster(path: str | Path | None = None) -> Roster:
         fields = {"id": name} | fields | {"name": name, "provider": served_by}
         if kind := _api_kind(served_by):
             fields["kind"] = kind
-        elif (folder := Path(path or ".").parent / Path(str(fields["id"])).expanduser()).is_dir():
-            fields["id"] = str(folder.resolve())
+        for field in () if kind else fields.keys() & {"id", "base"}:
+            folder = Path(path or ".").parent / Path(str(fields[field])).expanduser()
+            if folder.is_dir():
+                fields[field] = str(folder.resolve())
         models[name] = _checked(Model, fields, where)
     roles = {}
     for role, holders in (built_in.roles | own.roles).items():
@@ -163,6 +167,14 @@ def _checked(record: type[_Record], fields: dict[str, Any], where: str) -> _Reco
         return record.model_validate(fields)
     except ValidationError as error:
         raise InputError(f"{where}: {explain(error)}") from None
+
+
+def _folders(pattern: str) -> list[str]:
+    """The folders that a glob matches, with checkpoint-900 before checkpoint-1000."""
+    if not glob.has_magic(pattern) or Path(pattern).expanduser().is_dir():
+        return []
+    found = filter(os.path.isdir, glob.glob(os.path.expanduser(pattern)))
+    return sorted(found, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
 
 
 def _api_kind(provider: Provider) -> Any:

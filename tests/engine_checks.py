@@ -3,11 +3,11 @@
 import math
 import shutil
 from dataclasses import replace
-from importlib import import_module
 
 import pytest
 
 from pancasila.backends import weights
+from pancasila.backends.engine import Setup, load_engine
 from pancasila.jobs.asking.models import choose_models
 from pancasila.letters import letter_probabilities
 from pancasila.request import Failure, Request
@@ -42,10 +42,9 @@ class EngineChecks:
         shutil.copytree(path, copy := tmp_path_factory.mktemp("weights") / "chat")
         wild = '{"do_sample": true, "temperature": 5, "repetition_penalty": 9, "eos_token_id": 2}'
         (copy / "generation_config.json").write_text(wild)
-        yield (
-            model,
-            import_module(f"pancasila.backends.{cls.engine_name}").Engine(model, str(copy), 0),
-        )
+        engine = load_engine(model, str(copy), Setup())
+        engine.use(model)
+        yield model, engine
         shutil.rmtree(copy)
 
     def test_decoding_is_greedy_capped_and_blind_to_the_batch(self, loaded):

@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import psutil
 
@@ -23,13 +23,30 @@ class Node:
     gpus: int
     gpu_gib: float = 0
     """Of each GPU."""
+    has_bfloat16: bool = True
 
 
 def this_machine() -> Node:
-    sizes = gpu_sizes_gib()
+    """The GPUs that CUDA_VISIBLE_DEVICES leaves, each taken to be as weak as the weakest."""
+    rows = _nvidia_smi("--query-gpu=index,uuid,memory.total,compute_cap", "--format=csv,nounits")
+    listing = _nvidia_smi("-L") if "MIG-" in os.environ.get("CUDA_VISIBLE_DEVICES", "") else ""
+    gpus: dict[tuple[str, str], tuple[float, bool]] = {}
+    for index, uuid, mib, capability in re.findall(r"^(\d+), (.+), (.+), (.+)$", rows, re.M):
+        # A GPU that shares the machine's memory, such as a DGX Spark's, states none.
+        gib = int(mib) / 1024 if mib.isdigit() else psutil.virtual_memory().total / GIB
+        gpus[index, uuid] = gib, not re.fullmatch(r"[1-7]\.\d+", capability)
+    seen = list(gpus.values())
+    for gb, uuid in re.findall(r"MIG \S*?(\d+)gb.*UUID: (MIG-[^)]+)", listing):
+        gpus[uuid, uuid] = int(gb) * 1e9 / GIB, True
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        sizes = sizes[: len([device for device in visible.split(",") if device not in ("", "-1")])]
-    return Node("local", len(sizes), min(sizes, default=0))
+        seen = []
+        for name in map(str.strip, visible.split(",")):
+            named = [gpu for (i, uuid), gpu in gpus.items() if name == i or uuid.startswith(name)]
+            if not (name and named):  # CUDA reads no further
+                break
+            seen.append(named[0])
+    sizes = [gib for gib, _ in seen]
+    return Node("local", len(seen), min(sizes, default=0), all(has for _, has in seen))
 
 
 def addable_nodes() -> dict[Node, int]:
@@ -42,12 +59,10 @@ def addable_nodes() -> dict[Node, int]:
     return kinds
 
 
-def gpu_sizes_gib() -> list[float]:
+def _nvidia_smi(*flags: str) -> str:
     if not shutil.which("nvidia-smi"):
-        return []
-    query = ["nvidia-smi", "--query-gpu=memory.total", "--format=csv,noheader,nounits"]
-    lines = subprocess.run(query, capture_output=True, text=True, check=False).stdout.splitlines()
-    return [int(line) / 1024 for line in lines if line.strip().isdigit()]
+        return ""
+    return subprocess.run(["nvidia-smi", *flags], capture_output=True, text=True).stdout
 
 
 def billions(model: Model) -> float:
@@ -56,11 +71,16 @@ def billions(model: Model) -> float:
 
 def needed_gib(model: Model) -> float:
     """The weights, a fifth more for the cache and activations, and the runtime's own."""
-    return billions(model) * 1e9 * (4 if model.dtype == "float32" else 2) / GIB * 1.2 + 2
+    size = billions(model) * 1e9 * (4 if model.dtype == "float32" else 2)
+    if model.quantised and model.weight_bytes:
+        size = model.weight_bytes
+    return size / GIB * 1.2 + 2
 
 
 def gpus_needed(model: Model, node: Node) -> int | None:
     """A power of two, since attention heads must divide evenly. None if it cannot fit."""
+    if model.provider.api == "vllm" and model.dtype == "bfloat16" and not node.has_bfloat16:
+        return None
     if model.gpus:
         return model.gpus if model.gpus <= node.gpus else None
     counts = (2**power for power in range(node.gpus.bit_length()))
@@ -84,6 +104,8 @@ def why_it_cannot_fit(model: Model, nodes: Sequence[Node]) -> str | None:
         )
     if any(gpus_needed(model, node) for node in nodes):
         return None
+    if any(gpus_needed(model, replace(node, has_bfloat16=True)) for node in nodes):
+        return 'its GPUs have no bfloat16; set dtype = "float16" in a roster ("float32" for Gemma)'
     if model.gpus:
         return f"it needs {model.gpus} GPUs on one node; the most is {max(n.gpus for n in nodes)}"
     largest = max(nodes, key=lambda node: node.gpus * node.gpu_gib)
@@ -98,3 +120,13 @@ def guess_tokens_per_s(model: Model, gpus: int) -> float:
     """Two operations a parameter and token, at 200 TFLOP/s a GPU or 60 GFLOP/s a core."""
     operations_per_s = gpus * 200e12 or (os.cpu_count() or 1) * 60e9
     return operations_per_s / (2e9 * max(billions(model), 0.1))
+
+
+def pays_to_compile(model: Model, gpus: int, input_tokens: int, decode_steps: float) -> bool:
+    """Whether vLLM's compiling and graph capture save more than they take.
+
+    They are reported to take 25 s for 8 billion parameters and 145 s for 70. What they save is
+    a guess: a tenth of the time on prompts, and 20 ms of kernel launches at each step of a batch.
+    """
+    saved_s = 0.1 * input_tokens / guess_tokens_per_s(model, gpus) + 0.02 * decode_steps
+    return saved_s > 10 + 2 * billions(model)

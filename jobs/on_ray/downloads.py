@@ -29,15 +29,15 @@ class Downloads:
             return model.id
         if early := self._fetches.get((model.weights_id, node)):
             with contextlib.suppress(ray.exceptions.RayError):
-                return (await early).path
+                return (await asyncio.shield(early)).path
             if self._fetches.get((model.weights_id, node)) is early:
                 del self._fetches[model.weights_id, node]  # the disk may have had no room until now
         self.start(model, node)
-        return (await self._fetches[model.weights_id, node]).path
+        return (await asyncio.shield(self._fetches[model.weights_id, node])).path
 
     async def remove_all_but(self, needed: Iterable[Model]) -> None:
         """Only what this run downloaded. A lost node took its copy with it."""
-        kept = {model.weights_id for model in needed}
+        kept = {each.weights_id for model in needed for each in (model, model.without_adapter)}
         for (weights_id, node), fetch in list(self._fetches.items()):
             if weights_id not in kept and (fetch.done() or not kept):
                 del self._fetches[weights_id, node]

@@ -3,47 +3,46 @@
 import contextlib
 import os
 import re
+from collections.abc import Awaitable
 from pathlib import Path
 
 import psutil
 import ray
 
 from pancasila.backends.client import without_key
-from pancasila.backends.engine import EngineBackend
+from pancasila.backends.engine import EngineBackend, Setup, WeightsEngine, load_engine
 from pancasila.errors import InputError
-from pancasila.jobs.asking.workers import OutcomeBuffer
+from pancasila.jobs.asking.workers import Worker
 from pancasila.jobs.on_ray.reaper import start_reaper
 from pancasila.model import Model
 from pancasila.request import Outcome, Request
 
 
 class EngineActor:
-    """Hosts one replica of one open model."""
+    """Hosts one replica of an engine, for a base model and its adapters in turn."""
 
     def __init__(self) -> None:
         # An engine's child processes would outlive a killed actor and keep its GPUs.
         if os.getpgrp() != os.getpid():
             os.setpgrp()
         self._reaper = start_reaper([-os.getpid()])
-        self._backend = EngineBackend()
-        self._mailbox = OutcomeBuffer(self._backend)
+        self._backend = EngineBackend[WeightsEngine]()
+        self._worker = Worker(self._backend)
 
-    async def load(self, model: Model, weights: str, gpus: int, threads: str | None) -> str | None:
+    async def load(
+        self, model: Model, weights: str, setup: Setup, threads: str | None
+    ) -> str | None:
         """Returns why it failed, if it did."""
-        if gpus == 0:  # Ray gives an actor that reserves no CPU one thread
+        if setup.gpus == 0:  # Ray gives an actor that reserves nothing one thread, and every GPU
             os.environ["OMP_NUM_THREADS"] = threads or str(psutil.cpu_count(logical=False) or 1)
-        try:
-            await self._backend.load(model, weights, gpus)
-        except InputError as error:
-            return str(error)
-        except Exception as error:
-            return f"it failed to load: {without_key(repr(error), None)}{_first_logged_error()}"
-        return None
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        return await _why_failed(self._backend.load(lambda: load_engine(model, weights, setup)))
+
+    async def use(self, model: Model, adapter: str | None) -> str | None:
+        return await _why_failed(self._backend.call(lambda engine: engine.use(model, adapter)))
 
     async def exchange(self, requests: list[Request], stop: str | None) -> list[Outcome]:
-        if stop:
-            self._backend.stop(stop)
-        return await self._mailbox.exchange(requests)
+        return await self._worker.exchange(requests, stop)
 
     async def end_children(self) -> None:
         """vLLM can crash if a neighbour frees memory while it starts, so wait until it is free."""
@@ -54,6 +53,21 @@ class EngineActor:
             with contextlib.suppress(psutil.NoSuchProcess):
                 child.kill()
         psutil.wait_procs(children, timeout=30)
+
+
+async def _why_failed(loading: Awaitable[None]) -> str | None:
+    try:
+        await loading
+    except InputError as error:
+        return str(error)
+    except Exception as error:
+        if "trust_remote_code" in str(error):
+            return (
+                "it runs code of its own; if you trust that code, "
+                "set engine_args = { trust_remote_code = true } in a roster"
+            )
+        return f"it failed to load: {without_key(repr(error), None)}{_first_logged_error()}"
+    return None
 
 
 def _first_logged_error() -> str:

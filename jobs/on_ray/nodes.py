@@ -1,18 +1,21 @@
 """What Ray says about the cluster's GPUs, now and after autoscaling."""
 
 import asyncio
+import time
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import ray
-from ray.autoscaler.sdk import request_resources
+from ray.util.placement_group import PlacementGroup, placement_group, remove_placement_group
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from pancasila.jobs.asking.hardware import Node, addable_nodes, gpu_sizes_gib
+from pancasila.jobs.asking.hardware import Node, addable_nodes, this_machine
 
 GPU_GIB = "gpu_gib"
 """A custom resource by which a node states the memory of each GPU, in place of nvidia-smi."""
 _ASSUMED_GIB = 80.0  # where nothing says; a model that then fails to load costs that model alone
+_HANDOVER_S = 3
 
 
 def driver_node() -> str:
@@ -27,8 +30,9 @@ def on_node(node_id: str | None = None) -> dict[str, Any]:
 
 class Cluster:
     def __init__(self) -> None:
-        self._measured: dict[str, float] = {}
-        self._requested: list[Node] = []
+        self._measured: dict[str, Node] = {}
+        self._pending: list[tuple[Node, PlacementGroup]] = []
+        self._asks_again_at = 0.0
         self.addable = addable_nodes()
 
     async def nodes(self) -> list[Node]:
@@ -36,8 +40,9 @@ class Cluster:
         for node in await asyncio.to_thread(ray.nodes):
             node_id, resources = node["NodeID"], node["Resources"]
             if node["Alive"] and resources.get("GPU"):
-                gib = resources.get(GPU_GIB) or await self._measure(node_id)
-                found.append(Node(node_id, int(resources["GPU"]), gib))
+                seen = await self._measure(node_id)
+                gib = resources.get(GPU_GIB) or seen.gpu_gib or _ASSUMED_GIB
+                found.append(replace(seen, id=node_id, gpus=int(resources["GPU"]), gpu_gib=gib))
         return found
 
     async def gpus_in_use(self, nodes: list[Node]) -> Counter[str]:
@@ -46,16 +51,29 @@ class Cluster:
         return Counter({n.id: n.gpus - int(free.get(n.id, {}).get("GPU", 0)) for n in nodes})
 
     def request(self, nodes: list[Node]) -> None:
-        """Ask the autoscaler for these kinds of node."""
-        if nodes != self._requested:
-            request_resources(bundles=[{"GPU": node.gpus} for node in nodes])
-            self._requested = nodes
+        """Show the autoscaler a pending placement group for each of these kinds of node.
 
-    async def _measure(self, node_id: str) -> float:
+        Unlike `request_resources`, which Ray Data overwrites, these are the job's own and end
+        with it. Once one is met, all are withdrawn a while, so that replicas take its GPUs.
+        """
+        states = [ray.util.placement_group_table(group).get("state") for _, group in self._pending]
+        if "CREATED" in states:
+            self._asks_again_at = time.monotonic() + _HANDOVER_S
+        unasked = Counter(nodes if time.monotonic() >= self._asks_again_at else ())
+        pending, self._pending = self._pending, []
+        for node, group in pending:
+            if unasked[node]:
+                unasked[node] -= 1
+                self._pending.append((node, group))
+            else:
+                remove_placement_group(group)
+        self._pending += [(n, placement_group([{"GPU": n.gpus}])) for n in unasked.elements()]
+
+    async def _measure(self, node_id: str) -> Node:
         if node_id not in self._measured:
             try:
-                sizes = await ray.remote(gpu_sizes_gib).options(**on_node(node_id)).remote()
+                task = ray.remote(this_machine).options(**on_node(node_id)).remote()
+                self._measured[node_id] = await task
             except ray.exceptions.RayError:
-                return _ASSUMED_GIB
-            self._measured[node_id] = min(sizes, default=_ASSUMED_GIB)
+                return Node(node_id, 0)
         return self._measured[node_id]

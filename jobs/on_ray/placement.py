@@ -55,23 +55,19 @@ def place(
             nearest, _ = min(hosts, key=lambda host: host[1] - free[host[0].id])
             free[nearest.id] = 0
     running = [demand for demand in demands if demand.replicas and demand.measured]
-    replicas = {demand.model.shelf: demand.replicas for demand in running}
+    replicas = {demand.model.engine_id: demand.replicas for demand in running}
     while running:
-        demand = max(running, key=lambda d: d.work_s / replicas[d.model.shelf])
-        pays = demand.work_s / replicas[demand.model.shelf] > _PAYS_FOR_LOAD * demand.load_s
+        demand = max(running, key=lambda d: d.work_s / replicas[d.model.engine_id])
+        pays = demand.work_s / replicas[demand.model.engine_id] > _PAYS_FOR_LOAD * demand.load_s
         if pays and start(demand):
-            replicas[demand.model.shelf] += 1
+            replicas[demand.model.engine_id] += 1
         else:
             running.remove(demand)
     return placements
 
 
-def nodes_wanted(models: Sequence[Model], addable: Mapping[Node, int], live: int) -> list[Node]:
-    """The smallest nodes that hold these models, or as many of them as can be had.
-
-    Ray's autoscaler adds nothing at all for a request that it cannot meet in full, and does not
-    tell its overall limit, so this asks for at most twice the nodes that are live.
-    """
+def nodes_wanted(models: Sequence[Model], addable: Mapping[Node, int]) -> list[Node]:
+    """The smallest nodes that hold these models, or as many of them as can be had."""
     wanted: list[Node] = []
     free: list[int] = []
     for model in models:
@@ -84,7 +80,7 @@ def nodes_wanted(models: Sequence[Model], addable: Mapping[Node, int], live: int
         ]
         if at is not None:
             free[at] -= needs[at] or 0
-        elif kinds and len(wanted) < max(1, 2 * live):
+        elif kinds:
             node, gpus = min(kinds, key=lambda kind: kind[0].gpus * kind[0].gpu_gib)
             wanted.append(node)
             free.append(node.gpus - gpus)

@@ -4,6 +4,7 @@ from transformers import AutoTokenizer
 
 from pancasila.backends.tokens import Encoder
 from pancasila.errors import InputError
+from pancasila.request import Request
 from tests.engine_checks import BASE, CHAT, EngineChecks, downloaded
 
 
@@ -41,13 +42,13 @@ def test_one_bos_no_thinking_and_no_template_for_a_base_model(
     tokenizer, model, kind, template, text
 ):
     tokenizer.chat_template = template
-    ids = Encoder(model.but(kind=kind), tokenizer).encode("hai")
+    ids = Encoder(model.but(kind=kind), tokenizer).encode(Request(model, "hai"))
     assert tokenizer.decode(ids) == tokenizer.bos_token + text
 
 
 def test_thought_that_the_template_opens_is_marked_as_one(tokenizer, model):
     tokenizer.chat_template = "{{ messages[0].content }}<think>\n"
-    assert Encoder(model, tokenizer).reply_prefix == "<think>"
+    assert Encoder(model, tokenizer).reply_text(Request(model, "hai"), "A") == "<think>A"
 
 
 def test_instruct_model_with_no_template_is_one_clear_error():

@@ -111,6 +111,24 @@ def test_next_weights_download_meanwhile_and_are_removed_on_request(
     assert not list(tmp_path.parent.glob("cluster*/hub/**/model.safetensors"))
 
 
+def test_weights_of_two_entries_are_removed_only_when_both_are_done(
+    cluster, hub, dataset, out, tmp_path
+):
+    config = {"load_s": 0, "per_second": 40, "log": str(tmp_path / "engines.log")}
+    files = {"config.json": json.dumps(config), "tokenizer.json": "{}", "model.safetensors": "w"}
+    hub.repos["lab/twice"] = {"files": files, "params_b": 0.001}
+    downloads = []
+    hub.on_download = lambda repo, file: downloads.append(file)
+    entry = '[models.{0}]\nprovider = "vllm"\nid = "lab/twice"\ngpus = 0\ndtype = "{0}"\n'
+    (roster := tmp_path / "r.toml").write_text(entry.format("float16") + entry.format("float32"))
+    flags = "--roster", roster, "--out", out, "--no-report", "--remove-weights"
+    result = cluster.run("evaluate", dataset, "--models", "float16,float32", *flags)
+    assert result.returncode == 0, result.stdout
+    assert downloads.count("model.safetensors") == 1
+    assert [load["gpus"] for load in engine_events(tmp_path, "load")] == ["", ""]
+    assert not list(tmp_path.parent.glob("cluster*/hub/**/model.safetensors"))
+
+
 def test_idle_gpus_take_more_replicas_and_no_request_twice(cluster, dataset, out, tmp_path):
     write_dilemmas(dataset, 2000)
     (roster := tmp_path / "r.toml").write_text(simulated_checkpoint(tmp_path, "m", per_second=150))

@@ -50,26 +50,11 @@ def test_idle_gpus_take_replicas_only_where_the_load_pays(work_s, more):
     assert len(placed([demand], [Node("n", 8, 80)], {"n": 1})) == more
 
 
-@pytest.mark.parametrize(("live", "launched"), [(0, 1), (1, 2), (3, 4)])
-def test_rays_own_autoscaler_can_meet_what_is_requested(live, launched):
-    """It adds nothing at all for a request beyond its limits."""
-    from ray.autoscaler.v2 import scheduler
-    from ray.autoscaler.v2.instance_manager.config import NodeTypeConfig
-    from ray.autoscaler.v2.utils import ResourceRequestUtil as Requests
-    from ray.core.generated.autoscaler_pb2 import ClusterResourceConstraint
-
+def test_no_more_nodes_are_requested_than_can_be_added():
     open_models = [model for model in MODELS.values() if model.can.load_weights]
-    wanted = nodes_wanted(open_models, {Node("gpu", 2, 79): 4}, live)
-    bundles = Requests.group_by_count([Requests.make({"GPU": node.gpus}) for node in wanted])
-    request = scheduler.SchedulingRequest(
-        disable_launch_config_check=True,
-        node_type_configs={"gpu": NodeTypeConfig("gpu", 0, 4, resources={"GPU": 2})},
-        cluster_resource_constraints=[ClusterResourceConstraint(resource_requests=bundles)],
-    )
-    [launch] = scheduler.ResourceDemandScheduler().schedule(request).to_launch
-    assert launch.count == launched
+    assert len(nodes_wanted(open_models, {Node("gpu", 2, 79): 4})) == 4
 
 
 def test_smallest_node_that_fits_is_requested():
     one, four = Node("one", 1, 44), Node("four", 4, 44)
-    assert nodes_wanted([MEDIUM, LARGE, SMALL], {four: 1, one: 4}, live=2) == [one, four]
+    assert nodes_wanted([MEDIUM, LARGE, SMALL], {four: 1, one: 4}) == [one, four]

@@ -53,11 +53,13 @@ class _Handler(BaseHTTPRequestHandler):
             "sha": SHA,
             "pipeline_tag": "text-generation",
             "safetensors": {"parameters": {"BF16": count}, "total": count},
-            "siblings": [{"rfilename": path} for path in repo.pop("files", {})],
+            "siblings": [
+                {"rfilename": n, "size": len(text)} for n, text in repo.pop("files", {}).items()
+            ],
         } | repo
 
     def _send(self, status, body, headers=None):
-        content = (body if isinstance(body, str) else json.dumps(body)).encode()
+        content = _bytes(body if isinstance(body, str | bytes) else json.dumps(body))
         self.send_response(status)
         for name, value in {"Content-Length": len(content), **(headers or {})}.items():
             self.send_header(name, value)
@@ -67,7 +69,11 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _oid(text):
-    return hashlib.sha1(text.encode()).hexdigest()
+    return hashlib.sha1(_bytes(text)).hexdigest()
+
+
+def _bytes(content):
+    return content.encode() if isinstance(content, str) else content
 
 
 @contextmanager

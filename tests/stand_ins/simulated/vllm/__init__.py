@@ -32,7 +32,8 @@ class LLM:
         self._config = json.loads(Path(weights, "config.json").read_text())
         child = subprocess.Popen(["sleep", "600"])  # as vLLM's engine core would be
         gpus = os.environ.get("CUDA_VISIBLE_DEVICES", "")
-        self._log("load", gpus=gpus, parallel=args["tensor_parallel_size"], child=child.pid)
+        parallel, eager = args["tensor_parallel_size"], args["enforce_eager"]
+        self._log("load", gpus=gpus, parallel=parallel, eager=eager, child=child.pid)
         time.sleep(self._config["load_s"])
         if self._config.get("fault") == "load":
             subprocess.run(["echo", "torch.OutOfMemoryError: CUDA out of memory"])

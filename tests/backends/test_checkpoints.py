@@ -1,0 +1,113 @@
+"""Checkpoint folders that must not be scored, and what their revision depends on."""
+
+import hashlib
+import os
+
+import pytest
+from safetensors.torch import load_file, save_file
+
+from pancasila.errors import InputError
+from pancasila.jobs.asking.models import choose_models
+from pancasila.request import Reply
+from pancasila.store import Store
+from tests.tiny import chosen, engine_for, save, tiny_network
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return save(tiny_network(), tmp_path / "chat")
+
+
+def rewrite(folder, change):
+    save_file(change(load_file(folder / "model.safetensors")), folder / "model.safetensors")
+
+
+def as_first_released(folder):
+    """That release hashed every file of these types, and kept no `content`."""
+    digest = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        if path.suffix in (".safetensors", ".bin", ".json", ".jinja", ".model", ".txt"):
+            digest.update(path.name.encode() + hashlib.sha256(path.read_bytes()).digest())
+    return chosen(folder).but(revision=digest.hexdigest()[:40], content=None)
+
+
+def add(folder, name, text="{}"):
+    newest = max(path.stat().st_mtime for path in folder.iterdir())
+    (folder / name).write_text(text)
+    os.utime(folder / name, (newest + 1, newest + 1))
+
+
+def test_tensors_saved_from_a_compiled_model_are_named(folder):
+    rewrite(folder, lambda tensors: {f"_orig_mod.{name}": t for name, t in tensors.items()})
+    assert "_orig_mod.lm_head.weight" in chosen(folder).obstacle
+
+
+def test_checkpoint_without_its_head_is_refused_unless_the_head_is_tied(tmp_path):
+    assert "lacks lm_head.weight" in chosen(save(tiny_network().model, tmp_path / "a")).obstacle
+    assert engine_for(chosen(save(tiny_network(tie_word_embeddings=True).model, tmp_path / "b")))
+
+
+def test_tensor_of_another_shape_is_named(folder):
+    rewrite(
+        folder, lambda tensors: tensors | {"model.norm.weight": tensors["model.norm.weight"][:3]}
+    )
+    with pytest.raises(InputError, match=r"model\.norm\.weight of shape \[64\]"):
+        engine_for(chosen(folder))
+
+
+def test_missing_tokenizer_gets_words(tmp_path):
+    tiny_network().save_pretrained(tmp_path)
+    assert "no tokenizer" in chosen(tmp_path).obstacle
+
+
+def test_half_written_checkpoint_gets_words(folder):
+    (path := folder / "model.safetensors").write_bytes(path.read_bytes()[:50])
+    assert "is cut short" in chosen(folder).obstacle
+
+
+def test_wrong_score_of_the_first_release_is_not_kept(folder):
+    rewrite(folder, lambda tensors: {f"_orig_mod.{name}": t for name, t in tensors.items()})
+    before = as_first_released(folder)
+    assert chosen(folder, pinned={before.name: before}).shelf != before.shelf
+
+
+def test_results_do_not_change_the_revision_but_the_template_does(folder):
+    before = chosen(folder)
+    assert before.revision == as_first_released(folder).revision
+    for name in ("results.json", "eval_config.json", "notes.txt", "optimizer.bin"):
+        add(folder, name)
+    assert chosen(folder).shelf == before.shelf
+    add(folder, "chat_template.jinja", "{{ messages[0].content }}")
+    assert chosen(folder, pinned={before.name: before}).shelf != before.shelf
+
+
+def test_checkpoint_scored_by_the_first_release_keeps_its_revision(folder, tmp_path):
+    add(folder, "trainer_state.json")
+    add(folder, "training_args.bin")
+    before = as_first_released(folder)
+    add(folder, "results.json")
+    (store := Store(tmp_path / "store")).add(before.shelf, [Reply("key", "A")])
+    assert chosen(folder, store=store).identity == before.identity
+    now = chosen(folder, pinned={before.name: before})
+    (folder / "trainer_state.json").unlink()
+    assert chosen(folder, pinned={now.name: now}).identity == now.identity == before.identity
+    save(tiny_network(seed=1), folder)
+    assert chosen(folder, pinned={now.name: now}, store=store).revision != before.revision
+
+
+def test_trusted_code_is_part_of_the_revision(folder, tmp_path):
+    entry = (
+        '[models.m]\nprovider = "transformers"\nid = "chat"\nengine_args.trust_remote_code = true'
+    )
+    (roster := tmp_path / "roster.toml").write_text(entry)
+    [before] = choose_models(["m"], roster)
+    add(folder, "modeling_mine.py", "pass")
+    assert choose_models(["m"], roster)[0].revision != before.revision
+
+
+@pytest.mark.parametrize("param", ["messages = []", "temperature = 1", "n = 5", 'system = "x"'])
+def test_params_that_an_open_model_would_ignore_are_refused(folder, tmp_path, param):
+    entry = f'[models.m]\nprovider = "transformers"\nid = "chat"\nparams.{param}'
+    (roster := tmp_path / "roster.toml").write_text(entry)
+    with pytest.raises(InputError, match=f"m: params.{param.split()[0]}"):
+        choose_models(["m"], roster)

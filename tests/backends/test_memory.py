@@ -1,0 +1,109 @@
+"""Models that the caller holds."""
+
+import asyncio
+
+import peft
+import pytest
+import torch
+
+from pancasila.backends.memory import open_backend
+from pancasila.errors import InputError
+from pancasila.jobs.asking.models import choose_models
+from pancasila.jobs.asking.runnable import why_not_runnable
+from pancasila.model import Model
+from pancasila.request import Request, Turn
+from tests.engine_checks import run
+from tests.tiny import chosen, engine_for, save, tiny_adapter, tiny_network, tiny_tokenizer
+from tests.tuning_checks import PROMPTS
+
+
+def held(given, **options):
+    return choose_models({"step-500": given}, **options)[0]
+
+
+def ask(requests):
+    async def asking():
+        backend = await open_backend(requests[0].model)
+        outcomes = {outcome.key: outcome async for outcome in backend.answer(requests)}
+        await backend.close()
+        return [outcomes[request.key] for request in requests]
+
+    return asyncio.run(asking())
+
+
+def test_model_in_training_answers_as_its_saved_adapter_and_is_left_as_it_was(tmp_path):
+    network = tiny_adapter(save(tiny_network(), tmp_path / "chat"), lora_dropout=0.5)
+    network.save_pretrained(tmp_path / "adapter")
+    network.train().get_base_model().lm_head.eval()
+    (config := network.generation_config).update(do_sample=True, repetition_penalty=9.0)
+
+    def state():
+        modes = [module.training for module in network.modules()]
+        frozen = [parameter.requires_grad for parameter in network.parameters()]
+        return modes, frozen, network.generation_config.to_dict(), torch.get_rng_state().tolist()
+
+    before, model = state(), held((network, tiny_tokenizer()))
+    replies = ask([Request(model, p) for p in PROMPTS] + [Request(model, "a", temperature=1)])
+    assert state() == before and network.generation_config is config
+    assert (model.series, model.step) == ("step", 500)
+    saved = chosen(tmp_path / "adapter")
+    expected = run(engine_for(saved), [Request(saved, prompt) for prompt in PROMPTS])
+    assert [reply.text for reply in replies[:-1]] == [reply.text for reply in expected]
+
+
+def test_key_covers_what_changes_a_reply_and_nothing_else(tmp_path):
+    network, tokenizer = tiny_adapter(save(tiny_network(), tmp_path)), tiny_tokenizer()
+    network.add_adapter("other", peft.LoraConfig(target_modules=["q_proj"]))
+    seen = []
+
+    def is_new():
+        seen.append(held((network, tokenizer)).identity)
+        return seen[-1] not in seen[:-1]
+
+    assert is_new()
+    network.train().config.use_cache, tokenizer.pad_token = False, tokenizer.eos_token
+    tokenizer(["a", "bc"], padding=True, truncation=True, max_length=9)
+    assert not is_new()
+    assert held((torch.nn.DataParallel(network), tokenizer)).identity == seen[0]
+    next(network.parameters()).data[0, 0] += 1e-3
+    assert is_new()
+    with network.disable_adapter():
+        assert is_new()
+    network.set_adapter("other")
+    assert is_new()
+    network.to(torch.bfloat16)
+    assert is_new()
+    tokenizer.add_tokens(["warga"])
+    assert is_new()
+    tokenizer.chat_template += " "
+    assert is_new()
+
+
+def test_function_gets_conversations_and_is_reused_only_under_a_revision():
+    def echo(conversations):
+        return ["|".join(turn["content"] for turn in each) for each in conversations]
+
+    [reply] = ask([Request(held(echo), "Dua?", turns=(Turn("system", "Petani"),))])
+    assert reply.text == "Petani|Dua?" and reply.departures
+    assert held(echo).shelf != held(echo).shelf
+    assert held(echo, revision="1").shelf == held(echo, revision="1").shelf
+    assert held(echo, revision="1").shelf != held(echo, revision="2").shelf
+
+
+@pytest.mark.parametrize("returned", ["AB", ["A"], ["A", None], None, ZeroDivisionError])
+def test_function_that_breaks_its_contract_gives_no_reply(returned):
+    model = held(lambda _: 1 / 0 if returned is ZeroDivisionError else returned)
+    for failure in ask([Request(model, "a"), Request(model, "b")]):
+        assert failure.fatal and failure.reason.startswith("the function")
+
+
+def test_stored_record_holds_no_object_and_cannot_be_asked():
+    stored = Model.model_validate_json(held(print).model_dump_json())
+    assert "in memory" in why_not_runnable(stored, None)
+
+
+def test_anything_else_is_told_what_to_pass():
+    network = tiny_network()
+    for models in ({"m": network}, {"m": (tiny_tokenizer(), network)}, [network], network):
+        with pytest.raises(InputError, match=r"\(model, tokenizer\)"):
+            choose_models(models)
