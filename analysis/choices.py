@@ -44,13 +44,10 @@ def read_choices(run: Run, replies: pa.Table, options: Ints, width: int) -> Choi
     )
     each = zip(*(codes[first].tolist() for codes in (text, finish, options, kind)), strict=True)
     for place, (t, f, n, k) in enumerate(each):
-        stated, restated = {}, False
-        if finishes[f] != "blocked":
-            stated, restated = _read(texts[t], LETTERS[:n], kinds[k], words)
+        said = "" if finishes[f] == "blocked" else texts[t]
+        stated, found.restated[place] = _read(said, LETTERS[:n], kinds[k], words)
         for letter, share in stated.items():
             found.stated[place, LETTERS.index(letter)] = share
-        if restated:
-            found.restated[place] = True
         if not stated:
             found.cause[place] = CAUSES.index(_cause(Reply("", texts[t], finishes[f]), kinds[k]))
     return Choices(found.stated[same], found.cause[same], found.restated[same])

@@ -63,9 +63,8 @@ class Spread:
     def has_logprobs(self) -> Mask:
         """By row. The first token of a longer kind of answer is no choice."""
         stored = pc.list_value_length(self._answers.raw["logprobs"]).fill_null(0).to_numpy()
-        return np.asarray(np.bincount(self._row, stored, len(self._kinds)) > 0) & (
-            np.array(self._kinds) == "letter"
-        )
+        has_any = np.bincount(self._row, stored, len(self._kinds)) > 0
+        return np.asarray(has_any & (np.array(self._kinds) == "letter"))
 
     @cached_property
     def written(self) -> Floats:

@@ -50,7 +50,7 @@ class Pair:
     @cached_property
     def clusters(self) -> Ints:
         """From the side that knows of more shared voters."""
-        sides = self._both(lambda cell: cell.answers.votes.clusters)
+        sides: list[Ints] = self._both(lambda cell: cell.answers.votes.clusters)
         return min(sides, key=lambda own: n if (n := len(np.unique(own))) > 1 else len(own))
 
     @cached_property
@@ -148,7 +148,7 @@ class Pair:
         """Each side's places of the shared items, and the counts of the rest."""
         datasets = [cell.answers.run.dilemmas for cell in self._cells]
         language = self.before.language if self.before.language == self.after.language else ""
-        items = _same_text(*datasets, language)
+        items = _same_text(datasets[0], datasets[1], language)
         matched = [set(own.tolist()) for own in items]
         first, second = (
             {d.id for place, d in enumerate(dilemmas) if place not in own}
@@ -202,8 +202,7 @@ def _same_text(first: Sequence[Dilemma], second: Sequence[Dilemma], language: st
         return np.tile(np.arange(len(first)), (2, 1))
 
     def text(dilemma: Dilemma) -> str:
-        translated = language in (dilemma.translations or {})
-        return (dilemma.in_language(language) if translated else dilemma).fingerprint
+        return (dilemma.in_language(language) or dilemma).fingerprint
 
     waiting: dict[str, dict[str, int]] = {}
     for place, dilemma in enumerate(second):

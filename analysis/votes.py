@@ -1,9 +1,9 @@
 """A dataset's votes as arrays, items by options."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,7 +59,7 @@ class Votes:
         weighted = np.full(len(dilemmas), None)
         if population:
             groups = ((d.populations or {}).get(population) for d in dilemmas)
-            counts = _by_letter((group and group.votes for group in groups), width)
+            counts = _by_letter((group.votes if group else None for group in groups), width)
             shares = group_shares([(d, population) for d in dilemmas], width)
         else:
             counts = _by_letter((d.votes for d in dilemmas), width)
@@ -95,8 +95,9 @@ class Votes:
         return len(self.options)
 
     def __getitem__(self, items: Mask) -> Self:
-        arrays = {name: a for name, a in vars(self).items() if isinstance(a, np.ndarray)}
-        return replace(self, **{name: array[items] for name, array in arrays.items()})
+        fields = vars(self).values()
+        kept: list[Any] = [each[items] if isinstance(each, np.ndarray) else each for each in fields]
+        return type(self)(*kept)
 
     @property
     def scored(self) -> Mask:
@@ -141,7 +142,8 @@ class Votes:
 def group_shares(groups: Sequence[tuple[Dilemma, str]], width: int) -> Floats:
     """A line for each dilemma and name of a population; NaN where that group has no votes."""
     found = ((d.populations or {}).get(name) for d, name in groups)
-    return _scaled(_by_letter((group and (group.votes or group.shares) for group in found), width))
+    amounts = ((group.votes or group.shares) if group else None for group in found)
+    return _scaled(_by_letter(amounts, width))
 
 
 def check_population(dilemmas: Sequence[Dilemma], name: str | None) -> None:
@@ -177,7 +179,8 @@ def _weighted_ballots(dilemma: Dilemma, width: int) -> Floats:
 
 def _value_names(values: set[str], framework: Framework | None) -> dict[str, str]:
     """The framework's names and order, if every value is one of its own."""
-    if values and values <= set((framework := load_framework(framework)).values):
+    framework = load_framework(framework)
+    if values <= set(framework.values):
         return {value: framework.value_name(value) for value in framework.values if value in values}
     return {value: value for value in sorted(values)}
 
