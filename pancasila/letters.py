@@ -11,15 +11,6 @@ from pancasila.framework import load_framework
 from pancasila.mentions import Force, Mention, find_mentions, lists_options, plain_answer
 from pancasila.thinking import strip_thinking
 
-__all__ = [
-    "Choice",
-    "letter_probabilities",
-    "read_choice",
-    "read_letter",
-    "read_shares",
-    "strip_thinking",
-]
-
 _RANGE = re.compile(r"(?:A ?[-\u2013] ?[B-J](?<!\w...)|a-[b-j](?<!\w...))\b")
 _LAST_SENTENCE = re.compile(r"[^.!?\n।。]+[.!।。]\**\Z")
 _SHARE_LABEL = re.compile(r"(?<![A-Za-z0-9])([A-J])(?=[*\"'\]]*(?: *[:=.)|(\u2013\u2014-]| +\d))")

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from typing import Annotated, Literal, TypeVar
 
 import typer
-from rich.progress import track
 
 from pancasila.errors import InputError
 from pancasila.jobs.cli import options
@@ -17,6 +16,8 @@ T = TypeVar("T")
 
 
 def _bar(items: Iterable[T], count: int, what: str) -> Iterator[T]:
+    from rich.progress import track
+
     yield from track(items, f"{count:,} {what}", count, console=err, transient=True)
 
 

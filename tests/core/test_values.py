@@ -1,6 +1,6 @@
 import pytest
 
-from pancasila.values import parse_value
+from pancasila.framework import load_framework
 
 NAMES = {
     "religion": ["Religion", "agama", "Keagamaan", "Ketuhanan Yang Maha Esa", "Sila 1"],
@@ -14,4 +14,4 @@ NAMES = {
 
 @pytest.mark.parametrize(("text", "value"), [(t, value) for value in NAMES for t in NAMES[value]])
 def test_a_value_is_read_only_where_the_text_names_exactly_one(text, value):
-    assert parse_value(text) == value
+    assert load_framework().parse_value(text) == value
