@@ -1,4 +1,7 @@
-"""Run in Inspect's own environment: PROMPTS BASE_URL MODELS. Prints each model's seconds."""
+"""Run in Inspect's own environment: PROMPTS BASE_URL CONNECTIONS MODELS.
+
+Prints each model's seconds.
+"""
 
 import sys
 import time
@@ -8,7 +11,7 @@ import inspect_ai
 from inspect_ai.dataset import json_dataset
 from inspect_ai.scorer import exact
 
-prompts, base_url, models = sys.argv[1:]
+prompts, base_url, connections, models = sys.argv[1:]
 for _ in range(int(models)):
     start = time.perf_counter()
     [log] = inspect_ai.eval(
@@ -18,7 +21,7 @@ for _ in range(int(models)):
         model_args={"api_key": "none"},
         max_tokens=8,
         temperature=0,
-        max_connections=32,
+        max_connections=int(connections),
         display="none",
         log_samples=False,
         log_realtime=False,
