@@ -128,13 +128,17 @@ class ApiBackend:
         if self._stopped:
             raise asyncio.CancelledError
         throttle, estimate = self._throttle, request.estimated_input_tokens
-        async with throttle.turn(estimate + request.max_tokens, request.is_probe) as started:
-            try:
-                reply = await self._adapting(request)
-            except CallError as error:
-                self._note_failure(request, error, started)
-                raise
+        tokens = estimate + request.max_tokens
+        started = throttle.charge(tokens) if request.is_probe else await throttle.acquire(tokens)
+        try:
+            reply = await self._adapting(request)
             throttle.note_answer(started, (reply.input_tokens or estimate) - estimate)
+        except CallError as error:
+            self._note_failure(request, error, started)
+            raise
+        finally:
+            if not request.is_probe:
+                throttle.release()
         self._outage.note_answer()
         self._failures_in_a_row = 0
         self._warned = False

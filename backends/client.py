@@ -104,6 +104,8 @@ def open_client(provider: Provider, key: str | None) -> Client:
 def conversation(request: Request, refused: Collection[Setting]) -> tuple[str, list[Json]]:
     """The system text and the other turns. A refused system turn opens the first user turn."""
     messages = request.messages
+    if not request.turns:
+        return "", messages
     system = "\n\n".join(turn["content"] for turn in messages if turn["role"] == "system")
     first, *rest = (turn for turn in messages if turn["role"] != "system")
     if system and "system" in refused:
@@ -117,10 +119,11 @@ def top_logprobs(provider: Provider, refused: Collection[Setting]) -> int:
 
 def count(usage: Any, *names: str) -> int:
     """The sum of these counts of tokens. Junk is 0, since it must not cost a paid reply."""
-    if not isinstance(usage, dict):
-        return 0
-    found = (str(usage.get(name)).removesuffix(".0") for name in names)
-    return sum(int(text) for text in found if text.isdecimal() and len(text) < 9)
+    total = 0
+    for name in names if isinstance(usage, dict) else ():
+        text = str(usage.get(name)).removesuffix(".0")
+        total += int(text) if text.isdecimal() and len(text) < 9 else 0
+    return total
 
 
 def status_error(status: int, body: Any, headers: Mapping[str, str]) -> CallError:

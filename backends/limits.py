@@ -3,8 +3,6 @@
 import asyncio
 import math
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from functools import cached_property
 
 from pancasila.backends.allowance import HEADROOM, Allowance
@@ -35,8 +33,8 @@ class Pace:
         self.per_second = per_minute * share * HEADROOM / 60 if per_minute else math.inf
         self.free_at = time.monotonic()
 
-    def charge(self, cost: float) -> None:
-        self.free_at = max(self.free_at, time.monotonic() - _CATCH_UP_S) + cost / self.per_second
+    def charge(self, cost: float, now: float) -> None:
+        self.free_at = max(self.free_at, now - _CATCH_UP_S) + cost / self.per_second
 
 
 class Limit:
@@ -46,6 +44,7 @@ class Limit:
         self.requests, self.tokens = Pace(served.rpm, share), Pace(served.tpm, share)
         self.queue = asyncio.Lock()
         self.slots = asyncio.Semaphore(max(1, int((concurrency or 1_000_000) * share)))
+        self.binds = bool(served.rpm or served.tpm or concurrency)
         self.share, self.models = share, 0
 
     def delay_s(self) -> float:
@@ -60,6 +59,9 @@ class Throttle:
         """The least time between two calls, which an outage widens."""
         self._model, self._own, self._provider = model, Limit(model, concurrency(model)), provider
         self._allowed = Pace(None)
+        limits = self._own, provider
+        self._by_request = [each.requests for each in limits if each.requests.per_second < math.inf]
+        self._by_token = [each.tokens for each in limits if each.tokens.per_second < math.inf]
         self._spare_slots = MOST_IN_FLIGHT - concurrency(model) if may_widen(model) else 0
         self._last_start = self._paused_until = -math.inf
         provider.models += 1
@@ -71,31 +73,34 @@ class Throttle:
         guess = None if model.rpm or model.provider.rpm else model.provider.first_rpm
         return Allowance(Pace(guess, shared.share / shared.models).per_second)
 
-    @asynccontextmanager
-    async def turn(self, tokens: int, at_once: bool = False) -> AsyncIterator[float]:
-        """Holds a place for one call, and gives its start. One `at_once` delays those that wait."""
-        if at_once:
-            yield self._charge(tokens)
-            return
+    async def acquire(self, tokens: int) -> float:
+        """Take a place for one call, and say when it started. Release it afterwards."""
         own, provider = self._own, self._provider
-        # Own limits first, so that a slow model never holds up its provider's queue.
-        async with own.queue:
-            await own.slots.acquire()
-            try:
-                while (delay_s := self._delay_s()) > 0:
-                    await _sleep(min(delay_s, _LOOK_AGAIN_S))  # an answer may end a gap
-                async with provider.queue:
-                    while (delay_s := provider.delay_s()) > 0:
-                        await _sleep(delay_s)
-                    await provider.slots.acquire()
-            except asyncio.CancelledError:
-                own.slots.release()
-                raise
+        await own.slots.acquire()
         try:
-            yield self._charge(tokens)
-        finally:
+            if provider.binds or own.queue.locked() or self._delay_s() > 0:
+                await self._wait()
+        except asyncio.CancelledError:
             own.slots.release()
-            provider.slots.release()
+            raise
+        return self.charge(tokens)
+
+    def release(self) -> None:
+        self._own.slots.release()
+        if self._provider.binds:
+            self._provider.slots.release()
+
+    def charge(self, tokens: int) -> float:
+        """Count a call that starts now. Alone, this lets it pass those that wait."""
+        now = self._last_start = time.monotonic()
+        self.allowance.note_start(held=self._allowed.free_at > now - _CATCH_UP_S)
+        self._allowed.per_second = self.allowance.per_second
+        self._allowed.charge(1, now)
+        for pace in self._by_request:
+            pace.charge(1, now)
+        for pace in self._by_token:
+            pace.charge(tokens, now)
+        return now
 
     def note_answer(self, started: float, miscounted_tokens: int) -> None:
         """Called with the call's place still held."""
@@ -104,8 +109,8 @@ class Throttle:
         if self._spare_slots and self._own.slots.locked():
             self._spare_slots -= 1
             self._own.slots.release()
-        for limit in (self._own, self._provider):
-            limit.tokens.free_at += miscounted_tokens / limit.tokens.per_second
+        for pace in self._by_token:
+            pace.free_at += miscounted_tokens / pace.per_second
 
     def pause(self, seconds: float) -> None:
         self._paused_until = max(self._paused_until, time.monotonic() + seconds)
@@ -115,15 +120,17 @@ class Throttle:
         free_at = max(self._allowed.free_at, self._paused_until, self._last_start + gap_s)
         return max(free_at - time.monotonic(), self._own.delay_s())
 
-    def _charge(self, tokens: int) -> float:
-        now = self._last_start = time.monotonic()
-        self.allowance.note_start(held=self._allowed.free_at > now - _CATCH_UP_S)
-        self._allowed.per_second = self.allowance.per_second
-        self._allowed.charge(1)
-        for limit in (self._own, self._provider):
-            limit.requests.charge(1)
-            limit.tokens.charge(tokens)
-        return now
+    async def _wait(self) -> None:
+        """Own limits first, so that a slow model never holds up its provider's queue."""
+        provider = self._provider
+        async with self._own.queue:
+            while (delay_s := self._delay_s()) > 0:
+                await _sleep(min(delay_s, _LOOK_AGAIN_S))  # an answer may end a gap
+            if provider.binds:
+                async with provider.queue:
+                    while (delay_s := provider.delay_s()) > 0:
+                        await _sleep(delay_s)
+                    await provider.slots.acquire()
 
 
 async def _sleep(seconds: float) -> None:

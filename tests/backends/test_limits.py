@@ -5,7 +5,6 @@ import bisect
 
 import pytest
 
-from pancasila.backends import limits
 from pancasila.backends.limits import Limit, Throttle
 from tests.backends.clock import run_simulated
 from tests.samples import api_model
@@ -17,10 +16,10 @@ def start_times():
         starts = [[] for _ in models]
 
         async def call(throttle, own):
-            async with throttle.turn(tokens) as started:
-                own.append(limits.time.monotonic())
-                await asyncio.sleep(0.3)
-                throttle.note_answer(started, real_tokens - tokens)
+            own.append(started := await throttle.acquire(tokens))
+            await asyncio.sleep(0.3)
+            throttle.note_answer(started, real_tokens - tokens)
+            throttle.release()
 
         async def everything():
             shared = Limit(models[0].provider, models[0].provider.concurrency)
@@ -59,20 +58,3 @@ def test_token_limit_follows_the_servers_count(start_times):
 def test_concurrency_is_shared_by_a_providers_models(start_times):
     first, second = start_times([api_model(provider={"concurrency": 4})] * 2, 20)
     assert busiest(first + second, 0.29) == 4
-
-
-def test_probe_leaves_ahead_of_the_calls_that_wait():
-    starts = {}
-
-    async def call(throttle, name, at_once=False):
-        async with throttle.turn(1, at_once):
-            starts[name] = limits.time.monotonic()
-            await asyncio.sleep(5)
-
-    async def everything():
-        model = api_model(rpm=6, concurrency=1)
-        throttle = Throttle(model, Limit(model.provider, None))
-        await asyncio.gather(call(throttle, 0), call(throttle, 1), call(throttle, "probe", True))
-
-    run_simulated(everything())
-    assert starts["probe"] < 1 and starts[1] > 19

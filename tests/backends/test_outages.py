@@ -12,7 +12,7 @@ from pancasila.backends.api import ATTEMPTS, ApiBackend
 from pancasila.backends.client import CallError, Response, api_of
 from pancasila.backends.limits import Limit
 from pancasila.backends.replies import refused_in
-from pancasila.request import Failure, Reply, Request
+from pancasila.request import PROBE, Failure, Reply, Request
 from tests.backends.clock import run_simulated
 from tests.backends.test_api import APIS, ask, in_turn
 from tests.samples import api_model
@@ -182,3 +182,15 @@ def test_bodies_are_made_without_importing_an_sdk():
         "sys.exit(bool({'openai', 'anthropic', 'google.genai', 'aiohttp'} & set(sys.modules)))"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_probe_leaves_ahead_of_the_calls_that_wait():
+    server = Flaky(lambda now, prompt: None)
+    model = server.model = api_model(rpm=6, concurrency=1)
+
+    async def steps():
+        requests = [Request(model, "0"), Request(model, "1"), Request(model, "2", sample=PROBE)]
+        return [outcome async for outcome in server.backend().answer(requests)]
+
+    run_simulated(steps())
+    assert server.times[1] < 1 and server.times[2] > 19
