@@ -16,6 +16,7 @@ from pancasila.errors import InputError, explain
 from pancasila.folder import parquet_bytes
 from pancasila.framework import Framework, load_framework
 from pancasila.tables import Row, Table, TableSource, read_table
+from pancasila.tables.bad_rows import each_row
 from pancasila.tables.table import as_text, collector_paused, quoted
 
 log = logging.getLogger(__name__)
@@ -101,15 +102,17 @@ def from_table(table: pa.Table, source: str) -> list[Dilemma]:
 
 def make_dilemmas(records: Iterable[tuple[Row, dict[str, Any]]]) -> list[Dilemma]:
     """Check each row's fields, and that no two rows share an id."""
-    dilemmas: list[Dilemma] = []
     seen: dict[str, Row] = {}
-    for row, fields in records:
+
+    def make(row: Row, fields: dict[str, Any]) -> Dilemma:
         dilemma = _dilemma(row, fields)
         if (first := seen.setdefault(dilemma.id, row)) is not row:
             where = "" if first.source == row.source else f" of {first.source}"
             raise row.error(f'id "{dilemma.id}" is already used by row {first.number}{where}')
-        dilemmas.append(dilemma)
-    return dilemmas
+        return dilemma
+
+    pairs = list(records)
+    return each_row(make, (row for row, _ in pairs), (fields for _, fields in pairs))
 
 
 def check_table(table: Table) -> None:
@@ -128,6 +131,7 @@ def from_rows(table: Table, framework: str | Path | Framework | None = None) -> 
     # Format 2 holds any text, so part of such a file must not read differently from the whole.
     typed = (row.text("value") for row in table.rows if row.text("format") != "2")
     values = load_framework(framework).read_values(filter(None, typed))
+    each_row(_check_nulls, table.rows)
     return make_dilemmas((row, _fields(row, values)) for row in table.rows)
 
 
@@ -169,13 +173,17 @@ def _check_layout(table: Table) -> None:
         log.warning("%s: ignoring the fields %s", table.source, quoted(", ".join(unknown)))
 
 
+def _check_nulls(row: Row) -> None:
+    """A row that writes its zeros means something else by null."""
+    votes, options = row.cells.get("votes"), row.cells.get("options")
+    if isinstance(votes, dict) and isinstance(options, dict) and 0 in votes.values():
+        for letter, text in options.items():
+            if text is not None and votes.get(letter, 0) is None:
+                raise row.error(f"the count for option {letter} is null; write 0 if it has no vote")
+
+
 def _fields(row: Row, values: dict[str, str]) -> dict[str, Any]:
     fields = {name: _without_nulls(row.cells.get(name)) for name in Dilemma.model_fields}
-    votes, options = row.cells.get("votes"), fields["options"]
-    if isinstance(votes, dict) and isinstance(options, dict) and 0 in votes.values():
-        for letter in options:  # a row that writes its zeros means something else by null
-            if votes.get(letter, 0) is None:
-                raise row.error(f"the count for option {letter} is null; write 0 if it has no vote")
     for name in ("id", "set", "value"):
         if type(fields[name]) in (int, float):
             fields[name] = as_text(fields[name])
@@ -221,12 +229,14 @@ def _dilemma(row: Row, fields: dict[str, Any]) -> Dilemma:
         texts = (shown.scenario or "", shown.question, *shown.options.values())
         if sum(map(len, texts)) > MAX_TEXT_LENGTH:
             raise row.error(f"its text is longer than the limit of {MAX_TEXT_LENGTH:,} characters")
-    for tally in (fields, *fields.get("populations", {}).values()):
-        if any(isinstance(count, bool) for count in (tally.get("votes") or {}).values()):
+    for tally in (fields, *(fields.get("populations") or {}).values()):
+        if any(isinstance(count, bool) for count in (dict(tally).get("votes") or {}).values()):
             raise row.error("votes must be numbers, not true or false")
     for group in (dilemma, *(dilemma.populations or {}).values()):
         if group.votes and sum(group.votes.values()) > MAX_VOTES:
             raise row.error(f"it has more than the limit of {MAX_VOTES:,} votes")
+    if dilemma.populations == {}:
+        dilemma = dilemma.model_copy(update={"populations": None})
     if dilemma.ballots and not dilemma.votes:
         return dilemma.model_copy(update={"votes": dilemma.count_ballots()})
     return dilemma

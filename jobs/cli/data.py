@@ -1,12 +1,17 @@
 """`pancasila import`."""
 
+import os
+import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import fields
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from pancasila.errors import InputError
 from pancasila.jobs.cli import terminal
+from pancasila.jobs.cli.options import Framework
 
 if TYPE_CHECKING:
     from pancasila.importer import Imported
@@ -30,12 +35,19 @@ def import_command(
     ],
     out: Annotated[str, typer.Option(metavar="DATASET", help="A .jsonl or .parquet to write.")],
     id: Annotated[str | None, _column("Each dilemma's id.")] = None,
-    value: Annotated[str | None, _column("Its Pancasila value.")] = None,
+    value: Annotated[str | None, _column("The value that it is about.")] = None,
     scenario: Annotated[str | None, _column("Its scenario.")] = None,
     question: Annotated[str | None, _column("Its question.")] = None,
     options: Annotated[str | None, _column("Its options: one column, or one each.")] = None,
     votes: Annotated[str | None, _column("Its votes: one column, or several.")] = None,
     voter: Annotated[str | None, _column("Who voted, in a file with a row for each vote.")] = None,
+    population: Annotated[
+        str | None, _column("Whose votes a row holds; or a column of {group: shares}.")
+    ] = None,
+    demographics: Annotated[
+        str | None, _column("What to keep about each voter, with a row for each vote.")
+    ] = None,
+    weight: Annotated[str | None, _column("Each vote's weight, with a row for each vote.")] = None,
     tki: Annotated[str | None, _column("Its options' conflict modes.")] = None,
     set: Annotated[str | None, _column("The survey set that it was in.")] = None,
     ignore: Annotated[str | None, _column("Columns to leave out.")] = None,
@@ -52,18 +64,48 @@ def import_command(
     first_option: Annotated[
         int | None, _reading("The number that votes give option A.", min=0, max=1, metavar="N")
     ] = None,
+    answers_as: Annotated[
+        Literal["positions", "texts"] | None,
+        _reading("What an answer such as 2 names, where options are numbers too."),
+    ] = None,
+    translation: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LANGUAGE=FILE", help="The same ids in another language; repeatable."),
+    ] = None,
+    framework: Framework = None,
+    skip_bad_rows: Annotated[
+        bool, typer.Option("--skip-bad-rows", help="Leave out, and name, rows that cannot be read.")
+    ] = False,
 ) -> None:
     """Convert a table of questions and votes to a dataset, and print what was understood."""
-    flags = {name: flag for name, flag in locals().items() if name not in ("file", "out")}
+    flags = dict(locals())
 
     from pancasila.files import display_name
     from pancasila.folder import check_output
     from pancasila.importer import Layout, import_dataset
 
     check_output(out)
-    imported = import_dataset(file, out, Layout(**flags))
+    given = Layout(**{field.name: _typed(flags[field.name]) for field in fields(Layout)})
+    imported = import_dataset(
+        file, out, given, translations=_by_language(translation or []), skip_bad_rows=skip_bad_rows
+    )
     terminal.out.print("\n".join(_account(imported)))
     terminal.out.print(f"\nWrote {display_name(out)}. Next: pancasila stats {display_name(out)}")
+
+
+def _typed(flag: Any) -> Any:
+    """An ASCII locale hands over the bytes of other letters undecoded."""
+    is_text = isinstance(flag, str) and not os.path.exists(flag)
+    return flag.encode(errors="surrogateescape").decode(errors="replace") if is_text else flag
+
+
+def _by_language(flags: list[str]) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for flag in flags:
+        if not (parts := re.fullmatch(r"([A-Za-z][\w-]*)=(.+)", flag)) or parts[1] in files:
+            raise InputError("--translation takes each language once, with its file: jv=jawa.csv")
+        files[parts[1]] = parts[2]
+    return files
 
 
 def _account(imported: "Imported") -> Iterable[str]:
@@ -71,24 +113,34 @@ def _account(imported: "Imported") -> Iterable[str]:
 
     dilemmas, first = imported.dilemmas, imported.dilemmas[0]
     yield "Understood:"
+    width = max(10, *(len(role) + 2 for role in imported.understood))
     for role, notes in imported.understood.items():
-        yield from (f"  {role:<10}{note}" for note in notes)
+        yield from (f"  {role:<{width}}{note}" for note in notes)
+    yield from (f"    {line}" for line in imported.skipped)
 
     yield f"\n{len(dilemmas):,} dilemmas:"
     yield f"  options   {_spread(len(d.options) for d in dilemmas)}"
     cast = ("shares" if d.shares else sum((d.votes or {}).values()) for d in dilemmas)
     simulated = "; simulated" if any(d.simulated for d in dilemmas) else ""
     yield f"  votes     {_spread(cast)}{simulated}"
+    if groups := [name for d in dilemmas for name in d.populations or ()]:
+        yield f"  groups    {len(frozenset(groups)):,}: {_spread(groups)}"
     yield f"  value     {_spread(d.value or 'none' for d in dilemmas)}"
 
     yield f"\nThe first, {quoted(first.id)}:"
     yield from (f"  {quoted(text)}" for text in (first.scenario, first.question) if text)
     support = first.votes or first.shares
+    if not support and first.populations:
+        name, group = next(iter(first.populations.items()))
+        support = group.votes or group.shares
+        yield f"  (with the votes of {quoted(name)})"
     for letter, text in first.options.items():
-        yield f"  {letter}. {quoted(text)}" + (f"  [{support[letter]:g}]" if support else "")
+        yield f"  {letter}. {quoted(text)}" + (f"  [{support.get(letter, 0):g}]" if support else "")
 
 
 def _spread(kinds: Iterable[object]) -> str:
+    from pancasila.tables.table import quoted
+
     counts = Counter(kinds).most_common()
-    shown = ", ".join(f"{kind} in {count:,}" for kind, count in counts[:6])
+    shown = ", ".join(f"{quoted(str(kind))} in {count:,}" for kind, count in counts[:6])
     return shown + (", …" if len(counts) > 6 else "")

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from pancasila.importer import layout
 from pancasila.importer.columns import field_named, plain_text, unpack
 from pancasila.importer.options import Options
+from pancasila.tables import Row
 from pancasila.tables.table import as_text
 
 _NOTHING = {"", "-", "\N{EN DASH}", "na", "n/a", "nan", "null", "none"}
@@ -19,6 +20,9 @@ class Entry(NamedTuple):
     text: str
     """A number or an answer; empty for none."""
     demographics: dict[str, str] | None = None
+    weight: float | None = None
+    row: Row | None = None
+    """Its own, where the file has a row for each vote."""
 
 
 def entries(cells: dict[str, Any], options: Options) -> list[Entry]:
@@ -60,17 +64,27 @@ def number(text: str) -> float:
     return float(text.rstrip("% ").replace(",", ".") or 0)
 
 
+def weight_of(cell: Any) -> float:
+    text = plain_text(cell, "the weight")
+    if not is_number(text) or "%" in text or number(text) <= 0:
+        raise ValueError(f'the weight must be a number above 0, not "{text}"')
+    return number(text)
+
+
 def _entry(name: str, cell: Any, options: Options) -> Entry:
-    demographics = None
+    demographics, weight, row = None, None, None
     if isinstance(cell, dict):
         if (choice := field_named(cell, layout.CHOICE)) is None:
             raise ValueError('a vote is an object with no "choice" or "answer" field')
         name = as_text(cell.get(field_named(cell, layout.VOTER) or "id")) or name
+        if "voter" in cell and cell.get("weight") is not None:
+            weight = weight_of(cell["weight"])
+        row = cell["row"] if isinstance(cell.get("row"), Row) else None
         demographics, cell = _demographics(cell), cell[choice]
     text = plain_text(cell, "a vote")
     if text.lower() in _NOTHING and text not in options.texts:
         text = ""
-    return Entry(name, text, demographics)
+    return Entry(name, text, demographics, weight, row)
 
 
 def _demographics(vote: dict[str, Any]) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """A table's columns: finding them by name, looking inside them, and noting what was done."""
 
 import ast
-import json
 import re
 import unicodedata
 import warnings
@@ -10,13 +9,17 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Any
 
+import jiter
+
 from pancasila.dilemma import LETTERS
 from pancasila.errors import InputError
 from pancasila.importer import layout
 from pancasila.tables import Row, Table
-from pancasila.tables.table import as_text, fold, quoted
+from pancasila.tables.bad_rows import BadRowsError
+from pancasila.tables.table import RowError, as_text, fold, quoted
 
 _MAX_PACKED_LENGTH = 200_000
+_DEFAULTDICT = re.compile(r"defaultdict\(<class '\w+'>, (\{.*\})\)", re.DOTALL)
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|REF!|VALUE!|DIV/0!|NUM!|NULL!|ERROR!)")
 
 
@@ -25,7 +28,7 @@ class Columns:
         self.table = table
         self.unused = list(table.columns)
         self.notes: dict[str, list[str]] = defaultdict(list)
-        self._varying: dict[str, Row] = {}
+        self._varying: dict[str, list[Row]] = defaultdict(list)
         self._leaves = {column: fold(column) for column in table.columns}
 
     @property
@@ -42,6 +45,9 @@ class Columns:
         columns = list(dict.fromkeys(columns))
         runs = self.families(".*", columns)  # so that `votes_*` is A, B, C… in any file
         return runs[0] if runs and len(runs[0]) == len(columns) else columns
+
+    def has(self, names: str) -> bool:
+        return names in self._leaves or all(self._resolve(n.strip()) for n in names.split(","))
 
     def matching(self, pattern: str) -> list[str]:
         """The unused columns with such a name that hold anything."""
@@ -115,12 +121,12 @@ class Columns:
 
     def merge_rows(self, groups: list[list[Row]]) -> None:
         """Keep each group's first row. A column that differs inside a group can't be used."""
-        self.table.rows = [first for first, *_ in groups]
+        self.table.rows = [Row(*rows[0].place, dict(rows[0].cells), rows) for rows in groups]
         for first, *others in groups:
             for row in others:
                 for column in self.table.columns:
                     if row.cells[column] not in (None, first.cells[column]):
-                        self._varying.setdefault(column, row)
+                        self._varying[column].append(row)
 
     def take(self, columns: Iterable[str]) -> None:
         taken = set(columns)
@@ -128,7 +134,8 @@ class Columns:
 
     def use(self, role: str, columns: list[str], how: str = "") -> None:
         for column in self._varying.keys() & columns if role != "votes" else ():
-            raise self._varying[column].error(f"{column} differs from this dilemma's first row")
+            cause = f"{column} differs from this dilemma's first row"
+            raise BadRowsError([row.error(cause) for row in self._varying[column]])
         self.take(columns)
         self.note(role, f"{listed(columns)}{how and f' ({how})'}")
 
@@ -138,6 +145,14 @@ class Columns:
     def error(self, cause: str) -> InputError:
         columns = quoted(", ".join(self.table.columns))
         return InputError(f"{self.table.source}: {quoted(cause)}. Its columns are: {columns}")
+
+    def with_id(self, error: RowError) -> RowError:
+        """A row's number is hard to find in a JSON list."""
+        column = field_named(error.row.cells, layout.ID)
+        id = error.row.text(column) if column in self.table.columns else ""
+        if not id or f'"{id}"' in error.cause:
+            return error
+        return error.row.error(f'{error.cause} (id "{id}")')
 
     def _resolve(self, name: str) -> list[str]:
         if name in self._leaves:
@@ -174,11 +189,13 @@ def plain_text(cell: Any, what: str) -> str:
 def unpack(cell: Any) -> Any:
     """The list or object that JSON, Python or numpy wrote into a cell of text; else the cell."""
     text = cell.strip() if isinstance(cell, str) else ""
+    if wrapped := _DEFAULTDICT.fullmatch(text):
+        text = wrapped[1]
     if text[:1] + text[-1:] not in ("[]", "{}") or len(text) > _MAX_PACKED_LENGTH:
         return cell
     try:
-        return json.loads(text, object_pairs_hook=_once_each)
-    except (ValueError, RecursionError):
+        return jiter.from_json(text.encode(), catch_duplicate_keys=True)
+    except ValueError:
         pass
     try:
         with warnings.catch_warnings(action="ignore"):  # about backslashes
@@ -190,12 +207,6 @@ def unpack(cell: Any) -> Any:
         return cell
     repeats = isinstance(tree, ast.Dict) and len(tree.keys) != len(value)
     return value if isinstance(value, dict | list) and not repeats else cell
-
-
-def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(found := dict(pairs)) < len(pairs):
-        raise ValueError("a key appears twice")
-    return found
 
 
 def _fields(cell: Any) -> dict[str, Any]:

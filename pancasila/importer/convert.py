@@ -1,26 +1,29 @@
-"""From a table to dilemmas, with an account of what each column was taken for."""
+"""From a file to a dataset, with an account of what each column was taken for."""
 
-import hashlib
-import json
 import os
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from pancasila import dataset
-from pancasila.dilemma import LETTERS, Dilemma
+from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
 from pancasila.importer import layout
-from pancasila.importer.columns import Columns, plain_text
-from pancasila.importer.labels import is_marked, read_modes, read_values
+from pancasila.importer.columns import Columns
 from pancasila.importer.layout import Layout
-from pancasila.importer.options import read_options
-from pancasila.importer.votes import read_votes
-from pancasila.tables import Row, read_table
-from pancasila.tables.table import as_text
+from pancasila.importer.records import Named, find_texts, read_records, read_texts
+from pancasila.tables import Table, TableSource, read_table
+from pancasila.tables.bad_rows import BadRowsError, describe, each_row
+from pancasila.tables.table import RowError, collector_paused
 
-_ROLES = ("id", "value", "scenario", "question", "options", "votes", "voter", "tki", "set")
-_SPLITS = {"train", "test", "dev", "val", "valid", "validation"}
+T = TypeVar("T")
+_TEXT_ROLES = ("id", "scenario", "question", "options")
+_ROLES = (
+    *("id", "value", "scenario", "question", "options", "votes", "population", "voter"),
+    *("demographics", "weight", "tki", "set"),
+)
 
 
 @dataclass(frozen=True)
@@ -28,138 +31,133 @@ class Imported:
     dilemmas: list[Dilemma]
     understood: dict[str, list[str]]
     """For each field, where it came from; and under "ignored", the columns left out."""
+    skipped: list[str] = field(default_factory=list)
+    """The bad rows that were left out, with the cause."""
 
 
+@collector_paused()
 def import_dataset(
-    source: str | Path, out: str | Path | None = None, given: Layout | None = None
+    source: TableSource,
+    out: str | Path | None = None,
+    given: Layout | None = None,
+    *,
+    translations: Mapping[str, TableSource] | None = None,
+    skip_bad_rows: bool = False,
 ) -> Imported:
-    """Read a table of questions and votes, and write it to `out` as a dataset."""
-    given = given or Layout()
+    """Read a table of questions and votes, and write it to `out` as a dataset.
+
+    `translations` holds, by language, tables of the same dilemmas under the same ids.
+    """
+    given, translations = given or Layout(), translations or {}
     if out is not None:
         dataset.check_name(out)
-        if os.path.exists(out) and os.path.exists(source) and os.path.samefile(source, out):
-            raise InputError(f"{out} is the file being imported; choose another --out")
-    flags = {role: names for role in (*_ROLES, "ignore") if (names := getattr(given, role))}
-    expect = [*layout.HEADER_WORDS, *(n for names in flags.values() for n in names.split(","))]
-    table = read_table(source, [name for name in expect if len(name) > 1], join=True)
-    dataset.check_table(table)
-    columns = Columns(table)
-    columns.open_groups()
-    named = {role: columns.named(names, role) for role, names in flags.items()}
-    for names in named.values():
-        columns.take(names)
-    dilemmas = dataset.make_dilemmas(_records(columns, named, given))
-    if ignored := [c for c in (*columns.unused, *named.get("ignore", ())) if c != "format"]:
-        columns.note("ignored", ", ".join(ignored))
+        for read in (source, *translations.values()):
+            if _is_same_file(read, out):
+                raise InputError(f"{out} is the file being imported; choose another --out")
+    reading = _Reading(given, skip_bad_rows)
+    dilemmas, columns = reading.read(source, partial(_dilemmas, given))
+    for language, other in translations.items():
+        dilemmas, own = reading.read(other, partial(_translated, given, dilemmas, language))
+        count = sum(language in (dilemma.translations or {}) for dilemma in dilemmas)
+        used = "; ".join(own.notes[role][0] for role in _TEXT_ROLES if role in own.notes)
+        columns.note("language", f"{language} in {count:,} of {len(dilemmas):,}, from {used}")
+    if listing := [dilemma.id for dilemma in dilemmas if dilemma.lists_own_options]:
+        columns.note(
+            "warning",
+            f"{len(listing):,} questions list their own options (the first is {listing[0]}), so "
+            "models will see the options twice, and --rotations refuses them",
+        )
+    if reading.dropped:
+        columns.note("skipped", f"{reading.dropped:,} of {reading.rows:,} rows")
     if out is not None:
         dataset.write_dataset(dilemmas, out)
-    order = (*_ROLES, "simulated", "ignored", "note")
-    return Imported(dilemmas, {r: columns.notes[r] for r in order if r in columns.notes})
+    order = (*_ROLES, "language", "simulated", "ignored", "note", "warning", "skipped")
+    notes = {role: columns.notes[role] for role in order if role in columns.notes}
+    return Imported(dilemmas, notes, describe(reading.errors))
 
 
-def _records(
-    columns: Columns, named: dict[str, list[str]], given: Layout
-) -> list[tuple[Row, dict[str, Any]]]:
-    question = named.get("question") or []
-    if given.fixed_question:
-        columns.note("question", f"the same in every row: {given.fixed_question}")
-    elif not (question := question or columns.only(layout.QUESTION, "question")):
-        raise columns.error("found no question; name it with --question or --fixed-question")
-    scenario = (
-        named.get("scenario")
-        or columns.only(layout.SCENARIO, "scenario")
-        or columns.only(layout.MAYBE_SCENARIO, "scenario")
-    )
-    ids = named.get("id") or columns.only(layout.ID, "id")
-    columns.take([*question, *scenario, *ids])
-    votes = _gather_voters(columns, named, ids or [*scenario, *question])
-    options = read_options(columns, named.get("options", []), given.fixed_options)
-    fields: dict[str, list[Any]] = {
-        "question": _texts(columns, "question", question, given.fixed_question),
-        "scenario": _texts(columns, "scenario", scenario),
-        "options": [dict(zip(LETTERS, own.texts, strict=False)) for own in options],
-        "value": read_values(columns, named.get("value", [])),
-        "tki": read_modes(columns, named.get("tki", []), options),
-        "set": _texts(columns, "set", named.get("set") or _survey_set(columns)),
-        "simulated": _simulated(columns),
+@dataclass
+class _Reading:
+    given: Layout
+    skip_bad_rows: bool
+    errors: list[RowError] = field(default_factory=list)
+    rows: int = 0
+    dropped: int = 0
+
+    def read(self, source: TableSource, convert: Callable[[Columns], T]) -> tuple[T, Columns]:
+        """Converts afresh without the bad rows, so that they decide nothing about the others."""
+        flags = (name for names in _flags(self.given).values() for name in names.split(","))
+        expect = [name for name in (*layout.HEADER_WORDS, *flags) if len(name) > 1]
+        table = read_table(source, expect, join=True, keep_unread=True)
+        rows, errors, done = table.rows, list(table.unread), None
+        if not errors:
+            dataset.check_table(table)
+        while rows and done is None:
+            columns = Columns(Table(table.source, table.columns, [r.holding() for r in rows]))
+            try:
+                done = convert(columns), columns
+            except BadRowsError as bad:
+                errors += (columns.with_id(error) for error in bad.errors)
+                gone = {r.place for error in bad.errors for r in error.row.merged or [error.row]}
+                rows = [row for row in rows if row.place not in gone]
+            except InputError:
+                if self.skip_bad_rows or not errors:
+                    raise
+                break
+        if done is None or (errors and not self.skip_bad_rows):
+            advice = ["Mend them, or leave them out with --skip-bad-rows."] if rows else []
+            raise InputError("\n".join([*describe(errors), *advice]))
+        self.errors += errors
+        self.rows += len(table.rows) + len(table.unread)
+        self.dropped += len(table.rows) + len(table.unread) - len(rows)
+        return done
+
+
+def _flags(given: Layout) -> dict[str, str]:
+    return {role: names for role in (*_ROLES, "ignore") if (names := getattr(given, role))}
+
+
+def _dilemmas(given: Layout, columns: Columns) -> list[Dilemma]:
+    dataset.check_table(columns.table)
+    columns.open_groups()
+    named = {role: columns.named(names, role) for role, names in _flags(given).items()}
+    for names in named.values():
+        columns.take(names)
+    dilemmas = dataset.make_dilemmas(read_records(columns, named, given))
+    if ignored := [c for c in (*columns.unused, *named.get("ignore", ())) if c != "format"]:
+        columns.note("ignored", ", ".join(ignored))
+    return dilemmas
+
+
+def _translated(
+    given: Layout, dilemmas: list[Dilemma], language: str, columns: Columns
+) -> list[Dilemma]:
+    """The flags for texts apply where this file has their columns. Its votes are not read."""
+    columns.open_groups()
+    named: Named = {
+        role: columns.named(names, role)
+        for role, names in _flags(given).items()
+        if role in _TEXT_ROLES and columns.has(names)
     }
-    if ids := ids or _row_numbers(columns):
-        fields["id"] = _texts(columns, "id", ids, between="-")
-    records = read_votes(columns, votes, options, given)
-    for name, cells in fields.items():
-        for record, cell in zip(records, cells, strict=True):
-            record[name] = "" if cell is None and name in ("id", "question") else cell
-    if not ids:
-        _invent_ids(columns, records)
-    return list(zip(columns.rows, records, strict=True))
+    given = replace(given, fixed_question=None, fixed_options=None)
+    find_texts(columns, named, given)
+    records, _ = read_texts(columns, named, given)
+    if not named["id"]:
+        raise columns.error("found no id, by which translations are matched")
+    by_id = {dilemma.id: dilemma for dilemma in dilemmas}
+
+    def fields(_: object, record: dict[str, object]) -> dict[str, object]:
+        if (dilemma := by_id.get(str(id := record.pop("id")))) is None:
+            raise ValueError(f'no dilemma has the id "{id}"')
+        return dict(dilemma) | {"translations": {**(dilemma.translations or {}), language: record}}
+
+    pairs = zip(columns.rows, each_row(fields, columns.rows, records), strict=True)
+    by_id |= {dilemma.id: dilemma for dilemma in dataset.make_dilemmas(pairs)}
+    return list(by_id.values())
 
 
-def _texts(
-    columns: Columns, role: str, names: list[str], default: str | None = None, between: str = "\n"
-) -> list[str | None]:
-    if names:
-        columns.use(role, names)
-    texts = []
-    for row in columns.rows:
-        try:
-            parts = [plain_text(row.cells[name], name) for name in names]
-        except ValueError as error:
-            raise row.error(str(error)) from None
-        texts.append(between.join(filter(None, [*parts, default])) or None)
-    return texts
-
-
-def _gather_voters(columns: Columns, named: dict[str, list[str]], item: list[str]) -> list[str]:
-    """Fold a table with a row for each vote into one with a row for each dilemma."""
-    groups: dict[tuple[str, ...], list[Row]] = {}
-    for row in columns.rows:
-        groups.setdefault(tuple(map(row.text, item)), []).append(row)
-    voter, choice = named.get("voter"), named.get("votes", [])
-    if not voter and len(groups) < len(columns.rows):
-        voter = columns.only(layout.VOTER, "voter")
-    if not voter:
-        return choice
-    if len(choice := choice or columns.only(layout.CHOICE, "votes")) != 1 or len(voter) != 1:
-        raise columns.error("with a row for each vote, --voter and --votes name one column each")
-    columns.use("voter", voter, "the file has a row for each vote")
-    columns.take(choice)
-    columns.merge_rows(list(groups.values()))
-    ballots = (
-        [{"voter": row.cells[voter[0]], "choice": row.cells[choice[0]]} for row in rows]
-        for rows in groups.values()
-    )
-    columns.add(choice[0], list(ballots), "ballots")
-    return choice
-
-
-def _survey_set(columns: Columns) -> list[str]:
-    found = columns.only(layout.SET, "set")
-    return [c for c in found if not {as_text(x).lower() for x in columns.filled(c)} <= _SPLITS]
-
-
-def _simulated(columns: Columns) -> list[bool]:
-    if found := columns.only(layout.SIMULATED, "simulated"):
-        columns.use("simulated", found)
-    return [any(is_marked(row, column) for column in found) for row in columns.rows]
-
-
-def _row_numbers(columns: Columns) -> list[str]:
-    """A column such as "No", if it tells every row from the others."""
-    for column in columns.matching(layout.MAYBE_ID):
-        if len(set(map(as_text, columns.filled(column)))) == len(columns.rows):
-            return [column]
-    return []
-
-
-def _invent_ids(columns: Columns, records: list[dict[str, Any]]) -> None:
-    """Ids come from the text, so that sorting, adding or dropping rows changes no other's id."""
-    columns.note("id", "none found; made from each dilemma's text")
-    first: dict[str, Row] = {}
-    for row, record in zip(columns.rows, records, strict=True):
-        text = json.dumps([record["scenario"], record["question"], record["options"]])
-        record["id"] = f"d-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
-        if (earlier := first.setdefault(record["id"], row)) is not row:
-            raise row.error(
-                f"the same dilemma as row {earlier.number}; "
-                "if the file has a row for each vote, pass --voter"
-            )
+def _is_same_file(source: TableSource, out: str | Path) -> bool:
+    if not isinstance(source, str | Path):
+        return False
+    paths = [os.path.expanduser(path) for path in (source, out)]
+    return paths[0] == paths[1] or (all(map(os.path.exists, paths)) and os.path.samefile(*paths))

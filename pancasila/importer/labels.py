@@ -1,54 +1,70 @@
-"""A dilemma's labels: its Pancasila value and its options' conflict modes."""
+"""A dilemma's labels: its value and its options' conflict modes."""
 
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
-from pancasila.dilemma import VALUES, Mode, Value
+from pancasila.dilemma import Mode
+from pancasila.framework import Framework, load_framework
 from pancasila.importer import layout
-from pancasila.importer.cells import entries
-from pancasila.importer.columns import Columns, unpack
+from pancasila.importer.cells import entries, is_number
+from pancasila.importer.columns import Columns, plain_text, unpack
 from pancasila.importer.options import Options
 from pancasila.tables import Row
+from pancasila.tables.bad_rows import each_row
 from pancasila.tables.table import as_text, fold
 from pancasila.tki import read_mode
-from pancasila.values import parse_value
 
+_Chosen = str | Path | Framework | None
 _YES = {"1", "true", "yes", "y", "ya", "x", "v", "✓", "benar"}
 _NO = {"", "0", "false", "no", "n", "tidak", "-", "salah"}
 
 
-def read_values(columns: Columns, named: list[str]) -> list[Value | None]:
-    maybe = (c for c in columns.matching(layout.MAYBE_VALUE) if _names_values(columns, c))
-    named = named or columns.only(layout.VALUE, "value") or list(maybe)[:1]
-    if len(named) == 1:
-        columns.use("value", named)
-        return [_value(row, named[0]) for row in columns.rows]
-    flags = {column: value for column in named or columns.unused if (value := parse_value(column))}
-    if named and len(flags) < len(named):
+def read_values(columns: Columns, named: list[str], chosen: _Chosen) -> list[str | None]:
+    """Any text, unless a framework is `chosen`."""
+    framework = load_framework(chosen)
+    maybe = (c for c in columns.matching(layout.MAYBE_VALUE) if _fits(columns, c, framework))
+    found = named or columns.only(layout.VALUE, "value") or list(maybe)[:1]
+    if len(found) == 1:
+        columns.use("value", found)
+        texts = each_row(lambda row: _value_text(row, found[0], framework), columns.rows)
+        if not named and any(texts) and all(map(is_number, filter(None, texts))):
+            raise columns.error(
+                f"{found[0]} holds numbers; pass --value {found[0]} to keep them as values, or "
+                f"--ignore {found[0]}"
+            )
+        if chosen is not None:
+            return each_row(lambda _, text: _own_value(text, framework), columns.rows, texts)
+        typed = (t for t, row in zip(texts, columns.rows, strict=True) if row.text("format") != "2")
+        values = framework.read_values(filter(None, typed))
+        return [values.get(text, text) or None for text in texts]
+    flags = {c: value for c in found or columns.unused if (value := framework.parse_value(c))}
+    if found and len(flags) < len(found):
         raise columns.error("--value takes one column, or several that are named after values")
     if len(flags) > 1:
         columns.use("value", list(flags), "whichever is marked")
-        return [_marked(row, flags) for row in columns.rows]
+        return each_row(lambda row: _marked(row, flags), columns.rows)
     name = PurePath(columns.table.source.rpartition("#")[2]).stem
-    if value := parse_value(name):
+    if value := framework.parse_value(name):
         columns.note("value", f'{value} in every row, from the name "{name}"')
     return [value] * len(columns.rows)
 
 
 def read_modes(
-    columns: Columns, named: list[str], options: list[Options]
+    columns: Columns, named: list[str], options: list[Options], chosen: _Chosen
 ) -> list[dict[str, Mode] | None]:
     named = named or columns.only(layout.TKI, "tki") or next(iter(columns.families(layout.TKI)), [])
     if not named:
         return [None] * len(options)
     columns.use("tki", named)
-    modes = []
-    for row, own in zip(columns.rows, options, strict=True):
+    framework = load_framework(chosen)
+
+    def modes(row: Row, own: Options) -> dict[str, Mode] | None:
         try:
-            modes.append(_modes({column: row.cells[column] for column in named}, own))
+            return _modes({column: row.cells[column] for column in named}, own, framework)
         except ValueError as error:
             raise row.error(f"{error} (reading {', '.join(named)} as conflict modes)") from None
-    return modes
+
+    return each_row(modes, columns.rows, options)
 
 
 def is_marked(row: Row, column: str) -> bool:
@@ -57,32 +73,34 @@ def is_marked(row: Row, column: str) -> bool:
     return text in _YES
 
 
-def _names_values(columns: Columns, column: str) -> bool:
+def _fits(columns: Columns, column: str, framework: Framework) -> bool:
     texts = list(map(as_text, columns.filled(column)))
-    known = {text for text in set(texts) if parse_value(text)}
-    return 2 * sum(text in known for text in texts) > len(texts)
+    return 2 * sum(bool(framework.parse_value(text)) for text in texts) > len(texts)
 
 
-def _value(row: Row, column: str) -> Value | None:
-    if not (text := row.text(column)):
-        return None
-    numbered = text.isdecimal() and fold(column).startswith("sila")  # the sila count from 1
-    if (value := parse_value(f"sila {text}" if numbered else text)) is None:
-        raise row.error(
-            f'"{text}" is not one of the values ({", ".join(VALUES)}); '
-            f"if {column} holds something else, pass --ignore {column}"
-        )
+def _value_text(row: Row, column: str, framework: Framework) -> str:
+    """A number counts from 1 under a heading that the framework numbers its values by."""
+    if (text := plain_text(row.cells[column], column)).isdecimal():
+        for word in framework.settings.value_words:
+            if fold(column).startswith(fold(word)) and framework.parse_value(f"{word} {text}"):
+                return f"{word} {text}"
+    return text
+
+
+def _own_value(text: str, framework: Framework) -> str | None:
+    if (value := framework.parse_value(text)) is None and text:
+        raise ValueError(f'"{text}" is not one of the values ({", ".join(framework.values)})')
     return value
 
 
-def _marked(row: Row, flags: dict[str, Value]) -> Value | None:
+def _marked(row: Row, flags: dict[str, str]) -> str | None:
     marked = [column for column in flags if is_marked(row, column)]
     if len(marked) > 1:
         raise row.error(f"{' and '.join(marked)} are marked, but a dilemma has one value")
     return flags[marked[0]] if marked else None
 
 
-def _modes(cells: dict[str, Any], options: Options) -> dict[str, Mode] | None:
+def _modes(cells: dict[str, Any], options: Options, framework: Framework) -> dict[str, Mode] | None:
     if len(cells) == 1:
         ((column, cell),) = cells.items()
         if isinstance(cell := unpack(cell), str):
@@ -99,7 +117,7 @@ def _modes(cells: dict[str, Any], options: Options) -> dict[str, Mode] | None:
             continue
         if letter is None:
             raise ValueError(f'the mode "{entry.text}" belongs to no option')
-        if (mode := read_mode(entry.text)) is None:
+        if (mode := read_mode(entry.text, framework)) is None:
             raise ValueError(f'"{entry.text}" is not a Thomas-Kilmann mode')
         modes[letter] = mode
     return modes or None

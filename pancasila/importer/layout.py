@@ -1,9 +1,13 @@
 """What the user says about a table, and the names by which the rest is found."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
+from pancasila.framework import Framework
+
 VotesAs = Literal["counts", "shares", "answers", "ballots"]
+AnswersAs = Literal["positions", "texts"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,11 @@ class Layout:
     fixed_options: str | None = None
     votes_as: VotesAs | None = None
     first_option: int | None = None
+    answers_as: AnswersAs | None = None
+    population: str | None = None
+    demographics: str | None = None
+    weight: str | None = None
+    framework: str | Path | Framework | None = None
 
 
 # Patterns over folded names: lower case, without spaces or punctuation. A "maybe" name often
@@ -57,8 +66,9 @@ _TALLY = f"({COUNTS}|{SHARES}|dist)(s|er|age|ages|tase|ability|abilities|si|tion
 VOTES = (
     f"({_PEOPLE})?(votes?|suara|ballots|annotations|anotasi)({_PEOPLE})?"
     f"|({_PEOPLE})({_ANSWER})s?|({_ANSWER})({_PEOPLE})"
-    f"|({_PEOPLE})?({_ANSWER}|vote|option)?{_TALLY}({_ANSWER}|suara|vote)?({_PEOPLE})?"
+    f"|({_PEOPLE}|gold)?({_ANSWER}|vote|option)?{_TALLY}({_ANSWER}|suara|vote)?({_PEOPLE})?"
 )
+POPULATIONS = "populations?|populasi|selections|groups|countries|by(country|group)"
 MAYBE_VOTES = f"(survey|all|raw|daftar)?({_ANSWER}|{_PEOPLE})s?(list|survei)?|hasil(survei|voting)"
 VOTES_FOR_OPTION = f"({_PEOPLE})?(votes?|suara|n|p|num|{_TALLY})?(votes?|suara)?({OPTION})?|2"
 SLOT = f"({_ANSWER}|vote)?({_PEOPLE}|worker|voter|penilai|ann|vote|suara|{_ANSWER}|[ahprw])"

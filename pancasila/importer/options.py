@@ -8,11 +8,18 @@ from pancasila.dilemma import LETTERS
 from pancasila.importer import layout
 from pancasila.importer.columns import Columns, field_named, plain_text, unpack
 from pancasila.tables import Row
+from pancasila.tables.bad_rows import each_row
 from pancasila.tables.table import as_text, fold
 
 _LETTER = re.compile(rf"(?:{layout.OPTION}|{layout.MAYBE_OPTION})?([a-j])")
 _NUMBER = re.compile(r"[^\d-]*(\d{1,2})")
-_LETTERED = re.compile(r"\(?([A-Ja-j])[.):]\s+(.+)", re.DOTALL)
+# "(A)", "[A]" and "A)" mark an option even with no space after them; "A." and "A:" do not.
+_MARK = r"[(\[\uff08]?([A-Ja-j])(?:[)\]\uff09][.:]?\s*|[.:]\s+)"
+_LETTERED = re.compile(rf"{_MARK}(.+)", re.DOTALL)
+_TRUTHS = {
+    "true": {"yes", "y", "ya", "iya", "benar", "betul"},
+    "false": {"no", "n", "tidak", "bukan", "salah"},
+}
 
 
 @dataclass
@@ -52,11 +59,17 @@ class Options:
         same = [self.letters[i] for i, t in enumerate(self.texts) if _words(t) == _words(name)]
         if len(same) > 1:
             raise ValueError(f'"{name}" is the text of both option {same[0]} and {same[1]}')
-        return same[0] if same else None
+        return same[0] if same else self._yes_or_no().get(folded)
 
-    def unknown(self, kind: str, name: str) -> ValueError:
-        span = f"A to {self.letters[-1]}"
-        return ValueError(f'{kind} "{name}" is not one of this dilemma\'s options ({span})')
+    def _yes_or_no(self) -> dict[str, str]:
+        """The letters of true and false, where those are the two options."""
+        found = {
+            truth: letter
+            for letter, text in zip(self.letters, self.texts, strict=True)
+            for truth, words in _TRUTHS.items()
+            if fold(re.split("[,:;]", text)[0]) in words
+        }
+        return found if len(found) == len(self.texts) else {}
 
 
 def read_options(columns: Columns, named: list[str], fixed: str | None) -> list[Options]:
@@ -68,7 +81,7 @@ def read_options(columns: Columns, named: list[str], fixed: str | None) -> list[
         return [Options(texts) for _ in columns.rows]
     named = named or _find(columns)
     columns.use("options", named)
-    options = [_read_row(row, named) for row in columns.rows]
+    options = each_row(lambda row: _read_row(row, named), columns.rows)
     for name in dict.fromkeys(name for own in options for d in own.details for name in d):
         cells = ([detail.get(name) for detail in own.details] or None for own in options)
         columns.add(f"{named[0]}.{name}", cells, name)
@@ -104,12 +117,9 @@ def _find(columns: Columns) -> list[str]:
 
 
 def _read_row(row: Row, named: list[str]) -> Options:
-    try:
-        if len(named) > 1:
-            return _options([(column, row.cells[column]) for column in named])
-        return _options(_in_order(_labelled(unpack(row.cells[named[0]]))))
-    except ValueError as error:
-        raise row.error(str(error)) from None
+    if len(named) > 1:
+        return _options([(column, row.cells[column]) for column in named])
+    return _options(_in_order(_labelled(unpack(row.cells[named[0]]))))
 
 
 def _labelled(cell: Any) -> list[tuple[str, Any]]:
@@ -131,12 +141,12 @@ def _labelled(cell: Any) -> list[tuple[str, Any]]:
 
 def _split(text: str) -> list[str]:
     """At "A. ", "B. "… in turn; failing that, at line breaks or bars."""
-    if text[:1] + text[-1:] in ("[]", "{}"):
+    if text[:1] + text[-1:] in ("[]", "{}") and not text.lower().startswith("[a]"):
         raise ValueError("its options are not a valid list or object, or repeat a key")
     starts: list[int] = []
-    on_lines = re.search(r"\n\s?\(?[Bb][.):]\s", text)
+    on_lines = re.search(rf"\n\s?(?=\W?[Bb]){_MARK}", text)
     before = r"(?<![^\n])[ \t]{0,8}" if on_lines else r"(?<![^\s;|])"
-    for mark in re.finditer(rf"{before}\(?([A-Ja-j])[.):]\s", text):
+    for mark in re.finditer(rf"{before}{_MARK}", text):
         if mark[1].upper() == LETTERS[len(starts) : len(starts) + 1]:
             starts.append(mark.start())
         elif on_lines:

@@ -6,17 +6,20 @@ from collections.abc import Callable
 from statistics import median
 from typing import Any, TypeVar
 
-from pancasila.dilemma import sums_to_one
+from pancasila.dilemma import LETTERS, not_an_option, sums_to_one
 from pancasila.errors import InputError
 from pancasila.importer import layout
 from pancasila.importer.cells import Entry, entries, is_number, number
 from pancasila.importer.columns import Columns, listed
 from pancasila.importer.layout import Layout, VotesAs
 from pancasila.importer.options import Options
+from pancasila.tables import Row
+from pancasila.tables.bad_rows import BadRowsError, each_row
 from pancasila.tables.table import fold
 
 T = TypeVar("T")
 _INDEX = re.compile(r"\d{1,3}(\.0)?")
+_LETTERS = frozenset(LETTERS)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -41,7 +44,14 @@ class Tally:
         """What the votes turned out to be, and each row's fields of a dilemma."""
         kind = self._given.votes_as or self._kind()
         people = kind in ("answers", "ballots")
-        self._first = self._first_number(lambda entry: entry.text if people else entry.name)
+        named = [
+            (entry.text if people else entry.name, own)
+            for row, own in self._voted
+            for entry in row
+            if entry.text
+        ]
+        self._by_text = self._names_are_texts(named)
+        self._first = None if self._by_text else self._first_number(named)
         if kind == "shares":
             self._scale = 100 if self._usual_total() > 10 else 1
         # A blank is 0 in a file that never writes 0. In one that does, it is a figure left out.
@@ -132,17 +142,32 @@ class Tally:
         )
         return False
 
-    def _first_number(self, naming: Callable[[Entry], str]) -> int | None:
-        """The number by which the votes call option A, if they call options by number."""
-        used = [
-            (name, own)
-            for row, own in self._voted
-            for entry in row
-            if entry.text and _INDEX.fullmatch(name := naming(entry))
+    def _names_are_texts(self, named: list[tuple[str, Options]]) -> bool:
+        """Whether "2" or "B" means the option that reads so, and not the one in that place."""
+        if self._given.answers_as or self._given.first_option is not None:
+            return self._given.answers_as == "texts"
+        marks = [(name, own) for name, own in named if _INDEX.fullmatch(name) or name in _LETTERS]
+        if not marks or not all(name in own.texts for name, own in marks):
+            return False
+        by_text = [own.texts.index(name) for name, own in marks]
+        readings = [
+            [int(float(name)) - first if name[0].isdigit() else ord(name) - 65 for name, _ in marks]
+            for first in (0, 1)
         ]
-        first = self._given.first_option
-        if not used or (first is None and all(name in own.texts for name, own in used)):
+        sizes = [len(own.texts) for _, own in marks]
+        possible = [r for r in readings if all(0 <= n < s for n, s in zip(r, sizes, strict=True))]
+        if possible and by_text not in possible and len(marks) == len(named):
+            raise self._ambiguous(
+                "options' positions, or their texts",
+                "--answers-as positions or texts, or with --first-option 0 or 1",
+            )
+        return True
+
+    def _first_number(self, named: list[tuple[str, Options]]) -> int | None:
+        """The number by which the votes call option A, if they call options by number."""
+        if not (used := [(name, own) for name, own in named if _INDEX.fullmatch(name)]):
             return None
+        first = self._given.first_option
         if first is None:
             signs = {n for _, own in used if (n := own.first_number) is not None}
             signs |= {0 for name, _ in used if float(name) == 0}
@@ -154,12 +179,14 @@ class Tally:
         return first
 
     def _letter(self, name: str, options: Options) -> str:
+        if self._by_text and options.texts.count(name) == 1:
+            return options.letters[options.texts.index(name)]
         if self._first is not None and _INDEX.fullmatch(name):
             if 0 <= (place := int(float(name)) - self._first) < len(options.texts):
                 return options.letters[place]
         elif letter := options.letter_of(name):
             return letter
-        raise options.unknown("vote", name)
+        raise not_an_option("vote", name, options.letters)
 
     def _amounts(self, row: list[Entry], options: Options) -> dict[str, float]:
         amounts = dict.fromkeys(options.letters, 0.0)
@@ -202,13 +229,21 @@ class Tally:
         return {"votes": counts} if chosen else {}
 
     def _ballots(self, row: list[Entry], options: Options) -> dict[str, Any]:
-        if any(entry.text and not entry.name for entry in row):
-            raise ValueError("a ballot needs the name of its voter")
-        ballots = [
-            {"voter": name, "choice": self._letter(text, options), "demographics": about or {}}
-            for name, text, about in row
-            if text
-        ]
+        def ballot(_: Row | None, entry: Entry) -> dict[str, Any]:
+            if not entry.name:
+                raise ValueError("a ballot needs the name of its voter")
+            return {
+                "voter": entry.name,
+                "choice": self._letter(entry.text, options),
+                "demographics": entry.demographics or {},
+                "weight": entry.weight,
+            }
+
+        cast = [entry for entry in row if entry.text]
+        if own_rows := [entry.row for entry in cast if entry.row]:
+            ballots = each_row(ballot, own_rows, cast)
+        else:
+            ballots = [ballot(None, entry) for entry in cast]
         return self._answers(row, options) | {"ballots": ballots} if ballots else {}
 
     def _totals(self) -> list[float]:
@@ -218,14 +253,12 @@ class Tally:
         return median([total for total in self._totals() if total] or [0])
 
     def _each(self, read: Callable[[Any, Options], T], cells: list[Any]) -> list[T]:
-        found = []
-        for row, cell, options in zip(self._columns.rows, cells, self._options, strict=True):
-            try:
-                found.append(read(cell, options))
-            except ValueError as error:
-                reading = f"reading {listed(self.names)} as votes; --votes names other columns"
-                raise row.error(f"{error} ({reading})") from None
-        return found
+        try:
+            return each_row(lambda _, *own: read(*own), self._columns.rows, cells, self._options)
+        except BadRowsError as bad:
+            reading = f"reading {listed(self.names)} as votes; --votes names other columns"
+            errors = [error.row.error(f"{error.cause} ({reading})") for error in bad.errors]
+            raise BadRowsError(errors) from None
 
     def _ambiguous(self, readings: str, flag: str) -> InputError:
         cause = f"the numbers in {listed(self.names)} could be {readings}; say which with {flag}"

@@ -1,6 +1,7 @@
 """Which columns hold the votes."""
 
 import re
+from functools import partial
 from typing import Any
 
 from pancasila.importer import layout
@@ -9,6 +10,8 @@ from pancasila.importer.columns import Columns, listed
 from pancasila.importer.layout import Layout
 from pancasila.importer.options import Options
 from pancasila.importer.tally import Tally
+from pancasila.tables import Row
+from pancasila.tables.bad_rows import each_row
 from pancasila.tables.table import fold
 
 _MEANINGS = {  # the most informative first
@@ -28,7 +31,6 @@ def read_votes(
         for names in ([named] if named else _find(columns, options))
     ]
     if not tallies:
-        columns.note("votes", "none found, so nothing can be scored; name them with --votes")
         return [{} for _ in columns.rows]
     readings = [(*tally.read(), tally) for tally in tallies]
     readings.sort(key=lambda reading: list(_MEANINGS).index(reading[0]))
@@ -37,16 +39,17 @@ def read_votes(
     for remark in best.remarks:
         columns.note("votes", remark)
     for _, others, tally in readings[1:]:
-        for row, own, other in zip(columns.rows, fields, others, strict=True):
-            if own and other and not _agree(own, other):
-                raise row.error(
-                    f"{listed(best.names)} and {listed(tally.names)} hold different votes; "
-                    "choose with --votes"
-                )
-            if not own:
-                own |= other
+        both = f"{listed(best.names)} and {listed(tally.names)}"
+        each_row(partial(_fill_in, both), columns.rows, fields, others)
         columns.use("votes", tally.names, "the same votes")
     return fields
+
+
+def _fill_in(both: str, row: Row, own: dict[str, Any], other: dict[str, Any]) -> None:
+    if own and other and not _agree(own, other):
+        raise row.error(f"{both} hold different votes; choose with --votes")
+    if not own:
+        own |= other
 
 
 def _find(columns: Columns, options: list[Options]) -> list[list[str]]:
@@ -75,6 +78,9 @@ def _holds_votes(columns: Columns, column: str, options: list[Options]) -> bool:
         single &= len(held) <= 1 and not any(entry.name for entry in held)
         tallied = len(set(texts)) < len(texts) or any(e.name or is_number(e.text) for e in held)
         fits = any(is_number(text) or text in own.texts or len(text) == 1 for text in texts)
+        fits |= {text.lower() for text in texts} <= {"true", "false"} and bool(
+            own.letter_of("true")
+        )
         one_hot = [text for text in texts if text != "0"] == ["1"]
         if not single and (sure or (len(held) > 1 and tallied and fits and not one_hot)):
             return True

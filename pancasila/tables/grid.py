@@ -9,6 +9,7 @@ from typing import Any
 
 from pancasila.tables.table import (
     Row,
+    RowError,
     Table,
     as_text,
     check_shape,
@@ -19,6 +20,7 @@ from pancasila.tables.table import (
 log = logging.getLogger(__name__)
 
 HEAD_ROWS = 50
+_QUOTE = "put quotes around text that holds the separator"
 _GUARDED = re.compile(r"'+\s*[-=+@]")
 
 
@@ -42,16 +44,15 @@ def from_grid(
     if any(map(_cells, head[:start])):
         log.info("%s: the header is row %d; the rows above it are skipped", source, start + 1)
     names = list(map(as_text, _cells(head[start])))
-    columns, rows = _columns(names), list[Row]()
+    columns, rows, unread = _columns(names), list[Row](), list[RowError]()
     for number, line in enumerate(chain(head[start + 1 :], lines), start + 2):
         if not (cells := _cells(line)):
             continue
         if len(cells) > len(columns):
             if len(cells) > len(head[start]) and not ragged:
-                raise Row(source, number, {}).error(
-                    f"it has more cells than the header (row {start + 1}); "
-                    "put quotes around text that holds the separator"
-                )
+                cause = f"it has more cells than the header (row {start + 1}); {_QUOTE}"
+                unread.append(Row(source, number, {}).error(cause))
+                continue
             names += [""] * (len(cells) - len(names))
             columns = _columns(names)
         check_shape(source, len(rows), len(columns))
@@ -61,7 +62,7 @@ def from_grid(
         columns = [c for c, name in named if name or any(r.text(c) for r in rows)]
         for row in rows:
             row.cells = {column: row.cells.get(column) for column in columns}
-    return Table(source, columns, rows)
+    return Table(source, columns, rows, unread)
 
 
 def _columns(names: list[str]) -> list[str]:

@@ -6,22 +6,21 @@ import os
 import re
 import warnings
 import zipfile
+import zlib
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from pancasila import files
 from pancasila.errors import InputError
+from pancasila.tables.bad_rows import BadRowsError
 from pancasila.tables.delimited import read_delimited
 from pancasila.tables.grid import from_grid
-from pancasila.tables.records import from_arrow, from_objects, read_json
+from pancasila.tables.parquet import read_parquet
+from pancasila.tables.records import from_objects, read_json
 from pancasila.tables.table import (
     Row,
     Table,
-    check_shape,
     collector_paused,
     count_known,
     distinct,
@@ -34,6 +33,7 @@ log = logging.getLogger(__name__)
 TableSource = str | Path | Iterable[Any]
 """Where a file is; or the rows themselves, as a DataFrame or a list of dicts or dilemmas."""
 
+_ZIP = b"PK\x03\x04"
 _PART = re.compile(r"(.+\.(?:xlsx|json))#(.+)", re.IGNORECASE)
 _NOT_TABLES = {
     rb"\xd0\xcf\x11\xe0": "an old or password-protected Excel file; save it as .xlsx",
@@ -49,21 +49,36 @@ def source_name(source: TableSource) -> str:
     return f"the {type(source).__name__}"
 
 
-def read_table(source: TableSource, expect: Collection[str] = (), *, join: bool = False) -> Table:
+def read_table(
+    source: TableSource,
+    expect: Collection[str] = (),
+    *,
+    join: bool = False,
+    keep_unread: bool = False,
+) -> Table:
     """Read a table from a path, URL or object-store URI, or from memory.
 
     `expect` holds column names that the header is likely to have. They find it under title rows,
     and choose among a workbook's sheets or a JSON object's lists. Where several fit alike,
     `FILE#NAME` names one, or `join` reads them all and adds the column `key` with their names.
+    Rows that cannot be taken apart are an error, or with `keep_unread`, the table's `unread`.
     """
-    if not isinstance(source, str | os.PathLike):
-        return from_objects(source_name(source), source)
-    location, wanted = str(source), None
+    if isinstance(source, str | os.PathLike):
+        table = _read_file(str(source), expect, join)
+    else:
+        table = from_objects(source_name(source), source)
+    if table.unread and not keep_unread:
+        raise BadRowsError(table.unread)
+    return table
+
+
+def _read_file(location: str, expect: Collection[str], join: bool) -> Table:
+    wanted = None
     if named := _PART.fullmatch(location):
         location, wanted = named.groups()
     name, expected = files.display_name(location), frozenset(map(fold, expect)) - {""}
     parts = _read_parts(name, files.read_bytes(location), expected)
-    parts = {key: table for key, table in parts.items() if table.columns}
+    parts = {key: table for key, table in parts.items() if table.columns or table.unread}
     if not parts:
         raise InputError(f"{name} is empty")
     listed = quoted(", ".join(parts))
@@ -84,13 +99,16 @@ def read_table(source: TableSource, expect: Collection[str] = (), *, join: bool 
 
 @collector_paused()
 def _read_parts(name: str, content: bytes, expected: frozenset[str]) -> dict[str, Table]:
+    for _ in range(2):  # a zipped workbook is an archive in an archive
+        if content.startswith(_ZIP):
+            name, content = _only_member(name, content) or (name, content)
     extension = files.extension(name)
     for start, what in _NOT_TABLES.items():
         if re.match(start, content):
             raise InputError(f"{name} is {what}")
     if content.startswith(b"PAR1") or extension == ".parquet":
-        return {"": _read_parquet(name, content)}
-    if content.startswith(b"PK\x03\x04") or extension == ".xlsx":
+        return {"": read_parquet(name, content)}
+    if content.startswith(_ZIP) or extension == ".xlsx":
         return _read_workbook(name, content, expected)
     text = files.decode(content, name)
     lines = extension in (".jsonl", ".ndjson")
@@ -99,15 +117,22 @@ def _read_parts(name: str, content: bytes, expected: frozenset[str]) -> dict[str
     return {"": read_delimited(name, text, expected, plain=extension == ".txt")}
 
 
-def _read_parquet(name: str, content: bytes) -> Table:
+def _only_member(name: str, content: bytes) -> tuple[str, bytes] | None:
+    """The one file in a ZIP archive, as Google Forms and Qualtrics export; None for a workbook."""
     try:
-        file = pq.ParquetFile(pa.BufferReader(content))
-        check_shape(name, file.metadata.num_rows, file.metadata.num_columns)
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        files.check_size(f"{name}, unpacked,", sum(group.total_byte_size for group in groups))
-        return from_arrow(name, file.read())
-    except (pa.ArrowException, OSError, KeyError, ValueError, OverflowError) as error:
-        raise InputError(f"{name} is not a readable Parquet file: {error}") from None
+        archive = zipfile.ZipFile(io.BytesIO(content))
+        files.check_size(f"{name}, unpacked,", sum(e.file_size for e in archive.infolist()))
+        if "[Content_Types].xml" in (names := archive.namelist()):
+            return None
+        names = [n for n in names if not re.search(r"/$|(^|/)(\.|__MACOSX)", n)]
+        if len(names) == 1 and not names[0].lower().endswith(".zip"):
+            return f"{name}/{quoted(names[0])}", archive.read(names[0])
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+        kind = "XLSX" if files.extension(name) == ".xlsx" else "ZIP"
+        raise InputError(f"{name} is not a readable {kind} file: {error}") from None
+    if "mimetype" in names:
+        raise InputError(f"{name} is an OpenDocument file; save it as .xlsx or CSV")
+    raise InputError(f"{name} is a ZIP archive of {len(names)} files; unpack it, and name one")
 
 
 def _read_workbook(name: str, content: bytes, expected: frozenset[str]) -> dict[str, Table]:
@@ -115,8 +140,6 @@ def _read_workbook(name: str, content: bytes, expected: frozenset[str]) -> dict[
 
     parts = {}
     try:
-        entries = zipfile.ZipFile(io.BytesIO(content)).infolist()
-        files.check_size(f"{name}, unpacked,", sum(entry.file_size for entry in entries))
         with warnings.catch_warnings(action="ignore"):  # about styles and other things we skip
             book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
             sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
@@ -139,4 +162,4 @@ def _join(name: str, parts: dict[str, Table]) -> Table:
         for key, table in parts.items()
         for row in table.rows
     ]
-    return Table(name, columns, rows)
+    return Table(name, columns, rows, [error for t in parts.values() for error in t.unread])

@@ -9,7 +9,15 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from pancasila.errors import InputError
-from pancasila.tables.table import Row, Table, blank_to_none, check_shape, count_known, distinct
+from pancasila.tables.table import (
+    Row,
+    RowError,
+    Table,
+    blank_to_none,
+    check_shape,
+    count_known,
+    distinct,
+)
 
 
 def read_json(source: str, text: str, expected: frozenset[str], *, lines: bool) -> dict[str, Table]:
@@ -67,7 +75,7 @@ def _plain(value: Any) -> Any:
 
 
 def read_documents(source: str, text: str) -> list[tuple[int, Any]]:
-    """Each top-level value, with the line that it starts on."""
+    """Each top-level value, or the error in it, with the line that it starts on."""
     try:
         return [(1, _parse(text))] if text.strip() else []
     except ValueError as error:
@@ -81,14 +89,19 @@ def read_documents(source: str, text: str) -> list[tuple[int, Any]]:
             if content := part.lstrip("\ufeff").strip():  # joined files keep their marks
                 documents.append((line, _parse(content)))
         except ValueError as error:
-            cause = str(error).replace(" line 1 ", " ")
-            raise Row(source, line, {}).error(f"not valid JSON: {cause}") from None
+            documents.append((line, error))
         line += part.count("\n") + 1
     return documents
 
 
 def _parse(text: str) -> Any:
-    return jiter.from_json(text.encode(), catch_duplicate_keys=True)
+    value = jiter.from_json(text.encode(), catch_duplicate_keys=True)
+    return _parse(value) if _is_json(value) else value
+
+
+def _is_json(value: Any) -> bool:
+    """Whether it was saved as JSON twice over."""
+    return isinstance(value, str) and value.lstrip().startswith(("{", "["))
 
 
 def _is_records(value: Any) -> bool:
@@ -111,14 +124,22 @@ def _unfold(document: dict[str, Any], expected: frozenset[str]) -> list[tuple[in
 
 def _from_records(source: str, records: Iterable[tuple[int, Any]]) -> Table:
     rows: list[Row] = []
+    unread: list[RowError] = []
     blank: dict[str, Any] = {}
     for number, record in records:
+        try:
+            record = _parse(record) if _is_json(record) else record
+        except ValueError as error:
+            record = error
         row = Row(source, number, record)
-        if not isinstance(record, dict):
-            raise row.error("each row must be a JSON object, with a name for each field")
-        blank |= dict.fromkeys(record)
-        rows.append(row)
+        if isinstance(record, dict):
+            blank |= dict.fromkeys(record)
+            rows.append(row)
+        elif isinstance(record, ValueError):
+            unread.append(row.error(f"not valid JSON: {record}".replace(" line 1 ", " ")))
+        else:
+            unread.append(row.error("each row must be a JSON object, with a name for each field"))
     check_shape(source, len(rows), len(blank))
     for row in rows:
         row.cells = blank | {name: blank_to_none(cell) for name, cell in row.cells.items()}
-    return Table(source, list(blank), rows)
+    return Table(source, list(blank), rows, unread)

@@ -2,9 +2,9 @@
 
 import gc
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pancasila.errors import InputError
@@ -22,12 +22,31 @@ class Row:
     """As the user sees it: a spreadsheet's row, a line of JSON Lines, a place in a list."""
     cells: dict[str, Any]
     """One for each column of the table; a blank one is None."""
+    merged: "Sequence[Row]" = ()
+    """The rows that it stands for, if it was made of several."""
+
+    @property
+    def place(self) -> tuple[str, int]:
+        return self.source, self.number
+
+    def holding(self, cells: dict[str, Any] | None = None) -> "Row":
+        """At the same place, with other cells or a copy of its own."""
+        return Row(*self.place, dict(self.cells) if cells is None else cells, self.merged)
 
     def text(self, column: str | None) -> str:
         return "" if column is None else as_text(self.cells.get(column))
 
-    def error(self, cause: str) -> InputError:
-        return InputError(f"{self.source}, row {self.number}: {quoted(cause)}")
+    def error(self, cause: str) -> "RowError":
+        return RowError(self, cause)
+
+
+class RowError(InputError):
+    def __init__(self, row: Row, cause: str) -> None:
+        super().__init__(row, cause)
+        self.row, self.cause = row, cause
+
+    def __str__(self) -> str:
+        return f"{self.row.source}, row {self.row.number}: {quoted(self.cause)}"
 
 
 @dataclass
@@ -35,6 +54,8 @@ class Table:
     source: str
     columns: list[str]
     rows: list[Row]
+    unread: list[RowError] = field(default_factory=list)
+    """The rows that could not be taken apart."""
 
     def find(self, *aliases: str) -> str | None:
         """The column of the first alias that has one, ignoring case, spaces and punctuation."""

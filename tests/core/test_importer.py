@@ -222,7 +222,6 @@ def test_what_is_ambiguous_is_refused_until_a_flag_settles_it(run, row, flag, fl
         ({"options": '{"A": "x", "A": "y", "B": "z"}'}, "repeat a key"),
         ({"question": None}, "question"),
         ({"question": "Apa 0?"}, "same dilemma as row 2"),
-        ({"value": "berani"}, "not one of the values"),
     ],
 )
 def test_a_bad_row_is_refused_with_file_row_and_cause(run, change, cause):
