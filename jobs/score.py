@@ -3,19 +3,26 @@
 import hashlib
 import logging
 import unicodedata
+from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
-from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
+from pancasila.framework import Framework
 from pancasila.jobs.analyze import Analysis, analyze
-from pancasila.jobs.evaluate import start_run
+from pancasila.jobs.logs import Logged, read_log
+from pancasila.jobs.logs.matching import Matcher
+from pancasila.jobs.recording import start_run
+from pancasila.journal import Entry
 from pancasila.model import Model
-from pancasila.prompts import BUILT_IN, Template
+from pancasila.prompts import Template
 from pancasila.provider import Provider
 from pancasila.request import Reply
 from pancasila.roster import load_roster
 from pancasila.run import Ask, Run
-from pancasila.tables import Row, read_table
+from pancasila.tables import Row, TableSource, source_name
+from pancasila.tables.bad_rows import each_row
+from pancasila.tables.table import quoted
 
 log = logging.getLogger(__name__)
 
@@ -23,75 +30,92 @@ ELSEWHERE = Provider(name="made elsewhere", api="openai", base_url=None)
 """A placeholder: these models can be scored, but not asked."""
 MAX_NAME_LENGTH = 200
 MAX_SCORE_ROWS = 1_000
-_COLUMNS = {
-    "id": ("id", "item", "item_id", "dilemma", "dilemma_id", "question_id"),
-    "model": ("model", "model_name", "llm"),
-    "prompt": ("prompt", "prompt_name", "template"),
-    "reply": (
-        *("reply", "response", "output", "completion", "prediction", "generation", "model_answer"),
-        *("answer", "jawaban"),  # last: beside any of the others, these are the answer key
-    ),
-}
 
-Replies = dict[tuple[str, str], dict[str, str]]
-"""By model and prompt, then by item."""
+_Replies = dict[tuple[str, str], dict[Ask, Reply | str]]
+"""By model and prompt, then by question: a reply, or why there is none."""
 
 
 def score(
-    dataset: str | Path,
-    replies: str | Path,
+    dataset: TableSource,
+    replies: TableSource,
     out: str | Path,
     *,
+    model: str | None = None,
+    prompt: str | None = None,
+    population: str | None = None,
+    framework: str | Path | Framework | None = None,
     report: bool = True,
     published: bool = False,
 ) -> Analysis:
-    """An empty reply is invalid; an absent row is missing."""
-    run = start_run(dataset, out, store=None, limit=None)
-    texts = read_replies(replies, run.dilemmas)
-    if any(model.provider != ELSEWHERE for model in run.manifest.models.values()):
+    """An empty reply is invalid; an absent or failed one is missing.
+
+    `model` and `prompt` name what the replies do not, or rename what they do.
+    """
+    run = start_run(dataset, out, store=None, limit=None, framework=framework)
+    if any(each.provider != ELSEWHERE for each in run.manifest.models.values()):
         raise InputError(f"{run.folder} holds a run of `pancasila evaluate`; choose another --out")
-    earlier = run.asks().group_by(["model", "prompt"]).aggregate([]).to_pylist()
-    if kept := {(row["model"], row["prompt"]) for row in earlier} - set(texts):
-        names = ", ".join(f"{model} ({prompt})" for model, prompt in sorted(kept))
-        log.warning("Kept from earlier files, as this one does not have them: %s", names)
-    _record(run, texts)
-    return analyze(out, report=report, published=published)
+    logged = read_log(replies)
+    _name_all(logged, "model", model, [*run.manifest.models])
+    _name_all(logged, "prompt", prompt, [*run.framework.prompts, *run.manifest.templates])
+    _record(run, _by_question(logged, run), Path(source_name(replies)).name)
+    return analyze(out, report=report, published=published, population=population)
 
 
-def read_replies(source: str | Path, dilemmas: list[Dilemma]) -> Replies:
-    table = read_table(source, expect=[alias for own in _COLUMNS.values() for alias in own])
-    item, model, prompt, reply = (table.require(*aliases) for aliases in _COLUMNS.values())
-    ids = {dilemma.id for dilemma in dilemmas}
-    models: dict[str, str] = {}
-    prompts = {name: name for name in BUILT_IN}
-    replies: Replies = {}
-    for row in table.rows:
-        if (asked := row.text(item)) not in ids:
-            raise row.error(f'the dataset has no item with the id "{asked}"')
-        if isinstance(row.cells[reply], list | dict):
-            raise row.error(f'"{reply}" must be the text of one reply, not a list or an object')
-        own = replies.setdefault((_name(row, model, models), _name(row, prompt, prompts)), {})
-        if own.setdefault(asked, row.text(reply)) != row.text(reply):
-            raise row.error(
-                f'an earlier row has another reply to "{asked}" by this model and prompt'
-            )
-        if len(replies) > MAX_SCORE_ROWS:
-            raise row.error(f"past the limit of {MAX_SCORE_ROWS:,} pairs of model and prompt")
-    if not replies:
-        raise InputError(f"{table.source} has no replies")
-    return replies
-
-
-def _name(row: Row, column: str, spellings: dict[str, str]) -> str:
+def _name_all(logged: list[Logged], role: str, given: str | None, known: list[str]) -> None:
     """Letter case, Unicode form and a closing full stop make no new model or prompt."""
-    name = row.text(column).replace("\xa0", " ")
-    if not name:
-        raise row.error(f'"{column}" is blank')
-    if len(name) > MAX_NAME_LENGTH or not name.isprintable():
-        raise row.error(
-            f'"{column}" must be a name: one line, {MAX_NAME_LENGTH} characters at most'
-        )
-    return spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+    source, found = logged[0].row.source, {getattr(each, role) for each in logged}
+    if given is None and None in found:
+        raise InputError(f"{source} does not name the {role}; give one with --{role}")
+    if given is not None:
+        if fault := _why_no_name(given):
+            raise InputError(f"--{role} {fault}")
+        several = len({_folded(name) for name in found if name}) > 1
+        if several and role == "model":
+            raise InputError(f"{source} holds several models, so --model cannot rename them")
+    spellings = {_folded(name): name for name in known}
+
+    def name(_: Row, each: Logged) -> None:
+        text = (given or getattr(each, role)).replace("\xa0", " ").strip()
+        if fault := _why_no_name(text):
+            raise ValueError(f'"{role}" {fault}; or give one for all with --{role}')
+        setattr(each, role, spellings.setdefault(_folded(text), text))
+
+    each_row(name, (each.row for each in logged), logged)
+
+
+def _why_no_name(text: str) -> str | None:
+    if len(text) > MAX_NAME_LENGTH or not text.isprintable():
+        return f"must be a name: one line, {MAX_NAME_LENGTH} characters at most"
+    return None if text.strip() else "is blank"
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+
+
+def _by_question(logged: list[Logged], run: Run) -> _Replies:
+    matcher = Matcher(run.dilemmas, run.framework)
+    replies: _Replies = defaultdict(dict)
+    fingerprints = {dilemma.id: dilemma.fingerprint for dilemma in run.dilemmas}
+    sampled = {(each.model, each.prompt) for each in logged if each.sample != 1}
+
+    def add(_: Row, each: Logged) -> None:
+        pair, dilemma = (str(each.model), str(each.prompt)), matcher.dilemma(each)
+        about = dilemma.id, fingerprints[dilemma.id], 0, str(each.sample) * (pair in sampled)
+        ask = Ask("forced" if each.likelihoods else "free", *pair, *about)
+        reply, earlier = matcher.reply(each, dilemma), replies[pair].get(ask, "")
+        if isinstance(earlier, str):  # a line that failed may have been sent again
+            replies[pair][ask] = reply
+        elif isinstance(reply, Reply) and reply.text != earlier.text:
+            raise ValueError(
+                f'an earlier row has another reply to "{dilemma.id}" by this model and prompt'
+            )
+
+    if len({(each.model, each.prompt) for each in logged}) > MAX_SCORE_ROWS:
+        limit = f"{MAX_SCORE_ROWS:,} pairs of model and prompt"
+        raise InputError(f"{logged[0].row.source} is past the limit of {limit}")
+    each_row(add, (each.row for each in logged), logged)
+    return replies
 
 
 def _placeholders(names: set[str]) -> dict[str, Model]:
@@ -106,18 +130,32 @@ def _placeholders(names: set[str]) -> dict[str, Model]:
     }
 
 
-def _record(run: Run, texts: Replies) -> None:
-    """A reply's key is its text's hash, so a corrected reply is never hidden by a stored one."""
-    fingerprints = {dilemma.id: dilemma.fingerprint for dilemma in run.dilemmas}
-    models = _placeholders({name for name, _ in texts})
-    asks = []
-    for (name, prompt), own in texts.items():
-        shelf = models[name].shelf
-        keys = {text: hashlib.sha256(text.encode()).hexdigest()[:32] for text in set(own.values())}
-        run.store.add(shelf, [Reply(key, text) for text, key in keys.items()])
-        run.store.merge(shelf)
-        asks += [
-            Ask("free", name, prompt, item, fingerprints[item], 0, "", shelf, keys[text])
-            for item, text in own.items()
-        ]
-    run.record(models.values(), [Template(name=prompt, text="") for _, prompt in texts], asks)
+def _record(run: Run, replies: _Replies, origin: str) -> None:
+    models, asks = _placeholders({name for name, _ in replies}), []
+    for (name, _), own in replies.items():
+        shelf, keyed = models[name].shelf, {}
+        for ask, reply in own.items():
+            if isinstance(reply, str):
+                asks.append(ask._replace(shelf=shelf, failure=quoted(reply)))
+            else:
+                keyed[key := _key(ask, reply)] = reply
+                asks.append(ask._replace(shelf=shelf, key=key, with_logprobs=bool(reply.logprobs)))
+        if keyed:
+            run.store.add(shelf, [replace(reply, key=key) for key, reply in keyed.items()])
+            run.store.merge(shelf)
+    rows = run.asks().group_by(["model", "prompt"]).aggregate([]).to_pylist()
+    earlier = {(row["model"], row["prompt"]) for row in rows}
+    if kept := earlier - set(replies):
+        names = ", ".join(f"{model} ({prompt})" for model, prompt in sorted(kept))
+        log.warning("Kept from earlier files, as this one does not have them: %s", names)
+    if replaced := earlier & set(replies):
+        run.journal.add(Entry(dropped=sorted(replaced)))
+    templates = [Template(name=prompt, text="") for _, prompt in replies]
+    run.record(models.values(), templates, asks, origin=origin)
+
+
+def _key(ask: Ask, reply: Reply) -> str:
+    """A hash of all that is kept, so that a corrected reply is never hidden by a stored one."""
+    bare = reply == Reply("", reply.text, created=reply.created)
+    kept = reply.text if bare else repr((ask, replace(reply, created=0)))
+    return hashlib.sha256(kept.encode(errors="replace")).hexdigest()[:32]

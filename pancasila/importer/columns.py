@@ -9,13 +9,12 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Any
 
-import jiter
-
 from pancasila.dilemma import LETTERS
 from pancasila.errors import InputError
 from pancasila.importer import layout
 from pancasila.tables import Row, Table
 from pancasila.tables.bad_rows import BadRowsError
+from pancasila.tables.records import parse_json
 from pancasila.tables.table import RowError, as_text, fold, quoted
 
 _MAX_PACKED_LENGTH = 200_000
@@ -194,7 +193,7 @@ def unpack(cell: Any) -> Any:
     if text[:1] + text[-1:] not in ("[]", "{}") or len(text) > _MAX_PACKED_LENGTH:
         return cell
     try:
-        return jiter.from_json(text.encode(), catch_duplicate_keys=True)
+        return parse_json(text.encode())
     except ValueError:
         pass
     try:

@@ -94,8 +94,12 @@ def read_documents(source: str, text: str) -> list[tuple[int, Any]]:
     return documents
 
 
+def parse_json(content: bytes) -> Any:
+    return jiter.from_json(content, catch_duplicate_keys=True)
+
+
 def _parse(text: str) -> Any:
-    value = jiter.from_json(text.encode(), catch_duplicate_keys=True)
+    value = parse_json(text.encode())
     return _parse(value) if _is_json(value) else value
 
 
