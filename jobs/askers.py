@@ -131,7 +131,11 @@ class Hosts:
     def _check_disk(self, engines: list[ModelQueue]) -> None:
         if not engines or on_cluster() or self._remove_weights:
             return
-        size = sum({q.model.weights_id: weights.download_bytes(q.model) for q in engines}.values())
+        size = sum(
+            {
+                q.model.without_adapter.weights_id: weights.download_bytes(q.model) for q in engines
+            }.values()
+        )
         if size > (free := weights.free_bytes()):
             raise InputError(
                 f"the weights need {size / 1e9:.0f} GB and {free / 1e9:.0f} GB is free; "

@@ -68,9 +68,6 @@ class Worker:
             self._urgent.set()
 
 
-OutcomeBuffer = Worker
-
-
 class ApiWorker:
     """Any number of API models on one event loop, sharing their providers' clients and limits."""
 
@@ -133,7 +130,7 @@ class LocalWorkers:
         try:
             await queue.feed(Worker(backend).exchange, _BATCH_IN_MEMORY, stay=lambda: queue.wanted)
         finally:
-            await asyncio.to_thread(backend.close)
+            await backend.close()
 
     async def close(self) -> None:
         await self._api.close()

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 
 import typer
@@ -47,6 +48,9 @@ for name, group in {
 def main() -> None:
     gc.set_threshold(50_000)  # jobs build many long-lived objects, and few cycles
     atexit.register(gc.freeze)  # or Python would walk them all once more on its way out
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # the locale may be ASCII
+            stream.reconfigure(errors="backslashreplace")
     show_notices()
     try:
         with signals_as_ctrl_c():

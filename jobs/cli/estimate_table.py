@@ -43,7 +43,9 @@ def print_estimate(requests: Sequence[Request], store: Store) -> None:
 
 def _cells(estimates: list[Estimate], gpus: int) -> list[str]:
     unknown = any(each.requests and each.model.prices is None for each in estimates)
-    download = sum({each.model.weights_id: each.download_bytes for each in estimates}.values())
+    download = sum(
+        {each.model.without_adapter.weights_id: each.download_bytes for each in estimates}.values()
+    )
     minutes = seconds(estimates, gpus) / 60
     return [
         f"{sum(each.stored for each in estimates):,}",
