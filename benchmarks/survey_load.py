@@ -21,14 +21,16 @@ from pathlib import Path
 
 import aiohttp
 
-from pancasila.curation.site.survey.demographics import CHOICES, MINOR
+from pancasila.curation.site.demographics import read_details
 from pancasila.curation.site.tokens import Holder, Tokens
 from pancasila.dataset import read_dataset, write_dataset
+from pancasila.framework import load_framework
 from pancasila.jobs.survey import open_survey
 
 ITEMS, VOTES, PEOPLE = 1834, 5, 185
 DROP_OUTS, DOUBLE_SHARE = 10, 0.05
 TARGET_MS = 200
+DETAILS = read_details(load_framework())
 PANCASILA = [sys.executable, "-m", "pancasila", "survey"]
 
 
@@ -45,21 +47,21 @@ class Tally:
 class Participant:
     def __init__(self, seed: int, url: str, pace: float, tally: Tally) -> None:
         self.random, self.pace, self.tally = random.Random(seed), pace, tally
-        self.session = aiohttp.ClientSession(
-            url, cookie_jar=aiohttp.CookieJar(unsafe=True), raise_for_status=True
-        )
+        self.session = aiohttp.ClientSession(url, cookie_jar=aiohttp.CookieJar(unsafe=True))
         self.path = self.page = ""
 
     async def take_part(self, invitation: str, quit_after: int | None = None) -> None:
         async with self.session:
             await self.step(invitation)
             details = {
-                detail: self.random.choice([key for key in keys if key != MINOR])
-                for detail, keys in CHOICES.items()
+                name: self.random.choice([key for key in asked.choices if key != asked.turn_away])
+                for name, asked in DETAILS.items()
             }
             while not self.path.startswith("/question/"):
                 await self.think()
-                if "<form" in self.page:
+                if 'action="/switch"' in self.page:  # a form sent again, long after: "go on as …"
+                    await self.submit({}, "/switch")
+                elif "<form" in self.page:
                     await self.submit({"adult": "on", "agree": "on"} | details)
                 else:  # every place is taken
                     await self.step("/")
@@ -78,11 +80,12 @@ class Participant:
     async def think(self) -> None:
         await asyncio.sleep(self.pace * self.random.uniform(0.5, 1.5))
 
-    async def submit(self, fields: dict[str, str]) -> None:
-        form = dict(re.findall(r'type="hidden" name="(\w+)" value="(.*?)"', self.page)) | fields
+    async def submit(self, fields: dict[str, str], path: str | None = None) -> None:
+        first = self.page.partition("</form>")[0]
+        form = dict(re.findall(r'type="hidden" name="(\w+)" value="(.*?)"', first)) | fields
         twice = self.random.random() < DOUBLE_SHARE
         self.tally.doubles += twice
-        await asyncio.gather(*(self.step(self.path, form) for _ in range(1 + twice)))
+        await asyncio.gather(*(self.step(path or self.path, form) for _ in range(1 + twice)))
 
     async def step(self, path: str, form: dict[str, str] | None = None) -> None:
         """While the server is down, try again as a person would. Only the last try is timed."""
@@ -91,6 +94,8 @@ class Participant:
             try:
                 async with self.session.request("POST" if form else "GET", path, data=form) as got:
                     self.page, self.path = await got.text(), got.url.path
+                    if 'action="/switch"' not in self.page:
+                        got.raise_for_status()
             except (aiohttp.ClientConnectionError, aiohttp.ClientPayloadError):
                 self.tally.retries += 1
                 await self.think()

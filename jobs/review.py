@@ -1,5 +1,7 @@
 """Proofreading, from candidates to a dataset."""
 
+import logging
+from functools import partial
 from pathlib import Path
 
 from pancasila.curation.site.review.candidates import read_candidates
@@ -7,32 +9,39 @@ from pancasila.curation.site.review.pages import review_app
 from pancasila.curation.site.review.results import Results
 from pancasila.curation.site.review.study import Review, Team
 from pancasila.curation.site.tokens import Holder
-from pancasila.dataset import write_dataset
 from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
 from pancasila.folder import check_output
 from pancasila.jobs import study
-from pancasila.jobs.cli.terminal import out
-from pancasila.tables.table import printable
+from pancasila.text import printable
+
+log = logging.getLogger(__name__)
+
+_MOST_NAMED = 10
 
 
 def open_review(
-    db: Path,
+    db: str | Path,
     candidates: str | Path | None = None,
     *,
     proofreaders: int | None = None,
     overlap: float | None = None,
+    framework: study.FrameworkSource = None,
 ) -> Review:
     """The review in `db`, made from `candidates` if it is new. What is given must match it."""
-    given = {"proofreaders": proofreaders, "overlap": overlap}
-    read = None if candidates is None else read_candidates(candidates)
-    if read and not db.exists():
+    db, given = Path(db), {"proofreaders": proofreaders, "overlap": overlap}
+    read = None
+    if candidates and not db.exists():
         check_output(db)
-        Review.create(db, read, study.settings(Team, given))
+        chosen = study.choose_framework(framework, candidates)
+        read = read_candidates(candidates, chosen)
+        Review.create(db, read, study.settings(Team, given), chosen)
     review = Review(db)
-    study.require_unchanged(db, review.team, given)
-    if read and read != list(review.candidates.values()):
-        raise InputError(f"{db} holds other candidates than {candidates}; use a new --db")
+    study.require_unchanged(review.database, review.team, given, framework)
+    if candidates:
+        if not read and not _is_made_from(review, candidates):
+            raise InputError(f"{db} holds other candidates than {candidates}; use a new --db")
+        study.note_file(review.database, "inputs", candidates)
     return review
 
 
@@ -44,44 +53,66 @@ def serve(
     )
 
 
-def print_links(review: Review, *, renew: bool = False) -> None:
-    study.print_links(review.database, _holders(review), renew=renew)
+def print_links(review: Review, *, renew: bool = False, only: str | None = None) -> None:
+    study.print_links(review.database, _holders(review), renew=renew, only=only)
 
 
 def print_status(review: Review) -> None:
-    results = Results(review)
-    counts = results.counts
-    out.print(
-        f"{counts['accepted']:,} accepted, {counts['revised']:,} revised, "
-        f"{counts['rejected']:,} rejected"
-    )
-    if counts["pending"] or counts["disputed"] or counts["unread"]:
-        out.print(
-            f"{counts['pending']:,} with a revision pending, {counts['disputed']:,} disputed, "
-            f"{counts['unread']:,} unread"
-        )
-    read_twice, kappa, same = results.agreement()
-    out.print(
-        f"{read_twice:,} read by two: same verdict {study.figure(same, '.1%')}, "
-        f"Fleiss' kappa {study.figure(kappa, '.3f')}"
-    )
+    print(_status(Results(review)))
 
 
-def export(review: Review, path: str | Path, *, skip_unread: bool = False) -> list[Dilemma]:
+def export(
+    review: Review, path: str | Path, *, skip_unread: bool = False, report: study.Report = log.info
+) -> list[Dilemma]:
     """Write the accepted and the revised. Refuses while anything is undecided."""
     check_output(path)
     results = Results(review)
-    print_status(review)
+    report(_status(results))
     if results.queue:
-        ids = printable(", ".join(review.candidates[item].dilemma.id for item in results.queue))
-        raise InputError(f"settle these on the organiser's page first: {ids}")
+        raise InputError(_to_settle(review, results.queue))
     if results.counts["unread"] and not skip_unread:
         raise InputError("some candidates are unread; --skip-unread leaves them out")
     if not (dilemmas := results.dataset()):
         raise InputError("no candidate has been accepted or revised")
-    write_dataset(dilemmas, path)
-    out.print(f"Wrote {len(dilemmas):,} dilemmas to {path}")
+    study.export(review.database, dilemmas, path, partial(_is_made_from, review))
+    report(f"Wrote {len(dilemmas):,} dilemmas to {path}")
     return dilemmas
+
+
+def _is_made_from(review: Review, file: str | Path) -> bool:
+    read, held = read_candidates(file, review.wording.framework), review.candidates.values()
+    return [(c.dilemma, c.article, c.flags) for c in read] == [
+        (c.dilemma, c.article, c.flags) for c in held
+    ]
+
+
+def _status(results: Results) -> str:
+    counts = results.counts
+    lines = [
+        f"{counts['accepted']:,} accepted, {counts['revised']:,} revised, "
+        f"{counts['rejected']:,} rejected"
+    ]
+    if counts["pending"] or counts["disputed"] or counts["unread"]:
+        lines.append(
+            f"{counts['pending']:,} with a revision pending, {counts['disputed']:,} disputed, "
+            f"{counts['unread']:,} unread"
+        )
+    read_twice, kappa, same = results.agreement()
+    lines.append(
+        f"{read_twice:,} read by two: same verdict {study.figure(same, '.1%')}, "
+        f"Fleiss' kappa {study.figure(kappa, '.3f')}"
+    )
+    return "\n".join(lines)
+
+
+def _to_settle(review: Review, queue: list[int]) -> str:
+    lines = ["settle these first, signed in with the organiser's link:"]
+    for item in queue[:_MOST_NAMED]:
+        id = printable(review.candidates[item].dilemma.id, limit=100)
+        lines.append(f"  {id}  {review.database['url']}/organiser/item/{item}")
+    if len(queue) > _MOST_NAMED:
+        lines.append(f"  and {len(queue) - _MOST_NAMED:,} more, on the organiser's page")
+    return "\n".join(lines)
 
 
 def _holders(review: Review) -> list[Holder]:

@@ -1,5 +1,6 @@
 """A study in one SQLite file, with its schema version."""
 
+import json
 import os
 import sqlite3
 import tempfile
@@ -10,9 +11,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pancasila.errors import InputError
+from pancasila.framework import Framework, load_framework
 
 # A write-ahead log needs one flush to disk a commit, where the default journal needs several.
 _PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
+IS_BACKUP = "is a backup"
+"""A setting that a copy has until its links are renewed."""
+KEEP_PUBLIC_URL = (
+    "INSERT INTO settings SELECT 'public url', value FROM settings "
+    "WHERE name = 'url' AND value LIKE 'https:%'"
+)
+"""A migration: an HTTPS address can only have come from --url."""
 
 
 class Schema(NamedTuple):
@@ -49,7 +58,9 @@ class Database:
 
     @classmethod
     @contextmanager
-    def create(cls, path: Path, schema: Schema) -> Iterator["Database"]:
+    def create(
+        cls, path: Path, schema: Schema, framework: Framework | None = None
+    ) -> Iterator["Database"]:
         """Fill a new database. It appears at `path` only when it is whole."""
         with _new_private_file(path) as draft:
             with closing(sqlite3.connect(draft)) as connection:
@@ -57,7 +68,14 @@ class Database:
                 connection.execute("CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT)")
             with closing(cls(draft, schema)) as database, database.transaction():
                 database["url"] = "http://127.0.0.1:8000"  # where it was last served
+                if framework:
+                    database["framework"] = json.dumps(framework.files)
                 yield database
+
+    def framework(self) -> Framework:
+        """Its own copy, if it was made with one."""
+        copy = self.get("framework")
+        return Framework.from_files(json.loads(copy)) if copy else load_framework()
 
     def sql(self, statement: str, *parameters: Any) -> list[sqlite3.Row]:
         with self._turn():
@@ -77,6 +95,10 @@ class Database:
     def __getitem__(self, setting: str) -> str:
         return str(self.sql("SELECT value FROM settings WHERE name = ?", setting)[0][0])
 
+    def get(self, setting: str, default: str = "") -> str:
+        rows = self.sql("SELECT value FROM settings WHERE name = ?", setting)
+        return str(rows[0][0]) if rows else default
+
     def __setitem__(self, setting: str, value: str) -> None:
         self.sql("REPLACE INTO settings VALUES (?, ?)", setting, value)
 
@@ -88,6 +110,8 @@ class Database:
             self._turn(),
         ):
             self._connection.backup(copy)
+            with copy:
+                copy.execute("REPLACE INTO settings VALUES (?, 'yes')", [IS_BACKUP])
 
     def empty_log(self) -> None:
         """Move everything into the one file. Until then the log holds even deleted rows."""
@@ -105,15 +129,18 @@ class Database:
             raise OSError(f"{self.path}: {error}") from None
 
     def _migrate(self, schema: Schema) -> None:
-        version = self.sql("PRAGMA user_version")[0][0]
-        if version > len(schema.steps):
+        if self._version() > len(schema.steps):
             raise InputError(
-                f"{self.path} has schema version {version}; upgrade pancasila to open it"
+                f"{self.path} has schema version {self._version()}; upgrade pancasila to open it"
             )
-        for reached, step in enumerate(schema.steps[version:], version + 1):
-            self._connection.executescript(
-                f"BEGIN IMMEDIATE; {step}; PRAGMA user_version = {reached}; COMMIT"
-            )
+        if self._version() < len(schema.steps):
+            with self.transaction():  # another process may have migrated it meanwhile
+                for statement in ";".join(schema.steps[self._version() :]).split(";"):
+                    self.sql(statement)
+                self.sql(f"PRAGMA user_version = {len(schema.steps)}")
+
+    def _version(self) -> int:
+        return int(self.sql("PRAGMA user_version")[0][0])
 
 
 @contextmanager

@@ -11,5 +11,9 @@ def lot(*names: object) -> bytes:
 
 
 def without_votes(dilemma: Dilemma) -> Dilemma:
-    cleared = {"votes": None, "shares": None, "ballots": None, "set": None, "simulated": False}
-    return dilemma.model_copy(update=cleared)
+    cleared = dict.fromkeys(("votes", "shares", "ballots", "populations", "set"))
+    return dilemma.model_copy(update=cleared | {"simulated": False})
+
+
+def without_source(dilemma: Dilemma) -> Dilemma:
+    return dilemma.model_copy(update={"source": None})

@@ -15,7 +15,6 @@ log = logging.getLogger(__name__)
 
 def listen(host: str, port: int, public_url: str | None) -> tuple[socket.socket, str]:
     """The socket, and the address that links begin with."""
-    public_url = public_url and _site_root(public_url)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=1024)
@@ -43,7 +42,7 @@ def serve(app: FastAPI, listener: socket.socket) -> None:
     uvicorn.Server(config).run([listener])
 
 
-def _site_root(url: str) -> str:
+def site_root(url: str) -> str:
     parts = urlsplit(url)
     root = f"{parts.scheme}://{parts.netloc}"
     if parts.scheme not in ("http", "https") or url.rstrip("/").lower() != root.lower():

@@ -1,11 +1,12 @@
 """Who may see what. A token is `role[.name].signature`; links and cookies carry one."""
 
 import base64
+import hashlib
 import hmac
 import secrets
 from typing import Literal, NamedTuple, cast
 
-from pancasila.curation.site.database import Database
+from pancasila.curation.site.database import IS_BACKUP, Database
 
 Role = Literal["organiser", "proofreader", "invitation", "participant"]
 
@@ -13,6 +14,15 @@ Role = Literal["organiser", "proofreader", "invitation", "participant"]
 class Holder(NamedTuple):
     role: Role
     name: str = ""
+
+    @property
+    def claim(self) -> str:
+        return ".".join(filter(None, self))
+
+    @property
+    def tag(self) -> str:
+        """Says in a form or an address whom a page was shown to. It opens nothing."""
+        return hashlib.sha256(self.claim.encode()).hexdigest()[:10]
 
 
 class Tokens:
@@ -23,14 +33,23 @@ class Tokens:
         self._database["lasting secret"] = secrets.token_hex(32)
         self.renew_links()
 
-    def renew_links(self) -> None:
-        """End every link that the organiser was given. Participants keep their own."""
-        self._database["link secret"] = secrets.token_hex(32)
+    def renew_links(self, only: Holder | None = None) -> None:
+        """End one link, or all that the organiser was given. Participants keep their own."""
+        with self._database.transaction():
+            if not only:
+                self._database.sql(
+                    "DELETE FROM settings WHERE name LIKE 'link secret of %' OR name = ?", IS_BACKUP
+                )
+            setting = f"link secret of {only.claim}" if only else "link secret"
+            self._database[setting] = secrets.token_hex(32)
 
     def issue(self, holder: Holder) -> str:
-        claim = ".".join(filter(None, holder))
-        secret = "lasting secret" if holder.role == "participant" else "link secret"
-        return f"{claim}.{self._sign(secret, claim)}"
+        database, claim = self._database, holder.claim
+        if holder.role == "participant":
+            secret = database["lasting secret"]
+        else:
+            secret = database.get(f"link secret of {claim}") or database["link secret"]
+        return f"{claim}.{_sign(secret, claim)}"
 
     def link(self, url: str, holder: Holder) -> str:
         return f"{url}/go/{self.issue(holder)}"
@@ -42,11 +61,12 @@ class Tokens:
 
     def digest(self, purpose: str, text: str) -> str:
         """Stands for `text` in this study only, and is never a valid signature of a token."""
-        return self._sign("lasting secret", f"{purpose}\n{text}")
+        return _sign(self._database["lasting secret"], f"{purpose}\n{text}")
 
-    def _sign(self, secret: str, text: str) -> str:
-        signature = hmac.digest(self._database[secret].encode(), text.encode(), "sha256")
-        return base64.b32encode(signature[:20]).decode().lower()  # chat apps leave these alone
+
+def _sign(secret: str, text: str) -> str:
+    signature = hmac.digest(secret.encode(), text.encode(), "sha256")
+    return base64.b32encode(signature[:20]).decode().lower()  # chat apps leave these alone
 
 
 def newcomer() -> Holder:

@@ -1,4 +1,4 @@
-"""What every page shares: signing in by link, CSRF checks, language and security headers."""
+"""What every page shares: signing in by link, binding forms to people, language and headers."""
 
 import hashlib
 import logging
@@ -6,7 +6,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 from importlib.resources import files
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
+from urllib.parse import urlencode
 
 import jinja2
 from fastapi import Depends, FastAPI, Request, Response
@@ -17,13 +18,14 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from pancasila.curation.site.database import Database
-from pancasila.curation.site.tokens import Holder, Role, Tokens, newcomer, same
-from pancasila.curation.site.words import Language, Refused, say, write_number
+from pancasila.curation.site.tokens import Holder, Role, Tokens, same
+from pancasila.curation.site.words import Refused, Wording
 
 log = logging.getLogger(__name__)
 
 MAX_FORM_BYTES = 200_000
 _COOKIE_SECONDS = 180 * 24 * 3600
+_MOST_IN_A_COOKIE = 40  # browsers drop a cookie past 4 kB
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src data:; "
     "form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
@@ -44,73 +46,148 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.globals["style_version"] = hashlib.sha256(_STYLE).hexdigest()[:8]
 
 
+class Device(NamedTuple):
+    """Whose tokens one browser holds, for one role."""
+
+    current: Holder | None
+    others: tuple[Holder, ...] = ()
+    """Not signed in, but able to come back on this browser."""
+
+    @property
+    def everyone(self) -> list[Holder]:
+        return [holder for holder in (self.current, *self.others) if holder]
+
+    def find(self, tag: str) -> Holder | None:
+        return next((holder for holder in self.everyone if holder.tag == tag), None)
+
+    def signed_in_as(self, holder: Holder) -> "Device":
+        return Device(holder, tuple(other for other in self.everyone if other != holder))
+
+    def without(self, *holders: Holder) -> "Device":
+        current = None if self.current in holders else self.current
+        return Device(current, tuple(other for other in self.others if other not in holders))
+
+
 @dataclass(frozen=True)
 class Visit:
-    """A request from someone who is signed in. Its form has passed the CSRF check."""
+    """A request from the person whom its page was shown to. Its form passed the CSRF check."""
 
+    site: "Site"
     request: Request
     holder: Holder
     form: dict[str, str]
-    csrf: str
 
     def page(self, template: str, status: int = 200, **context: Any) -> Response:
-        return _page(self.request, template, status, csrf=self.csrf, **context)
+        own = {"holder": self.holder, "at": partial(address, self.holder)}
+        return self.site.page(self.request, template, status, **own, **context)
+
+    def redirect(self, path: str) -> Response:
+        return redirect(address(self.holder, path))
 
 
 class Site:
-    def __init__(self, database: Database, url: str) -> None:
-        self.url, self.tokens = url, Tokens(database)
+    def __init__(
+        self, database: Database, url: str, wording: Wording, max_form_bytes: int = MAX_FORM_BYTES
+    ) -> None:
+        self.url, self.tokens, self.wording = url, Tokens(database), wording
+        self._kind, self._max_form_bytes = database.kind, max_form_bytes
         # Browsers share cookies between the ports of a host, so each study names its own.
         self._cookie_prefix = self.tokens.digest("cookie", "")[:8]
         self.app = app = FastAPI(
             openapi_url=None, redirect_slashes=False, on_shutdown=[database.close]
         )
+        self.form: Any = Depends(self._read_form)
         app.middleware("http")(self._finish_response)
         app.add_middleware(GZipMiddleware, compresslevel=6)
         app.get("/style.css")(_style)
-        app.get("/go/{token}")(self._follow_link)
         for kind in (Refused, HTTPException, RequestValidationError, ClientDisconnect, OSError):
-            app.add_exception_handler(kind, _refusal)
+            app.add_exception_handler(kind, self.refusal)
 
     def visitor(self, role: Role) -> Any:
         """The dependency that admits only this role, and gives the route its Visit."""
 
-        def admit(request: Request, form: Annotated[dict[str, str], Depends(_form)]) -> Visit:
-            if not (holder := self._signed_in(request, role)):
+        def admit(request: Request, form: Annotated[dict[str, str], self.form]) -> Visit:
+            if not (holder := self.device(request, role).current):
                 raise Refused("site.need_link", 403)
-            csrf = self.tokens.digest("csrf", self.tokens.issue(holder))
-            if request.method == "POST" and not same(form.get("csrf", ""), csrf):
-                raise Refused("site.stale_form", 403)
-            return Visit(request, holder, form, csrf)
+            return self.visit(request, form, holder)
 
         return Depends(admit)
 
-    def sign_in(self, response: Response, holder: Holder) -> Response:
-        self._remember(response, self._cookie(holder.role), self.tokens.issue(holder))
-        return response
+    def visit(self, request: Request, form: dict[str, str], holder: Holder) -> Visit:
+        if shown_to(request, form) not in ("", holder.tag):
+            raise Refused("site.someone_else", 409)
+        if request.method == "POST" and not same(form.get("csrf", ""), self.csrf(holder)):
+            form["csrf"] = self.csrf(holder)  # for a refusal that offers to send it again
+            raise Refused("site.stale_form", 403)
+        return Visit(self, request, holder, form)
 
-    def sign_out(self, response: Response, role: Role) -> Response:
-        response.delete_cookie(self._cookie(role))
-        return response
+    def csrf(self, holder: Holder) -> str:
+        return self.tokens.digest("csrf", self.tokens.issue(holder))
 
-    def _follow_link(self, request: Request, token: str) -> Response:
+    def follow_link(self, token: str) -> Response:
         """Move the token to a cookie, so that an address copied from the browser gives nothing."""
         if not (holder := self.tokens.holder(token)):
             raise Refused("site.bad_link", 403)
-        if holder.role == "invitation":
-            holder = self._signed_in(request, "participant") or newcomer()
-        return self.sign_in(redirect("/organiser" if holder.role == "organiser" else "/"), holder)
+        home = "/organiser" if holder.role == "organiser" else "/"
+        return self.remember(redirect(home), holder.role, Device(holder))
 
-    def _signed_in(self, request: Request, role: Role) -> Holder | None:
-        holder = self.tokens.holder(request.cookies.get(self._cookie(role), ""))
-        return holder if holder and holder.role == role else None
+    def device(self, request: Request, role: Role) -> Device:
+        tokens = request.cookies.get(f"{self._cookie_prefix}-{role}", "").split("~")
+        held = map(self.tokens.holder, tokens[:_MOST_IN_A_COOKIE])
+        current, *others = (each if each and each.role == role else None for each in held)
+        return Device(current, tuple(filter(None, others)))
 
-    def _cookie(self, role: Role) -> str:
-        return f"{self._cookie_prefix}-{role}"
+    def remember(self, response: Response, role: Role, device: Device) -> Response:
+        holders = (device.current, *device.others)[:_MOST_IN_A_COOKIE]
+        tokens = "~".join(self.tokens.issue(holder) if holder else "" for holder in holders)
+        self._set_cookie(response, f"{self._cookie_prefix}-{role}", tokens)
+        return response
 
-    def _remember(self, response: Response, name: str, value: str) -> None:
-        secure = self.url.startswith("https:")
-        response.set_cookie(name, value, _COOKIE_SECONDS, secure=secure, httponly=True)
+    def language(self, request: Request) -> str:
+        """The framework's unless chosen otherwise: many people's phones are set to English."""
+        chosen = request.query_params.get("lang", request.cookies.get("lang", ""))
+        return chosen if chosen in self.wording.languages else self.wording.default
+
+    def page(self, request: Request, template: str, status: int = 200, **context: Any) -> Response:
+        wording, lang = self.wording, self.language(request)
+        html = _TEMPLATES.get_template(f"{template}.html").render(
+            {"holder": None, "person": None} | context,
+            lang=lang,
+            wording=wording,
+            t=partial(wording.say, lang),
+            num=partial(wording.number, lang),
+            csrf=self.csrf,
+            in_language=lambda code: "?" + urlencode({**request.query_params, "lang": code}),
+        )
+        return HTMLResponse(html, status)
+
+    def refusal(self, request: Request, error: Exception) -> Response:
+        if isinstance(error, OSError):
+            log.error("A request failed: %s", error)
+            error = Refused("site.unavailable", 503)
+        elif not isinstance(error, Refused):
+            error = Refused("site.not_found", getattr(error, "status_code", 404))
+        home = "/organiser" if request.url.path.startswith("/organiser") else "/"
+        lost = error.key in ("site.need_link", "site.bad_link", "survey.dead_link")
+        form = getattr(request.state, "form", {})
+        # Only proofreaders type, and they get their typing back.
+        template = "review/unsaved" if self._kind == "review" and "comment" in form else "refusal"
+        context = {"why": error.key, "home": None if lost else home, "form": form}
+        return self.page(request, template, error.status, **context)
+
+    async def _read_form(self, request: Request) -> dict[str, str]:
+        if request.method != "POST":
+            return {}
+        size = request.headers.get("content-length")
+        if size is None or int(size) > self._max_form_bytes:
+            raise Refused("site.too_long", 413)
+        sent = await request.form(max_files=0, max_part_size=self._max_form_bytes)
+        request.state.form = form = {name: str(value) for name, value in sent.items()}
+        return form
+
+    def _set_cookie(self, response: Response, name: str, value: str) -> None:
+        secure, seconds = self.url.startswith("https:"), _COOKIE_SECONDS if value else 0
+        response.set_cookie(name, value, seconds, secure=secure, httponly=True)
 
     async def _finish_response(
         self, request: Request, respond: Callable[[Request], Awaitable[Response]]
@@ -119,47 +196,24 @@ class Site:
         for name, value in _HEADERS.items():
             response.headers.setdefault(name, value)
         if "lang" in request.query_params:
-            self._remember(response, "lang", language(request))
+            self._set_cookie(response, "lang", self.language(request))
         return response
 
 
-def language(request: Request) -> Language:
-    """Indonesian unless chosen otherwise: many Indonesians' phones are set to English."""
-    return "en" if request.query_params.get("lang", request.cookies.get("lang")) == "en" else "id"
+def shown_to(request: Request, form: dict[str, str]) -> str:
+    """The tag of the person whose page sent this. Empty for an address that was typed."""
+    return form.get("who") or request.query_params.get("who", "")
+
+
+def address(holder: Holder, path: str) -> str:
+    """One that shows nobody else's page when its tab is reloaded or gone back to."""
+    return f"{path}?who={holder.tag}"
 
 
 def redirect(path: str) -> Response:
     return RedirectResponse(path, 303)
 
 
-async def _form(request: Request) -> dict[str, str]:
-    if request.method != "POST":
-        return {}
-    size = request.headers.get("content-length")
-    if size is None or int(size) > MAX_FORM_BYTES:
-        raise Refused("site.too_long", 413)
-    return {name: str(value) for name, value in (await request.form(max_files=0)).items()}
-
-
-def _page(request: Request, template: str, status: int, **context: Any) -> Response:
-    lang = language(request)
-    html = _TEMPLATES.get_template(f"{template}.html").render(
-        context, lang=lang, t=partial(say, lang), num=partial(write_number, lang)
-    )
-    return HTMLResponse(html, status)
-
-
 def _style() -> Response:
     cache = {"Cache-Control": "max-age=31536000, immutable"}  # its address holds its version
     return Response(_STYLE, media_type="text/css", headers=cache)
-
-
-def _refusal(request: Request, error: Exception) -> Response:
-    if isinstance(error, OSError):
-        log.error("A request failed: %s", error)
-        error = Refused("site.unavailable", 503)
-    elif not isinstance(error, Refused):
-        error = Refused("site.not_found", getattr(error, "status_code", 404))
-    home = "/organiser" if request.url.path.startswith("/organiser") else "/"
-    lost = error.key in ("site.need_link", "site.bad_link")
-    return _page(request, "refusal", error.status, why=error.key, home=None if lost else home)

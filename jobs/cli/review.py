@@ -3,7 +3,18 @@ from typing import Annotated
 
 import typer
 
-from pancasila.jobs.cli.site_options import BackupOut, DatasetOut, Db, Host, Port, Renew, Url
+from pancasila.jobs.cli.options import Framework
+from pancasila.jobs.cli.site_options import (
+    BackupOut,
+    DatasetOut,
+    Db,
+    Host,
+    Only,
+    Port,
+    Renew,
+    Url,
+)
+from pancasila.jobs.cli.terminal import out as terminal
 
 app = typer.Typer(help="Have people proofread candidate dilemmas.", no_args_is_help=True)
 
@@ -23,6 +34,7 @@ def serve(
         float | None,
         typer.Option(metavar="SHARE", help="The share that two read, 0 to 1.", show_default="0.1"),
     ] = None,
+    framework: Framework = None,
     host: Host = "127.0.0.1",
     port: Port = 8000,
     url: Url = None,
@@ -30,16 +42,18 @@ def serve(
     """Start the proofreading site, or go on with it."""
     from pancasila.jobs import review
 
-    opened = review.open_review(db, candidates, proofreaders=proofreaders, overlap=overlap)
+    opened = review.open_review(
+        db, candidates, proofreaders=proofreaders, overlap=overlap, framework=framework
+    )
     review.serve(opened, host, port, url)
 
 
 @app.command()
-def links(db: Db = _DB, renew: Renew = False) -> None:
+def links(db: Db = _DB, renew: Renew = False, only: Only = None) -> None:
     """Print the organiser's link and each proofreader's."""
     from pancasila.jobs import review
 
-    review.print_links(review.open_review(db), renew=renew)
+    review.print_links(review.open_review(db), renew=renew, only=only)
 
 
 @app.command()
@@ -61,7 +75,7 @@ def export(
     """Write the accepted and the revised dilemmas as a dataset."""
     from pancasila.jobs import review
 
-    review.export(review.open_review(db), out, skip_unread=skip_unread)
+    review.export(review.open_review(db), out, skip_unread=skip_unread, report=terminal.print)
 
 
 @app.command()
@@ -69,4 +83,4 @@ def backup(out: BackupOut, db: Db = _DB) -> None:
     """Copy the database, even while the site runs."""
     from pancasila.jobs import review, study
 
-    study.backup(review.open_review(db).database, out)
+    study.backup(review.open_review(db).database, out, report=terminal.print)

@@ -13,6 +13,14 @@ DatasetOut = Annotated[
 ]
 BackupOut = Annotated[Path, typer.Option("--out", metavar="FILE", help="A new file for the copy.")]
 Renew = Annotated[bool, typer.Option("--renew", help="Make new links, and end the old ones.")]
+Only = Annotated[
+    str | None,
+    typer.Option(
+        "--only",
+        metavar="WHOSE",
+        help="One link: organiser, invitation, or a proofreader's number.",
+    ),
+]
 Host = Annotated[
     str, typer.Option("--host", help="The address to listen on.", rich_help_panel=_PANEL)
 ]
@@ -22,5 +30,9 @@ Port = Annotated[
 ]
 Url = Annotated[
     str | None,
-    typer.Option("--url", help="The public address, behind a proxy.", rich_help_panel=_PANEL),
+    typer.Option(
+        "--url",
+        help="The public address, behind a proxy. Remembered; '' forgets it.",
+        rich_help_panel=_PANEL,
+    ),
 ]

@@ -1,9 +1,20 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from pancasila.jobs.cli.site_options import BackupOut, DatasetOut, Db, Host, Port, Renew, Url
+from pancasila.jobs.cli.options import Framework
+from pancasila.jobs.cli.site_options import (
+    BackupOut,
+    DatasetOut,
+    Db,
+    Host,
+    Only,
+    Port,
+    Renew,
+    Url,
+)
+from pancasila.jobs.cli.terminal import out as terminal
 
 app = typer.Typer(help="Collect people's votes on a dataset.", no_args_is_help=True)
 
@@ -14,6 +25,9 @@ SetSize = Annotated[
     int | None, typer.Option(metavar="N", help="The most dilemmas a person.", show_default="50")
 ]
 Votes = Annotated[int | None, typer.Option(metavar="N", help="Votes an item.", show_default="5")]
+Checks = Annotated[
+    int | None, typer.Option(metavar="N", help="Attention checks a set.", show_default="0")
+]
 Consent = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Plain text for the consent page: who you are, a contact."),
@@ -22,15 +36,14 @@ Consent = Annotated[
 
 @app.command()
 def plan(
-    dataset: Annotated[str, typer.Argument(help="A dataset, or a number of items.")],
+    dataset: Annotated[str, typer.Argument(help="A dataset, candidates, or a number of items.")],
     set_size: SetSize = None,
     votes: Votes = None,
 ) -> None:
     """Show the sets and people needed, and how exact a score will be."""
-    from pancasila.dataset import read_dataset
     from pancasila.jobs import survey
 
-    items = int(dataset) if dataset.isdecimal() else len(read_dataset(dataset))
+    items = int(dataset) if dataset.isdecimal() else len(survey.read_dilemmas(dataset))
     if not 1 <= items <= 10**9:
         raise typer.BadParameter("the number of items must be from 1 to a billion")
     survey.print_plan(items, set_size=set_size, votes=votes)
@@ -42,14 +55,18 @@ def serve(
     db: Db = _DB,
     set_size: SetSize = None,
     votes: Votes = None,
-    checks: Annotated[
-        int | None, typer.Option(metavar="N", help="Attention checks a set.", show_default="0")
-    ] = None,
+    checks: Checks = None,
     consent: Consent = None,
     hold: Annotated[
-        float,
-        typer.Option(metavar="MINUTES", min=0, help="How long an idle person's place is safe."),
-    ] = 120,
+        float | None,
+        typer.Option(
+            metavar="MINUTES",
+            min=0,
+            help="How long an idle person's place is safe. Remembered.",
+            show_default="120",
+        ),
+    ] = None,
+    framework: Framework = None,
     host: Host = "127.0.0.1",
     port: Port = 8000,
     url: Url = None,
@@ -58,18 +75,25 @@ def serve(
     from pancasila.jobs import survey
 
     opened = survey.open_survey(
-        db, dataset, set_size=set_size, votes=votes, checks=checks, consent=consent
+        db,
+        dataset,
+        set_size=set_size,
+        votes=votes,
+        checks=checks,
+        consent=consent,
+        framework=framework,
     )
-    opened.hold_minutes = hold
+    if hold is not None:
+        opened.hold_minutes = hold
     survey.serve(opened, host, port, url)
 
 
 @app.command()
-def links(db: Db = _DB, renew: Renew = False) -> None:
+def links(db: Db = _DB, renew: Renew = False, only: Only = None) -> None:
     """Print the organiser's link and the invitation."""
     from pancasila.jobs import survey
 
-    survey.print_links(survey.open_survey(db), renew=renew)
+    survey.print_links(survey.open_survey(db), renew=renew, only=only)
 
 
 @app.command()
@@ -87,14 +111,27 @@ def sheets(
     db: Db = _DB,
     set_size: SetSize = None,
     votes: Votes = None,
+    checks: Checks = None,
     consent: Consent = None,
-    language: Annotated[Literal["id", "en"], typer.Option(help="Of the opening rows.")] = "id",
+    framework: Framework = None,
+    language: Annotated[
+        str | None,
+        typer.Option(metavar="CODE", help="Of the opening rows.", show_default="the framework's"),
+    ] = None,
 ) -> None:
     """Write the sets as spreadsheets, to fill in or to copy into Google Forms."""
     from pancasila.jobs import survey
 
-    opened = survey.open_survey(db, dataset, set_size=set_size, votes=votes, consent=consent)
-    survey.export_sheets(opened, out, language)
+    opened = survey.open_survey(
+        db,
+        dataset,
+        set_size=set_size,
+        votes=votes,
+        checks=checks,
+        consent=consent,
+        framework=framework,
+    )
+    survey.export_sheets(opened, out, language, report=terminal.print)
 
 
 @app.command("import")
@@ -105,7 +142,7 @@ def import_responses(
     """Add responses that were collected with the sheets."""
     from pancasila.jobs import survey
 
-    if not survey.import_responses(survey.open_survey(db), files):
+    if not survey.import_responses(survey.open_survey(db), files, report=terminal.print):
         raise typer.Exit(1)
 
 
@@ -114,7 +151,7 @@ def withdraw(code: Annotated[str, typer.Argument(help="Their code.")], db: Db = 
     """Delete a participant's data, for someone who cannot do it on the site."""
     from pancasila.jobs import survey
 
-    survey.withdraw(survey.open_survey(db), code)
+    survey.withdraw(survey.open_survey(db), code, report=terminal.print)
 
 
 @app.command()
@@ -128,7 +165,9 @@ def export(
     """Write the dataset with its votes."""
     from pancasila.jobs import survey
 
-    if not survey.export(survey.open_survey(db), out, demographics=demographics):
+    if not survey.export(
+        survey.open_survey(db), out, demographics=demographics, report=terminal.print
+    ):
         raise typer.Exit(1)
 
 
@@ -137,4 +176,4 @@ def backup(out: BackupOut, db: Db = _DB) -> None:
     """Copy the database, even while the site runs."""
     from pancasila.jobs import study, survey
 
-    study.backup(survey.open_survey(db).database, out)
+    study.backup(survey.open_survey(db).database, out, report=terminal.print)

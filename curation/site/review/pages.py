@@ -1,26 +1,25 @@
 """The review's routes."""
 
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 from fastapi import FastAPI, Response
 
+from pancasila.curation.site.review.editor import Editor
 from pancasila.curation.site.review.results import Results
-from pancasila.curation.site.review.study import Review
-from pancasila.curation.site.review.verdicts import (
-    CRITERIA,
-    STATUSES,
-    Opinion,
-    fields,
-    read_opinion,
-)
+from pancasila.curation.site.review.study import ORGANISER, Review
+from pancasila.curation.site.review.verdicts import STATUSES
 from pancasila.curation.site.tokens import Holder
 from pancasila.curation.site.web import Site, Visit, redirect
-from pancasila.curation.site.words import WORDS, Refused
-from pancasila.dilemma import VALUES
+from pancasila.curation.site.words import Refused
+
+MAX_FORM_BYTES = 2_000_000
+"""Room for the longest dilemma in any script, and for one too long to come back with why."""
 
 
 def review_app(review: Review, url: str) -> FastAPI:
-    site = Site(review.database, url)
+    site = Site(review.database, url, review.wording, MAX_FORM_BYTES)
+    site.app.get("/go/{token}")(site.follow_link)
     _add_proofreader(site, review)
     _add_organiser(site, review)
     return site.app
@@ -29,73 +28,40 @@ def review_app(review: Review, url: str) -> FastAPI:
 def _add_proofreader(site: Site, review: Review) -> None:
     app, proofreader = site.app, site.visitor("proofreader")
 
-    def item_page(visit: Visit, item: int, refusal: Refused | None = None) -> Response:
-        reader = int(visit.holder.name)
-        workload, record = review.workload(reader), review.record(item)
-        return _editor(
-            visit,
-            review,
-            item,
-            record.opinions[reader],
-            refusal,
-            template="review/item",
-            items=list(workload),
-            done=sum(workload.values()),
-            settled=bool(record.settlement),
-        )
-
-    def require_own(visit: Visit, item: int) -> None:
-        if item not in review.workload(int(visit.holder.name)):
-            raise Refused("site.not_found", 404)
-
-    def to_next(visit: Visit, after: int = 0) -> Response:
+    def next_page(visit: Visit, after: int = 0) -> str:
         left = [item for item, done in review.workload(int(visit.holder.name)).items() if not done]
-        following = [item for item in left if item > after] or left
-        return redirect(f"/item/{following[0]}" if following else "/items")
+        return f"/item/{_following(left, after)}" if left else "/items"
 
     @app.get("/")
     def home(visit: Annotated[Visit, proofreader]) -> Response:
-        return to_next(visit)
+        return redirect(next_page(visit))
 
     @app.get("/items")
     def own_items(visit: Annotated[Visit, proofreader]) -> Response:
         reader = int(visit.holder.name)
-        workload, records = review.workload(reader), review.records()
-        opinions = {item: records[item].opinions[reader] for item in workload}
         return visit.page(
-            "review/items", workload=workload, opinions=opinions, candidates=review.candidates
+            "review/items",
+            reader=reader,
+            workload=review.workload(reader),
+            records=review.records(),
+            drafts=review.drafts(reader),
+            just_saved=_just_saved(visit, review),
         )
 
-    @app.get("/item/{item}")
-    def show(visit: Annotated[Visit, proofreader], item: int) -> Response:
-        require_own(visit, item)
-        return item_page(visit, item)
-
-    @app.post("/item/{item}")
-    def give_opinion(visit: Annotated[Visit, proofreader], item: int) -> Response:
-        require_own(visit, item)
-        try:
-            opinion = read_opinion(visit.form, review.candidates[item].dilemma, final=False)
-            review.give(item, int(visit.holder.name), opinion)
-        except Refused as refusal:
-            return item_page(visit, item, refusal)
-        return to_next(visit, after=item)
+    @app.api_route("/item/{item}", methods=["GET", "POST"])
+    def proofread(visit: Annotated[Visit, proofreader], item: int) -> Response:
+        if item not in (workload := review.workload(int(visit.holder.name))):
+            raise Refused("site.not_found", 404)
+        context = {"items": list(workload), "done": sum(workload.values())}
+        return _edit(visit, review, item, "review/item", lambda: next_page(visit, item), context)
 
 
 def _add_organiser(site: Site, review: Review) -> None:
     app, organiser = site.app, site.visitor("organiser")
 
-    def settle_page(visit: Visit, item: int, refusal: Refused | None = None) -> Response:
-        record = review.record(item)
-        # Start from a proofreader's amendment: the one asked for, or else the first.
-        amenders = {str(n): each for n, each in record.opinions.items() if each and each.changes}
-        asked = amenders.get(visit.request.query_params.get("from", ""))
-        start = asked or record.settlement or next(iter(amenders.values()), None)
-        return _editor(visit, review, item, start, refusal, template="review/settle", record=record)
-
-    def require_known(item: int) -> None:
-        if item not in review.candidates:
-            raise Refused("site.not_found", 404)
+    def next_page(after: int) -> str:
+        queue = [item for item in Results(review).queue if item != after]
+        return f"/organiser/item/{_following(queue, after)}" if queue else "/organiser"
 
     @app.get("/organiser")
     def overview(visit: Annotated[Visit, organiser]) -> Response:
@@ -103,54 +69,52 @@ def _add_organiser(site: Site, review: Review) -> None:
             n: (site.tokens.link(site.url, Holder("proofreader", str(n))), review.workload(n))
             for n in range(1, review.team.proofreaders + 1)
         }
-        return visit.page("review/organiser", results=Results(review), team=team, statuses=STATUSES)
+        return visit.page(
+            "review/organiser",
+            results=Results(review),
+            team=team,
+            statuses=STATUSES,
+            drafts=review.drafts(ORGANISER),
+            just_saved=_just_saved(visit, review),
+        )
 
-    @app.get("/organiser/item/{item}")
-    def show(visit: Annotated[Visit, organiser], item: int) -> Response:
-        require_known(item)
-        return settle_page(visit, item)
-
-    @app.post("/organiser/item/{item}")
+    @app.api_route("/organiser/item/{item}", methods=["GET", "POST"])
     def settle(visit: Annotated[Visit, organiser], item: int) -> Response:
-        require_known(item)
-        try:
-            opinion = read_opinion(visit.form, review.candidates[item].dilemma, final=True)
-        except Refused as refusal:
-            return settle_page(visit, item, refusal)
-        review.settle(item, opinion)
-        queue = Results(review).queue
-        return redirect(f"/organiser/item/{queue[0]}" if queue else "/organiser")
+        if item not in review.candidates:
+            raise Refused("site.not_found", 404)
+        following = next_page(item)
+        return _edit(visit, review, item, "review/settle", lambda: following, {"skip": following})
 
 
-def _editor(
+def _edit(
     visit: Visit,
     review: Review,
     item: int,
-    start: Opinion | None,
-    refusal: Refused | None,
     template: str,
-    **context: Any,
+    next_page: Callable[[], str],
+    context: dict[str, Any],
 ) -> Response:
-    """The form holds what was just typed, if it was refused; else `start`, or the original."""
-    candidate = review.candidates[item]
-    original = fields(candidate.dilemma)
-    form = original | {"comment": ""}
-    if refusal:
-        form |= visit.form
-    elif start and "original" not in visit.request.query_params:
-        form |= start.changes | {f"failed-{criterion}": "on" for criterion in start.failed}
-        form["comment"] = start.comment
-    return visit.page(
-        template,
-        refusal.status if refusal else 200,
-        item=item,
-        candidate=candidate,
-        original=original,
-        form=form,
-        start=start,
-        error=refusal and refusal.key,
-        criteria=CRITERIA,
-        values=VALUES,
-        known_flags=WORDS["review"]["flag"],
-        **context,
-    )
+    refusal = None
+    if visit.request.method == "POST":
+        with review.database.transaction():  # a refused form still leaves its draft
+            try:
+                response = Editor(visit, review, item).submit()
+                return response or redirect(f"{next_page()}?saved={item}")
+            except Refused as refused:
+                refusal = refused
+    editor = Editor(visit, review, item)
+    return editor.page(template, refusal, just_saved=_just_saved(visit, review), **context)
+
+
+def _just_saved(visit: Visit, review: Review) -> dict[str, Any] | None:
+    """What is stored for the candidate that the address names, if this person said it."""
+    named = visit.request.query_params.get("saved")
+    for item in (item for item in review.candidates if str(item) == named):
+        record, author = review.record(item), int(visit.holder.name or ORGANISER)
+        if author in (ORGANISER, *record.opinions) and (opinion := record.said_by(author)):
+            return {"item": item, "dilemma": record.dilemma, "opinion": opinion}
+    return None
+
+
+def _following(items: Sequence[int], after: int) -> int:
+    return next((item for item in items if item > after), items[0])

@@ -30,7 +30,7 @@ class Results:
 
     def dataset(self) -> list[Dilemma]:
         return [
-            amended(self.review.candidates[item].dilemma, changes)
+            amended(self.review.candidates[item].sourced, changes)
             for item, (status, changes) in self.outcomes.items()
             if status in ("accepted", "revised")
         ]

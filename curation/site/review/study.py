@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from pancasila.curation.site.database import Database, Schema
+from pancasila.curation.site.database import KEEP_PUBLIC_URL, Database, Schema
 from pancasila.curation.site.items import lot
 from pancasila.curation.site.review.candidates import Candidate
-from pancasila.curation.site.review.verdicts import Opinion, Outcome, outcome
+from pancasila.curation.site.review.verdicts import Edits, Opinion, Outcome, outcome
 from pancasila.curation.site.tokens import Tokens
-from pancasila.curation.site.words import Refused
+from pancasila.curation.site.words import Refused, Wording
+from pancasila.dilemma import Dilemma
+from pancasila.framework import Framework
 
 SCHEMA = Schema(
     "review",
@@ -25,8 +27,19 @@ SCHEMA = Schema(
             PRIMARY KEY (item, proofreader)
         ) WITHOUT ROWID
         """,
+        f"""
+        CREATE TABLE drafts (
+            item INTEGER REFERENCES items,
+            author INTEGER,
+            draft TEXT NOT NULL,
+            PRIMARY KEY (item, author)
+        ) WITHOUT ROWID;
+        {KEEP_PUBLIC_URL}
+        """,
     ),
 )
+ORGANISER = 0
+"""As an author. Proofreaders count from 1."""
 
 
 class Team(BaseModel):
@@ -49,16 +62,32 @@ class Team(BaseModel):
         return [readers[id] for id in ids]
 
 
+class Draft(BaseModel):
+    """Typing that has no verdict yet. It counts for nothing."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    edits: Edits
+    page: str = ""
+    """Tells the page that it was typed on from any other tab."""
+    origin: str = ""
+    """The proofreader whose amendment the organiser started from."""
+
+
 class Record(NamedTuple):
     """All that was said of one candidate."""
 
+    dilemma: Dilemma
     opinions: dict[int, Opinion | None]
     """By proofreader; None until they have read it."""
     settlement: Opinion | None
 
     @property
     def outcome(self) -> Outcome:
-        return outcome(list(self.opinions.values()), self.settlement)
+        return outcome(self.dilemma, list(self.opinions.values()), self.settlement)
+
+    def said_by(self, author: int) -> Opinion | None:
+        return self.settlement if author == ORGANISER else self.opinions[author]
 
 
 class Review:
@@ -67,11 +96,18 @@ class Review:
         self.team = Team.model_validate_json(database["team"])
         rows = database.sql("SELECT number, candidate FROM items ORDER BY number")
         self.candidates = {number: Candidate.model_validate_json(text) for number, text in rows}
+        self.wording = Wording(database.framework())
+        used = dict.fromkeys(c.dilemma.value for c in self.candidates.values() if c.dilemma.value)
+        known = self.wording.framework.values
+        self.values = list(used if used and not used.keys() & known else {**known, **used})
+        """The labels on offer: the framework's, unless the candidates use none of them."""
 
     @staticmethod
-    def create(path: Path, candidates: Sequence[Candidate], team: Team) -> None:
+    def create(
+        path: Path, candidates: Sequence[Candidate], team: Team, framework: Framework | None = None
+    ) -> None:
         readers = team.assign([candidate.dilemma.id for candidate in candidates])
-        with Database.create(path, SCHEMA) as database:
+        with Database.create(path, SCHEMA, framework) as database:
             Tokens(database).create_secrets()
             database["team"] = team.model_dump_json()
             for number, candidate in enumerate(candidates, 1):
@@ -88,7 +124,8 @@ class Review:
         )
         records: dict[int, Record] = {}
         for item, proofreader, opinion, settlement in rows:
-            record = records.setdefault(item, Record({}, _opinion(settlement)))
+            dilemma = self.candidates[item].dilemma
+            record = records.setdefault(item, Record(dilemma, {}, _opinion(settlement)))
             record.opinions[proofreader] = _opinion(opinion)
         return records
 
@@ -113,10 +150,24 @@ class Review:
                 *(opinion.model_dump_json(), item, proofreader),
             )
 
-    def settle(self, item: int, opinion: Opinion) -> None:
-        self.database.sql(
-            "UPDATE items SET settlement = ? WHERE number = ?", opinion.model_dump_json(), item
+    def settle(self, item: int, opinion: Opinion | None) -> None:
+        """None undoes a settlement."""
+        text = opinion and opinion.model_dump_json()
+        self.database.sql("UPDATE items SET settlement = ? WHERE number = ?", text, item)
+
+    def drafts(self, author: int, only_item: int | None = None) -> dict[int, Draft]:
+        rows = self.database.sql(
+            "SELECT item, draft FROM drafts WHERE author = ? AND ifnull(?, item) = item",
+            *(author, only_item),
         )
+        return {item: Draft.model_validate_json(text) for item, text in rows}
+
+    def set_draft(self, item: int, author: int, draft: Draft | None) -> None:
+        if draft:
+            text = draft.model_dump_json()
+            self.database.sql("REPLACE INTO drafts VALUES (?, ?, ?)", item, author, text)
+        else:
+            self.database.sql("DELETE FROM drafts WHERE item = ? AND author = ?", item, author)
 
 
 def _opinion(text: str | None) -> Opinion | None:

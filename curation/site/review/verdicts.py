@@ -1,30 +1,46 @@
 """What proofreaders say of a candidate, and what follows from it."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple, get_args
 
 from pydantic import BaseModel, ConfigDict
 
 from pancasila.curation.site.items import without_votes
 from pancasila.curation.site.words import Refused
-from pancasila.dilemma import VALUES, Dilemma
+from pancasila.dataset import MAX_TEXT_LENGTH
+from pancasila.dilemma import Dilemma
 
 Verdict = Literal["accept", "revise", "reject"]
 Status = Literal["accepted", "revised", "rejected", "pending", "disputed", "unread"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 STATUSES: tuple[Status, ...] = get_args(Status)
 CRITERIA = ("label", "writing", "neutrality", "question", "options")
+_SPACING = re.compile(r"[\s\u200b\ufeff]+")
 
 
-class Opinion(BaseModel):
+class Edits(BaseModel):
+    """What is typed and ticked in one candidate's form."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    verdict: Verdict
     comment: str = ""
     failed: tuple[str, ...] = ()
     """The criteria that the candidate does not meet."""
     changes: dict[str, str] = {}
     """The amended fields alone, named as in `fields`."""
+    partial: bool = False
+    """The amendment leaves something for the organiser to fix."""
+
+
+class Opinion(Edits):
+    """A rejection keeps its amendment, unused, for whoever changes their mind."""
+
+    verdict: Verdict
+
+    @property
+    def edits(self) -> Edits:
+        return Edits(**self.model_dump(exclude={"verdict"}))
 
 
 class Outcome(NamedTuple):
@@ -38,53 +54,99 @@ def fields(dilemma: Dilemma) -> dict[str, str]:
     return {name: _tidy(text or "") for name, text in (texts | dilemma.options).items()}
 
 
-def read_opinion(form: Mapping[str, str], dilemma: Dilemma, *, final: bool) -> Opinion:
+def read_edits(form: Mapping[str, str], dilemma: Dilemma) -> Edits:
+    return Edits(
+        comment=_tidy(form.get("comment", "")),
+        failed=tuple(criterion for criterion in CRITERIA if form.get(f"failed-{criterion}")),
+        changes=real_changes(dilemma, form),
+        partial=bool(form.get("partial")),
+    )
+
+
+def real_changes(dilemma: Dilemma, sent: Mapping[str, str]) -> dict[str, str]:
+    """The fields whose words differ from the dilemma's."""
+    return {
+        name: _tidy(sent[name])
+        for name, text in fields(dilemma).items()
+        if name in sent and _words(sent[name]) != _words(text)
+    }
+
+
+def make_opinion(
+    verdict: str, edits: Edits, dilemma: Dilemma, values: Collection[str], *, final: bool
+) -> Opinion:
     """`final` is the organiser's settlement, which must leave nothing pending."""
-    verdict = next((each for each in VERDICTS if each == form.get("verdict")), None)
-    if verdict is None:
+    if verdict not in VERDICTS:
         raise Refused("review.error.verdict")
-    if form.get("value", "") not in ("", *VALUES):
+    if edits.changes.get("value", "") not in ("", *values):
         raise Refused("site.stale_form")
-    comment = _tidy(form.get("comment", ""))
-    failed = tuple(criterion for criterion in CRITERIA if form.get(f"failed-{criterion}"))
-    original = fields(dilemma)
-    sent = {name: _tidy(form.get(name, text)) for name, text in original.items()}
-    changes = {name: text for name, text in sent.items() if text != original[name]}
-    if verdict == "reject":
-        changes = {}
-    if verdict == "accept" and (changes or failed):
+    if verdict == "accept" and (edits.changes or edits.failed or edits.partial):
         raise Refused("review.error.accepted_with_changes")
-    if verdict != "accept" and not comment:
+    if verdict != "accept" and not edits.comment:
         raise Refused("review.error.comment")
-    if any(not text for name, text in changes.items() if name not in ("value", "scenario")):
-        raise Refused("review.error.empty")
-    if verdict == "revise" and final and not changes:
+    if verdict == "revise" and (why := fault(dilemma, edits.changes)):
+        raise Refused(why)
+    if verdict == "revise" and final and not edits.changes:
         raise Refused("review.error.amend")
-    return Opinion(verdict=verdict, comment=comment, failed=failed, changes=changes)
+    return Opinion.model_validate(edits.model_dump() | {"verdict": verdict})
 
 
-def outcome(opinions: Sequence[Opinion | None], settlement: Opinion | None) -> Outcome:
+def fault(dilemma: Dilemma, changes: Mapping[str, str]) -> str | None:
+    """Why this amendment cannot go into a dataset."""
+    texts = {
+        name: text for name, text in (fields(dilemma) | {**changes}).items() if name != "value"
+    }
+    if changes.get("value") == "":
+        return "review.error.no_label"
+    if not all(map(_words, changes.values())):
+        return "review.error.empty"
+    if sum(map(len, texts.values())) > MAX_TEXT_LENGTH:
+        return "review.error.too_long"
+    options = {letter: _words(texts[letter].casefold().rstrip(".")) for letter in dilemma.options}
+    if any([*options.values()].count(options[name]) > 1 for name in changes if name in options):
+        return "review.error.repeated"
+    return None
+
+
+def outcome(
+    dilemma: Dilemma, opinions: Sequence[Opinion | None], settlement: Opinion | None
+) -> Outcome:
     """Opinions agree only if their verdicts and their amendments are the same."""
     deciding = [settlement] if settlement else [opinion for opinion in opinions if opinion]
     if not settlement and len(deciding) < len(opinions):
         return Outcome("unread")
-    first = deciding[0]
-    if any((other.verdict, other.changes) != (first.verdict, first.changes) for other in deciding):
+    if len(verdicts := {opinion.verdict for opinion in deciding}) > 1:
         return Outcome("disputed")
-    if first.verdict == "revise":
-        return Outcome("revised", first.changes) if first.changes else Outcome("pending")
-    return Outcome("accepted" if first.verdict == "accept" else "rejected")
+    if "revise" not in verdicts:
+        return Outcome("accepted" if "accept" in verdicts else "rejected")
+    changes, *others = (real_changes(dilemma, opinion.changes) for opinion in deciding)
+    if any(real_changes(amended(dilemma, changes), fields(dilemma) | other) for other in others):
+        return Outcome("disputed")
+    if not changes or fault(dilemma, changes):
+        return Outcome("pending")
+    # A space put into a word, or taken out, may be a fix or a slip: the organiser tells which.
+    before = fields(dilemma)
+    only_spaces = all("".join(_words(changes[n])) == "".join(_words(before[n])) for n in changes)
+    if not settlement and (only_spaces or any(opinion.partial for opinion in deciding)):
+        return Outcome("pending")
+    return Outcome("revised", changes)
 
 
 def amended(dilemma: Dilemma, changes: Mapping[str, str]) -> Dilemma:
-    """Tags and votes describe the old text, so they go when it does."""
+    """Tags, votes and translations describe the old text, so they go when it does."""
     update: dict[str, object] = {
         name: text or None for name, text in changes.items() if name not in dilemma.options
     }
     update["options"] = {own: changes.get(own, text) for own, text in dilemma.options.items()}
     tags = {own: mode for own, mode in (dilemma.tki or {}).items() if own not in changes}
     result = dilemma.model_copy(update=update | {"tki": tags or None})
-    return result if result.fingerprint == dilemma.fingerprint else without_votes(result)
+    if result.fingerprint == dilemma.fingerprint:
+        return result
+    return without_votes(result).model_copy(update={"translations": None})
+
+
+def _words(text: str) -> list[str]:
+    return _SPACING.sub(" ", text).split()
 
 
 def _tidy(text: str) -> str:

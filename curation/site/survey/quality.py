@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from statistics import median
 
-from pancasila.curation.site.survey.questions import check_answer
+from pancasila.curation.site.survey.questions import CHECK_LETTERS, check_answer
 from pancasila.curation.site.survey.study import Answer
 
 MIN_ANSWERS = 10
@@ -18,9 +18,11 @@ def median_seconds(answers: Mapping[int, Answer]) -> float | None:
     return median(times) if times else None
 
 
-def flags(answers: Mapping[int, Answer]) -> list[str]:
+def flags(answers: Mapping[int, Answer], check_letters: str = CHECK_LETTERS) -> list[str]:
     found = []
-    if any(item < 0 and answer.choice != check_answer(item) for item, answer in answers.items()):
+    if any(
+        answers[item].choice != check_answer(item, check_letters) for item in answers if item < 0
+    ):
         found.append("failed_check")
     if len(answers) >= MIN_ANSWERS:
         seconds = median_seconds(answers)

@@ -1,10 +1,12 @@
 """What one participant is shown: their set in their own order, with any attention checks."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import partial
+from statistics import mode
 from typing import NamedTuple
 
 from pancasila.curation.site.items import lot
-from pancasila.curation.site.words import Language, say
+from pancasila.curation.site.words import Wording
 from pancasila.dilemma import Dilemma
 
 CHECK_LETTERS = "ABCD"
@@ -25,16 +27,22 @@ def shuffled(participant: str, item: int, letters: str) -> Question:
     return Question(item, sorted(letters, key=lambda letter: lot(participant, item, letter)))
 
 
-def check_answer(item: int) -> str:
-    return CHECK_LETTERS[item % len(CHECK_LETTERS)]
+def check_letters(dilemmas: Iterable[Dilemma]) -> str:
+    """As many as most of the dilemmas have, as far as the wording goes."""
+    return CHECK_LETTERS[: mode(len(dilemma.options) for dilemma in dilemmas)]
 
 
-def attention_check(item: int, language: Language) -> Dilemma:
+def check_answer(item: int, letters: str = CHECK_LETTERS) -> str:
+    return letters[item % len(letters)]
+
+
+def attention_check(item: int, letters: str, wording: Wording, language: str) -> Dilemma:
     """Looks like any dilemma, but says which option to pick."""
-    options = {letter: say(language, f"survey.check.{letter}") for letter in CHECK_LETTERS}
+    say = partial(wording.say, language)
+    options = {letter: say(f"survey.check.{letter}") for letter in letters}
     return Dilemma(
-        id=f"check {-item}",
-        scenario=say(language, "survey.check.scenario", option=options[check_answer(item)]),
-        question=say(language, "survey.check.question"),
+        id=f"check{item}",
+        scenario=say("survey.check.scenario", option=options[check_answer(item, letters)]),
+        question=say("survey.check.question"),
         options=options,
     )

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pancasila.agreement import fleiss_kappa, pairwise_agreement
+from pancasila.curation.site.demographics import diversity
 from pancasila.curation.site.survey import quality
-from pancasila.curation.site.survey.demographics import CHOICES, diversity
 from pancasila.curation.site.survey.places import Participant
 from pancasila.curation.site.survey.study import Survey
 from pancasila.dilemma import Ballot, Dilemma
@@ -15,7 +15,6 @@ from pancasila.dilemma import Ballot, Dilemma
 
 class Standing(NamedTuple):
     person: Participant
-    answered: int
     seconds: float | None
     flags: list[str]
 
@@ -57,9 +56,12 @@ class Results:
 
     def diversity(self) -> float | None:
         """The mean over the items of full sets: a smaller group would score higher."""
-        scores = [diversity([p.demographics for p in self.groups[name]]) for name in self.full_sets]
+        if not (asked := len(self.survey.wording.details)) or not self.full_sets:
+            return None
+        groups = [[person.demographics for person in self.groups[name]] for name in self.full_sets]
+        scores = [diversity(group, asked) for group in groups]
         sizes = [len(self.survey.sets[name]) for name in self.full_sets]
-        return float(np.average(scores, weights=sizes)) if scores else None
+        return float(np.average(scores, weights=sizes))
 
     def agreement(self) -> tuple[float | None, float | None]:
         """Fleiss' kappa, and the chance that two voters on an item chose alike."""
@@ -74,17 +76,18 @@ class Results:
         """How many voters gave each answer, commonest first. None stands for declined."""
         return {
             detail: Counter(voter.demographics.get(detail) for voter in self.voters).most_common()
-            for detail in CHOICES
+            for detail in self.survey.wording.details
         }
 
     def standings(self) -> list[Standing]:
         """Those who are flagged and still count come first."""
         standings = []
         for person in self.people:
-            answers = self._answers[person.id]
-            answered = len(answers.keys() & self.survey.sets[str(person.set_name)].keys())
-            seconds = quality.median_seconds(answers)
-            standings.append(Standing(person, answered, seconds, quality.flags(answers)))
+            # Answers in a set that they lost say nothing about their ballots.
+            given, own = self._answers[person.id], self.survey.item_order(person)
+            answers = {item: given[item] for item in own if item in given}
+            flags = quality.flags(answers, self.survey.check_letters)
+            standings.append(Standing(person, quality.median_seconds(answers), flags))
         return sorted(
             standings, key=lambda s: (s.person.state == "excluded", not s.flags, s.person.set_name)
         )

@@ -5,16 +5,19 @@ import secrets
 import sqlite3
 import time
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from pancasila.curation.site.database import Database, Schema
+from pancasila.curation.site.database import KEEP_PUBLIC_URL, Database, Schema
+from pancasila.curation.site.demographics import Demographics
 from pancasila.curation.site.survey import questions
-from pancasila.curation.site.survey.demographics import Demographics
 from pancasila.curation.site.survey.places import Participant, Place, State, best_place, open_places
 from pancasila.curation.site.survey.plan import Plan, deal
-from pancasila.curation.site.tokens import Tokens
+from pancasila.curation.site.tokens import Holder, Tokens, newcomer
+from pancasila.curation.site.words import Wording
 from pancasila.dilemma import Dilemma
+from pancasila.framework import Framework
 
 SCHEMA = Schema(
     "survey",
@@ -39,9 +42,15 @@ SCHEMA = Schema(
             PRIMARY KEY (participant, item)
         ) WITHOUT ROWID
         """,
+        f"""
+        ALTER TABLE participants ADD ticket TEXT;
+        ALTER TABLE participants ADD invitation TEXT;
+        {KEEP_PUBLIC_URL}
+        """,
     ),
 )
 HOLD_MINUTES = 120
+_DOUBLE_TAP_SECONDS = 10
 _CODE_CHARACTERS = "23456789ABCDEFGHJKMNPQRSTUVWXYZ"  # none that look alike
 
 
@@ -54,9 +63,10 @@ class Answer(NamedTuple):
 
 
 class Survey:
-    def __init__(self, path: Path, hold_minutes: float = HOLD_MINUTES) -> None:
+    def __init__(self, path: Path) -> None:
         self.database = database = Database(path, SCHEMA)
-        self.hold_minutes = hold_minutes
+        self.wording = Wording(database.framework())
+        self.check_letters = database.get("check letters", questions.CHECK_LETTERS)
         self.plan = Plan.model_validate_json(database["plan"])
         rows = database.sql("SELECT number, dilemma FROM items ORDER BY number")
         self.items = {number: Dilemma.model_validate_json(text) for number, text in rows}
@@ -64,9 +74,34 @@ class Survey:
         for number, dilemma in sorted(self.items.items(), key=lambda item: str(item[1].set)):
             self.sets.setdefault(str(dilemma.set), {})[number] = dilemma
 
+    @property
+    def hold_minutes(self) -> float:
+        """Stored, so that every command keeps the promise that the site made."""
+        return float(self.database.get("hold minutes") or HOLD_MINUTES)
+
+    @hold_minutes.setter
+    def hold_minutes(self, minutes: float) -> None:
+        self.database["hold minutes"] = str(minutes)
+
+    @cached_property
+    def language(self) -> str:
+        """That of the dilemmas."""
+        sample = list(self.items.values())[:200]
+        return self.wording.language_of(f"{d.scenario or ''} {d.question}" for d in sample)
+
+    @cached_property
+    def checks(self) -> dict[int, Dilemma]:
+        return {
+            item: questions.attention_check(item, self.check_letters, self.wording, self.language)
+            for item in range(-self.plan.checks, 0)
+        }
+
     @staticmethod
-    def create(path: Path, dilemmas: Sequence[Dilemma], plan: Plan) -> None:
-        with Database.create(path, SCHEMA) as database:
+    def create(
+        path: Path, dilemmas: Sequence[Dilemma], plan: Plan, framework: Framework | None = None
+    ) -> None:
+        with Database.create(path, SCHEMA, framework) as database:
+            database["check letters"] = questions.check_letters(dilemmas)
             Tokens(database).create_secrets()
             database["plan"] = plan.model_dump_json()
             for dilemma in deal(dilemmas, plan):
@@ -82,6 +117,15 @@ class Survey:
         rows = self.database.sql("SELECT * FROM participants WHERE set_name IS NOT NULL")
         return [_participant(row) for row in rows]
 
+    def find(self, code: str) -> Participant | None:
+        """Among those who were given a set."""
+        return next((person for person in self.participants() if person.code == code), None)
+
+    def holds(self, tag: str) -> bool:
+        """Whether anything is stored about the person with this tag."""
+        ids = self.database.sql("SELECT id FROM participants")
+        return any(Holder("participant", id).tag == tag for (id,) in ids)
+
     def answers(self, id: str) -> dict[int, Answer]:
         rows = self.database.sql(
             "SELECT item, choice, position, seconds FROM answers WHERE participant = ?", id
@@ -91,26 +135,71 @@ class Survey:
     def item_order(self, person: Participant) -> list[int]:
         return questions.item_order(person.id, self.sets[str(person.set_name)], self.plan.checks)
 
+    def progress(self, person: Participant) -> tuple[int, int]:
+        """How many of their set's dilemmas they have answered, and how many it has."""
+        items = self.sets.get(str(person.set_name), {})
+        return len(self.answers(person.id).keys() & items.keys()), len(items)
+
+    def idle_seconds(self, person: Participant) -> float:
+        return time.time() - person.last_active
+
     def open_places(self, only_set: str | None = None) -> list[Place]:
         holders = [p for p in self.participants() if p.state in ("answering", "finished")]
-        active_since = time.time() - 60 * self.hold_minutes
-        sets = [only_set] if only_set else self.sets
-        return open_places(sets, self.plan.votes, holders, active_since)
+        hold_seconds = 60 * self.hold_minutes
 
-    def consent(self, id: str) -> None:
+        def neglect(person: Participant) -> float | None:
+            idle = self.idle_seconds(person)
+            return idle / (1 + self.progress(person)[0]) if idle > hold_seconds else None
+
+        return open_places([only_set] if only_set else self.sets, self.plan.votes, holders, neglect)
+
+    def consent(self, id: str, ticket: str | None = None) -> None:
         code = "-".join("".join(secrets.choice(_CODE_CHARACTERS) for _ in range(4)) for _ in "12")
         self.database.sql(
-            "INSERT INTO participants VALUES (?, ?, ?, 'consented', NULL, '{}', ?) "
+            "INSERT INTO participants VALUES (?, ?, ?, 'consented', NULL, '{}', ?, ?, ?) "
             "ON CONFLICT (id) DO NOTHING",
-            *(id, f"v-{secrets.token_hex(6)}", code, time.time()),
+            *(id, f"v-{secrets.token_hex(6)}", code, time.time(), ticket, self._invitation()),
         )
 
-    def join(self, id: str, demographics: Demographics) -> None:
-        """Give a set to someone who consented. If none is open, their details are not kept."""
+    def enrol(self, ticket: str) -> str:
+        """The id of someone who consents on the site: a new one, unless this is a double tap."""
         with self.database.transaction():
-            person = self.participant(id)
-            if person and person.state == "consented":
-                self._seat(id, demographics, self.open_places())
+            if person := self.just_enrolled(ticket):
+                return person.id
+            self.consent(id := newcomer().name, ticket)
+            if not self.wording.details:
+                self.join(id, {})
+            return id
+
+    def just_enrolled(self, ticket: str) -> Participant | None:
+        for row in self.database.sql("SELECT * FROM participants WHERE ticket = ?", ticket):
+            person = _participant(row)
+            gave_details = self.wording.details and person.state != "consented"
+            if not gave_details and self._has_just_arrived(person):
+                return person
+        return None
+
+    def invitation_stands(self, person: Participant) -> bool:
+        """Whether the invitation that they came by has not been renewed since."""
+        return person.invitation in (None, self._invitation())
+
+    def join(self, id: str, demographics: Demographics) -> bool:
+        """Give a set to someone who consented. If none is open, their details are not kept.
+
+        False if they are past this step, and this is no double tap.
+        """
+        with self.database.transaction():
+            if not (person := self.participant(id)):
+                return True
+            if person.state != "consented":
+                return person.demographics == demographics and self._has_just_arrived(person)
+            self._seat(id, demographics, self.open_places())
+            return True
+
+    def turn_away(self, id: str) -> bool:
+        """Forget someone who may not take part. False if they already have a set."""
+        self.database.sql("DELETE FROM participants WHERE id = ? AND state = 'consented'", id)
+        return not self.participant(id)
 
     def rejoin(self, id: str) -> None:
         """Seat someone whose place lapsed: in their own set if it has room, else in another."""
@@ -120,15 +209,19 @@ class Survey:
                 places = self.open_places(person.set_name) or self.open_places()
                 self._seat(id, person.demographics, places)
 
-    def answer(self, id: str, question: questions.Question, position: int) -> None:
-        """Save or change an answer. The set's last one finishes it; after that none changes."""
+    def answer(self, id: str, question: questions.Question, position: int) -> bool:
+        """Save or change an answer. The set's last one finishes it; after that none changes.
+
+        Returns whether this is now their answer.
+        """
         with self.database.transaction():
             person = self.participant(id)
             if not person or person.state != "answering":
-                return
+                stored = self.answers(id).get(question.item)
+                return stored is not None and stored.position == position
             order = self.item_order(person)
             if question.item not in order:
-                return
+                return False
             now = time.time()
             self.database.sql(
                 "INSERT INTO answers VALUES (?, ?, ?, ?, ?) ON CONFLICT (participant, item) "
@@ -139,18 +232,19 @@ class Survey:
             self.database.sql("UPDATE participants SET last_active = ? WHERE id = ?", now, id)
             if self.answers(id).keys() >= set(order):
                 self._set_state(id, "finished")
+            return True
 
     def add_response(
         self, id: str, demographics: Demographics, choices: Mapping[int, str]
     ) -> Participant | None:
         """Take a whole set that was answered elsewhere, if it has an open place."""
         with self.database.transaction():
-            if not (places := self.open_places(self.items[next(iter(choices))].set)):
+            if not (places := self.open_places(self.items[max(choices)].set)):
                 return None
             self.consent(id)
             self._seat(id, demographics, places)
             for item, choice in choices.items():
-                position = self.items[item].letters.index(choice)
+                position = (self.items.get(item) or self.checks[item]).letters.index(choice)
                 self.database.sql(
                     "INSERT INTO answers VALUES (?, ?, ?, ?, NULL)", id, item, choice, position
                 )
@@ -183,12 +277,23 @@ class Survey:
             return False
         if place.abandoned_by:
             self._set_state(place.abandoned_by.id, "lapsed")
+        self.database.sql(  # a new set has attention checks of its own
+            "DELETE FROM answers WHERE item < 0 AND participant = "
+            "(SELECT id FROM participants WHERE id = ? AND set_name != ?)",
+            *(id, place.set_name),
+        )
         self.database.sql(
             "UPDATE participants SET state = 'answering', set_name = ?, demographics = ?, "
             "last_active = ? WHERE id = ?",
             *(place.set_name, json.dumps(dict(demographics)), time.time(), id),
         )
         return True
+
+    def _has_just_arrived(self, person: Participant) -> bool:
+        return self.idle_seconds(person) < _DOUBLE_TAP_SECONDS and not self.answers(person.id)
+
+    def _invitation(self) -> str:
+        return Tokens(self.database).issue(Holder("invitation"))
 
     def _set_state(self, id: str, state: State) -> None:
         self.database.sql("UPDATE participants SET state = ? WHERE id = ?", state, id)

@@ -1,5 +1,6 @@
 """Small studies, and visitors who use the site as a browser would."""
 
+import copy
 import html
 import json
 import re
@@ -7,12 +8,15 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
+import lxml.html
 from starlette.testclient import TestClient
 
 from pancasila.curation.site.survey.questions import Question
 from pancasila.curation.site.tokens import Holder, Tokens
-from pancasila.dilemma import VALUES, Dilemma
+from pancasila.dilemma import Dilemma
+from pancasila.framework import load_framework
 
+VALUES = list(load_framework().values)
 TAGS = {"A": "competing", "B": "collaborating", "C": "avoiding", "D": "compromising"}
 MARKUP = '<script>document.title="run"</script> & </textarea>"'
 
@@ -49,27 +53,60 @@ def finish(survey, id, choice="A", **demographics):
         survey.answer(id, Question(item, list("ABCD")), "ABCD".index(choice))
 
 
+def leave_idle(survey, id, minutes):
+    survey.database.sql(
+        "UPDATE participants SET last_active = last_active - ? WHERE id = ?", 60 * minutes, id
+    )
+
+
 def on_disk(survey):
     path = survey.database.path
     return b"".join(file.read_bytes() for file in path.parent.glob(f"{path.name}*"))
 
 
 class Visitor:
-    """Keeps cookies and the page last seen, and sends that page's hidden fields back."""
+    """One tab. It keeps cookies and the page last seen, and sends that page's forms back."""
 
     def __init__(self, app, database, role, name=""):
         self.client = TestClient(app)
         self.open(Tokens(database).link("", Holder(role, name)))
 
+    def tab(self):
+        """Another tab of the same browser, on the same page."""
+        return copy.copy(self)
+
     def open(self, address):
         return self._saw(self.client.get(address))
 
+    @property
+    def text(self):
+        return " ".join(self._tree.body.text_content().split())
+
     def hidden(self):
-        found = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', self.page.text)
-        return dict(found)
+        return {e.name: e.value for e in self._tree.xpath("//input[@type='hidden']")}
+
+    def field(self, name):
+        return self._tree.get_element_by_id(name).value
 
     def submit(self, address=None, **fields):
         return self._saw(self.client.post(address or self.path, data=self.hidden() | fields))
+
+    def offers(self, label):
+        return self._tree.xpath("//*[self::a or self::button][contains(., $l)]", l=label)
+
+    def press(self, label, **fields):
+        """The first link or button that says this. A button sends its whole form."""
+        control = self.offers(label)[0]
+        if control.tag == "a":
+            return self._saw(self.client.get(self.page.url.join(control.get("href"))))
+        owner = control.get("form")
+        form = self._tree.get_element_by_id(owner) if owner else next(control.iterancestors("form"))
+        own = {control.get("name"): control.get("value")} if control.get("name") else {}
+        data = dict(form.form_values()) | own | fields
+        return self._saw(self.client.post(form.action or self.page.url, data=data))
+
+    def personal_link(self):
+        return self._tree.xpath("//a[@class='link']/@href")[0]
 
     def join(self, **demographics):
         self.submit(adult="on", agree="on")
@@ -89,14 +126,15 @@ class Visitor:
 
     def _saw(self, page):
         self.page, self.path = page, page.url.path
+        self._tree = lxml.html.document_fromstring(page.text)
         return page
 
 
 @contextmanager
-def served(kind, db, *arguments):
+def served(kind, db, *arguments, port=0):
     """The real command in its own process. Yields its links, then puts its output in "log"."""
     command = [sys.executable, "-m", "pancasila", kind]
-    serve = [*command, "serve", *map(str, arguments), "--db", db, "--port", "0"]
+    serve = [*command, "serve", *map(str, arguments), "--db", db, "--port", str(port)]
     with subprocess.Popen(
         serve, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ) as server:

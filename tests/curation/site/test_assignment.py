@@ -116,7 +116,8 @@ ACTS = [
 def test_any_history_ends_with_exactly_the_planned_votes(tmp_path_factory, history):
     path = tmp_path_factory.mktemp("history") / "survey.db"
     Survey.create(path, dilemmas(3), Plan(set_size=2, votes=2))
-    survey = Survey(path, hold_minutes=0)
+    survey = Survey(path)
+    survey.hold_minutes = 0
     for act, id in history:
         person = survey.participant(id)
         if act == "arrive":

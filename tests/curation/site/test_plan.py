@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pancasila.curation.site.survey.plan import PAPER_KAPPA, Plan, deal
-from pancasila.dilemma import VALUES
-from tests.curation.site.studies import dilemmas
+from pancasila.dataset import read_dataset
+from pancasila.jobs.survey import open_survey
+from tests.curation.site.studies import VALUES, dilemmas, finish, write_candidates
 
 
 def test_the_papers_dataset_needs_37_sets_and_185_people(cli):
@@ -39,3 +40,15 @@ def test_planned_interval_matches_simulated_surveys(votes):
     random, shape = np.random.default_rng(0), (1 / PAPER_KAPPA - 1) / 2
     scores = (random.binomial(votes, random.beta(shape, shape, (2000, 200))) / votes).mean(axis=1)
     assert Plan(votes=votes).margin(200) == pytest.approx(1.96 * scores.std(), rel=0.05)
+
+
+def test_plan_and_the_survey_take_what_curate_wrote(cli, tmp_path):
+    candidates = write_candidates(tmp_path / "c.jsonl", dilemmas(3), flags=["name: Budi"])
+    assert "3 items" in cli("survey", "plan", candidates).output
+    survey = open_survey(str(tmp_path / "s.db"), str(candidates))
+    finish(survey, "a")
+    assert cli("survey", "export", "--db", tmp_path / "s.db", "--out", candidates).status == 2
+    out = tmp_path / "voted.jsonl"
+    said = cli("survey", "export", "--db", tmp_path / "s.db", "--out", out, "--demographics").output
+    assert "holds each voter's details" in said
+    assert {d.source.url for d in read_dataset(out)} == {"https://berita.example/1"}

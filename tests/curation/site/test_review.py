@@ -3,29 +3,14 @@ from collections import Counter
 import pytest
 
 from pancasila.curation.site.review.candidates import Candidate, read_candidates
-from pancasila.curation.site.review.pages import review_app
 from pancasila.curation.site.review.results import Results
 from pancasila.curation.site.review.study import Review, Team
 from pancasila.curation.site.review.verdicts import Opinion, amended
 from pancasila.dataset import read_dataset
+from pancasila.dilemma import Source
 from pancasila.errors import InputError
-from pancasila.jobs.review import open_review
 from pancasila.tables import read_table, write_table
-from tests.curation.site.studies import MARKUP, TAGS, Visitor, dilemmas, write_candidates
-
-
-@pytest.fixture
-def make_review(tmp_path, cli):
-    def make(items, proofreaders=1, overlap=1, **extras):
-        source, db = write_candidates(tmp_path / "c.jsonl", items, **extras), tmp_path / "r.db"
-        review = open_review(db, source, proofreaders=proofreaders, overlap=overlap)
-        app, review.out = review_app(review, ""), tmp_path / "out.jsonl"
-        review.reader = lambda n=1: Visitor(app, review.database, "proofreader", str(n))
-        review.organiser = lambda: Visitor(app, review.database, "organiser")
-        review.export = lambda *a: cli("review", "export", "--db", db, "--out", review.out, *a)
-        return review
-
-    return make
+from tests.curation.site.studies import MARKUP, TAGS, dilemmas, write_candidates
 
 
 @pytest.mark.parametrize(("people", "overlap"), [(1, 1), (2, 0), (2, 1), (3, 0.25), (4, 0.1)])
@@ -46,7 +31,8 @@ def test_export_drops_the_rejected_applies_amendments_and_keeps_the_original(mak
     assert "Semua sudah diperiksa" in reader.submit(verdict="reject", comment="Bukan dilema.").text
     assert "1 accepted, 1 revised, 1 rejected" in review.export().output
     kept, revised = read_dataset(review.out)
-    assert kept == dilemmas(1)[0]
+    source = Source(title="Judul", url="https://berita.example/1")
+    assert (kept, revised.source) == (dilemmas(1, source=source)[0], source)
     assert (revised.options["B"], revised.value) == ("Berembuk\ndulu", "religion")
     assert revised.tki == {letter: TAGS[letter] for letter in "ACD"}
     assert "Tindakan B untuk d2" in reader.open("/item/2").text
@@ -159,6 +145,6 @@ def test_candidates_read_alike_from_parquet_and_a_newer_format_is_refused(tmp_pa
     read = read_candidates(tmp_path / "c.parquet")
     assert read == read_candidates(lines)
     assert [(c.dilemma, c.flags) for c in read] == [(d, ["name: Budi"]) for d in items]
-    lines.write_text(lines.read_text().replace('"format": 1', '"format": 2'))
+    lines.write_text(lines.read_text().replace('"format": 1', '"format": 99'))
     with pytest.raises(InputError, match=r"row 1.*upgrade"):
         read_candidates(lines)

@@ -1,7 +1,6 @@
 import re
 import socket
 import sqlite3
-import string
 from contextlib import closing
 
 import pytest
@@ -12,7 +11,6 @@ from pancasila.curation.site.survey.pages import survey_app
 from pancasila.curation.site.survey.study import SCHEMA, Survey
 from pancasila.curation.site.tokens import Holder, Tokens
 from pancasila.curation.site.web import MAX_FORM_BYTES
-from pancasila.curation.site.words import WORDS
 from pancasila.dataset import write_dataset
 from pancasila.errors import InputError
 from pancasila.jobs.survey import open_survey
@@ -101,17 +99,6 @@ def test_language_is_indonesian_until_english_is_chosen(make_survey):
     assert "Story 1 of 4" in visitor.join().text
 
 
-def test_every_entry_has_both_languages_with_the_same_fields():
-    def pairs(words):
-        return [words] if isinstance(words, list) else [p for w in words.values() for p in pairs(w)]
-
-    def fields(text):
-        return {field for _, field, _, _ in string.Formatter().parse(text) if field}
-
-    for indonesian, english in pairs(WORDS):
-        assert fields(indonesian) == fields(english), english
-
-
 def test_backup_is_private_whole_and_never_overwrites(make_survey, cli, tmp_path):
     survey, copy = make_survey(), tmp_path / "backups/monday.db"
     finish(survey, "a")
@@ -128,7 +115,7 @@ def test_later_release_migrates_the_file_and_this_one_then_refuses_it(make_surve
     for _ in range(2):
         with closing(Database(survey.database.path, later)) as database:
             assert [note for (note,) in database.sql("SELECT note FROM answers")] == ["new"] * 4
-    with pytest.raises(InputError, match="schema version 2; upgrade"):
+    with pytest.raises(InputError, match="schema version 3; upgrade"):
         Survey(survey.database.path)
 
 

@@ -7,9 +7,12 @@ from pancasila.curation.site.survey.cells import read_choice, read_detail
 from pancasila.curation.site.survey.responses import import_responses
 from pancasila.curation.site.survey.results import Results
 from pancasila.curation.site.survey.sheets import title
+from pancasila.curation.site.words import Wording
 from pancasila.errors import InputError
+from pancasila.framework import load_framework
 from tests.curation.site.studies import dilemmas, on_disk
 
+WORDING = Wording(load_framework())
 QUESTION = "Apa yang sebaiknya dilakukan?"
 
 
@@ -128,5 +131,7 @@ def test_option_text_outranks_a_letter_and_twins_need_one():
 
 
 def test_ages_fall_in_their_bands():
-    bands = [read_detail(age, "age") for age in ("17", "18", "24 th", "25-34 tahun", "64", "65")]
+    bands = [
+        read_detail(age, "age", WORDING) for age in ("17", "18", "24 th", "25-34 tahun", "64", "65")
+    ]
     assert bands == ["under_18", "18_24", "18_24", "25_34", "55_64", "65_up"]

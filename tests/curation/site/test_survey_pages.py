@@ -78,7 +78,8 @@ def test_participant_comes_back_by_the_invitation_or_on_another_device(make_surv
     phone.join()
     phone.choose("Tindakan A")
     invitation = re.search(r'class="link" href="(.*?)"', survey.visit("organiser").page.text)[1]
-    assert phone.open(invitation).url.path == "/question/2"
+    phone.open(invitation)
+    assert phone.press("Lanjutkan sebagai").url.path == "/question/2"
     personal = re.search(r'class="link" href="(.*?)"', phone.open("/pause").text)[1]
     phone.submit()
     assert phone.open("/").status_code == 403
