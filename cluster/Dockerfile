@@ -1,6 +1,8 @@
 # From the repository's root: docker build -f cluster/Dockerfile -t pancasila .
 # One image serves the CPU head and the GPU workers.
-FROM rayproject/ray:2.61.0-py311-gpu
+# vLLM compiles kernels with CUDA 13, and Ray's -gpu tag is CUDA 12.1. A GPU host needs NVIDIA
+# driver 580 or later.
+FROM rayproject/ray:2.61.0-py311-cu130
 
 COPY --chown=ray pyproject.toml README.md /tmp/source/
 COPY --chown=ray pancasila /tmp/source/pancasila

@@ -1,4 +1,8 @@
-# An autoscaling cluster on AWS: `ray up cluster/ray.yaml`. Set the image and the region first.
+# An autoscaling cluster on AWS: `ray up cluster/ray.yaml`.
+# Set the image, the region and ImageId first. Without an ImageId, Ray picks Ubuntu 18.04, and
+# CUDA 13 needs NVIDIA driver 580 or later. This prints a current one for the region:
+#   aws ssm get-parameter --region ap-southeast-1 --query Parameter.Value --output text --name \
+#     /aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id
 cluster_name: pancasila
 max_workers: 5
 idle_timeout_minutes: 5
@@ -28,6 +32,7 @@ available_node_types:
     resources: {}
     node_config:
       InstanceType: m6i.2xlarge
+      ImageId: &machine_image ami-SET-THIS
       BlockDeviceMappings:
         - DeviceName: /dev/sda1
           Ebs: {VolumeSize: 150}
@@ -37,6 +42,7 @@ available_node_types:
     resources: {GPU: 1}
     node_config:
       InstanceType: g6e.2xlarge
+      ImageId: *machine_image
       BlockDeviceMappings:
         - DeviceName: /dev/sda1
           Ebs: {VolumeSize: 400}
@@ -46,6 +52,7 @@ available_node_types:
     resources: {GPU: 4}
     node_config:
       InstanceType: g6e.12xlarge
+      ImageId: *machine_image
       BlockDeviceMappings:
         - DeviceName: /dev/sda1
           Ebs: {VolumeSize: 1000}

@@ -1,4 +1,5 @@
 # All 50 models on a cluster that lasts for this job: `kubectl apply -f cluster/rayjob.yaml`.
+# It needs KubeRay 1.5.1 or later, and NVIDIA driver 580 or later on the GPU nodes.
 # Set the image and the bucket first, and create the secret:
 #   kubectl create secret generic pancasila-keys --from-env-file keys.env
 apiVersion: ray.io/v1
@@ -12,6 +13,8 @@ spec:
   shutdownAfterJobFinishes: true
   rayClusterSpec:
     rayVersion: "2.61.0"
+    authOptions:  # Ray's head aborts without a token; this makes KubeRay give every pod one
+      mode: token
     enableInTreeAutoscaling: true
     autoscalerOptions:
       version: v2

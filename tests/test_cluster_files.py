@@ -12,6 +12,7 @@ import yaml
 from dockerfile_parse import DockerfileParser
 
 from pancasila.jobs.cli import app
+from tests import kuberay
 
 ROOT = Path(__file__).parents[1]
 KUBERNETES = "1.33"
@@ -56,6 +57,20 @@ def test_ray_job_has_valid_pods_and_a_valid_command():
     assert parse(shlex.split(spec["entrypoint"]))["models"] == "all"
 
 
+def test_ray_job_has_only_kuberays_fields_and_gets_a_token():
+    spec = load("rayjob.yaml")["spec"]
+    assert not list(kuberay.faults(spec))
+    assert spec["rayClusterSpec"]["authOptions"] == {"mode": "token"}
+    spec["rayClusterSpec"] |= {"authOptions": {"mode": "on"}, "autoscaling": True}
+    del spec["rayClusterSpec"]["workerGroupSpecs"][0]["groupName"]
+    assert len(list(kuberay.faults(spec))) == 3
+
+
+def test_no_node_is_left_to_rays_default_machine_image():
+    kinds = load("ray.yaml")["available_node_types"].values()
+    assert all(kind["node_config"]["ImageId"].startswith("ami-") for kind in kinds)
+
+
 @pytest.mark.skipif(
     "RAYJOB_CRD" not in os.environ, reason="set RAYJOB_CRD to KubeRay's ray.io_rayjobs.yaml"
 )
@@ -70,11 +85,7 @@ def test_ray_job_fits_kuberays_schema():
         )
         return no_others | {name: closed(part) for name, part in schema.items()}
 
-    versions = yaml.safe_load(Path(os.environ["RAYJOB_CRD"]).read_text())["spec"]["versions"]
-    [schema] = [
-        version["schema"]["openAPIV3Schema"] for version in versions if version["name"] == "v1"
-    ]
-    jsonschema.validate(load("rayjob.yaml"), closed(schema))
+    jsonschema.validate(load("rayjob.yaml"), closed(kuberay.crd_schema(os.environ["RAYJOB_CRD"])))
 
 
 def test_image_holds_every_room_and_the_ray_that_is_tested():
@@ -90,4 +101,5 @@ def test_image_holds_every_room_and_the_ray_that_is_tested():
     rooms = {path.name for path in (ROOT / "pancasila").iterdir() if path.is_symlink()}
     assert copied == rooms | {"pancasila", "pyproject.toml", "README.md"}
     version = load("rayjob.yaml")["spec"]["rayClusterSpec"]["rayVersion"]
+    assert base.endswith("-cu130")
     assert f":{version}-" in base and f"ray=={version}" in (ROOT / "constraints.txt").read_text()

@@ -29,6 +29,27 @@ PROVIDER = {
     "launch_multiple": True,
 }
 
+# As Ray Data's coordinator does after a `curate`, only more often.
+OVERWRITES_REQUESTS = """
+import time, ray, ray.autoscaler.sdk
+ray.init()
+while True:
+    ray.autoscaler.sdk.request_resources(bundles=[])
+    time.sleep(0.2)
+"""
+# Ends once there has been a demand for nodes, and it has gone with its driver.
+KILLS_A_DRIVER = """
+import subprocess, sys, time, ray
+ray.init()
+def until(holds):
+    while not holds({group["state"] for group in ray.util.placement_group_table().values()}):
+        time.sleep(0.2)
+driver = subprocess.Popen(sys.argv[1:])
+until(lambda states: "PENDING" in states)
+driver.kill()
+until(lambda states: states == {"REMOVED"})
+"""
+
 
 def config(port):
     def kind(most, **resources):
@@ -104,9 +125,23 @@ def test_nodes_are_added_for_what_can_fit_and_the_rest_is_refused(
     (roster := tmp_path / "r.toml").write_text("".join(entries))
     flags = "--models", ",".join(sizes), "--roster", roster, "--out", out, "--no-report"
     command = [sys.executable, "-m", "pancasila", "evaluate", dataset, *flags]
-    result = subprocess.run(command, env=cluster_env, capture_output=True, text=True, timeout=240)
+    with subprocess.Popen([sys.executable, "-c", OVERWRITES_REQUESTS], env=cluster_env) as other:
+        try:
+            result = subprocess.run(
+                command, env=cluster_env, capture_output=True, text=True, timeout=400
+            )
+        finally:
+            other.kill()
     assert "huge cannot run: it needs about 158 GiB" in result.stderr
     assert "the largest node has 2 x 44 GiB" in result.stderr
     complete = {model for (model, _), row in read_scores(out).items() if row["missing"] == "0"}
     assert complete == {"small", "medium", "wide"}
     assert all(load["gpus"] and load["node"] != HEAD for load in engine_events(tmp_path, "load"))
+
+
+def test_killed_driver_leaves_no_demand_for_nodes(cluster_env, dataset, out, tmp_path):
+    (roster := tmp_path / "r.toml").write_text(simulated_checkpoint(tmp_path, "m", params_b=70))
+    job = "-m", "pancasila", "evaluate", dataset, "--models", "m", "--roster", roster, "--out", out
+    never_comes = cluster_env | {"PANCASILA_GPU_NODES": "1 of 8x80"}
+    command = [sys.executable, "-c", KILLS_A_DRIVER, sys.executable, *job]
+    subprocess.run(command, env=never_comes, check=True, timeout=240)
