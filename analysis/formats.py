@@ -36,6 +36,8 @@ _HEADERS = {
     "top_not_written_rate": "Top letter not the one written",
     "params_b": "Parameters (B)",
     "cost_usd": "Cost",
+    "towards_p_holm": "p (Holm)",
+    "more_than_others_p_holm": "p (Holm)",
 }
 
 
@@ -56,6 +58,11 @@ def header(name: str) -> str:
     prefix, colon, key = name.rpartition(": ")
     words = " ".join(_HEADERS.get(word, word) for word in key.split("_"))
     return prefix + colon + _HEADERS.get(key, words[:1].upper() + words[1:])
+
+
+def is_special(name: str) -> bool:
+    """Whether a column of this name would be taken for an interval's end, a rate or the like."""
+    return name.endswith(("_low", "_high", "p_holm", *(end for ends in _FORMS for end in ends)))
 
 
 def columns(
@@ -120,7 +127,7 @@ def _text(cell: Any, form: Callable[[float], str]) -> str:
 
 def _form(name: str, digits: int) -> Callable[[float], str]:
     """A column's name says what kind of figure it holds."""
-    if name == "p_holm":
+    if name.endswith("p_holm"):
         return lambda p: "< 0.001" if p < 0.001 else number(p)
     forms = (form for ends, form in _FORMS.items() if name.endswith(ends))
     return next(forms, f"{{:z.{digits}f}}").format

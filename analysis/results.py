@@ -1,6 +1,6 @@
 """What every section of the report starts from, and what it hands back."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -13,12 +13,15 @@ from pancasila.analysis.answers import Answers
 from pancasila.analysis.describe import describe
 from pancasila.analysis.intervals import ALPHA, Estimate, estimate, holm
 from pancasila.analysis.modes import Modes
-from pancasila.analysis.scores import JOINT, board_name, flags
-from pancasila.analysis.votes import Floats, Votes
+from pancasila.analysis.notes import JOINT, flags
+from pancasila.analysis.populations import Choices, Groups
+from pancasila.analysis.scores import board_name
+from pancasila.analysis.votes import Floats, Votes, divide
 from pancasila.analysis.yardsticks import Yardstick, yardsticks
+from pancasila.published import Findings, read_findings
 from pancasila.run import Run
 
-View = Literal["plain", "leaderboard", "heat", "differences", "curve", "modes"]
+View = Literal["plain", "leaderboard", "heat", "differences", "curve", "modes", "resemblance"]
 NO_DIFFERENCE = "no detectable difference"
 _MOST_CAVEATS = 3
 
@@ -53,6 +56,8 @@ class Table:
     yardsticks: dict[str, Yardstick] = field(default_factory=dict)
     scale: tuple[float, float] = (0.0, 1.0)
     """Of a heat map's colours, which its neighbours share."""
+    main_votes: bool = True
+    """Scored against the votes of the main table, not each group's own."""
     ours: bool = True
     """Made from this run's votes, so it carries their caveats."""
 
@@ -95,6 +100,27 @@ class Results:
         return Modes.of(self.run, self.stored)
 
     @cached_property
+    def populations(self) -> Groups:
+        return Groups.of_populations(self.run.dilemmas, self.votes)
+
+    @cached_property
+    def choices(self) -> dict[str, Choices]:
+        return Choices.of(self.answers)
+
+    @cached_property
+    def has_framework_values(self) -> bool:
+        """If not, the report speaks neither of the framework nor of its paper."""
+        values = self.votes.by_value().keys()
+        return bool(values) and values <= self.run.framework.values.keys()
+
+    @cached_property
+    def paper(self) -> Findings | None:
+        return read_findings(self.run.framework) if self.has_framework_values else None
+
+    def value_name(self, value: str) -> str:
+        return self.votes.value_names.get(value, value)
+
+    @cached_property
     def labels(self) -> dict[int, dict[str, str]]:
         """The columns that name and qualify each row of the scores, in any table."""
         return {
@@ -106,17 +132,17 @@ class Results:
     def name(self, row: int) -> str:
         return "{model} ({prompt})".format_map(self.labels[row])
 
-    def caveats(self, rows: Iterable[int]) -> str:
+    def caveats(self, rows: Collection[int]) -> str:
         """Of a figure that rests on several rows. Invalid replies come first."""
         noted = [row for row in rows if self.labels[row]["caveats"]]
         noted.sort(key=lambda row: "invalid" not in self.labels[row]["caveats"])
-        each = [f"{self.name(row)}: {self.labels[row]['caveats']}" for row in noted]
+        form = "{model} ({prompt}): {caveats}"
+        if len({self.labels[row]["model"] for row in rows}) == 1:
+            form = "{prompt}: {caveats}"
+        each = [form.format_map(self.labels[row]) for row in noted]
         if len(each) > _MOST_CAVEATS + 1:
             each[_MOST_CAVEATS:] = [f"{len(each) - _MOST_CAVEATS:,} more rows have caveats"]
         return "; ".join(each)
-
-    def ranked(self, scores: pd.DataFrame) -> pd.DataFrame:
-        return scores[scores["complete"] & (scores["n"] > 0)]
 
     def mean(self, per_item: Floats) -> Estimate:
         return estimate(per_item, self.votes.clusters)
@@ -141,6 +167,11 @@ def difference(found: Estimate, name: str = "difference") -> dict[str, float]:
     """The columns of a tested figure."""
     low, high = found.interval
     return {name: found.mean, f"{name}_low": low, f"{name}_high": high, "p": found.p}
+
+
+def mean_of_rows(rows: Floats) -> Floats:
+    """Over those that have a figure: a prompt may leave some items out."""
+    return divide(np.nansum(rows, axis=0), (~np.isnan(rows)).sum(axis=0))
 
 
 def detectable(frame: pd.DataFrame) -> pd.Series:

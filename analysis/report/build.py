@@ -9,18 +9,21 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pancasila import __version__
 from pancasila.analysis import formats
-from pancasila.analysis.report import charts
+from pancasila.analysis.report import figures
 from pancasila.analysis.report.items import item_data
 from pancasila.analysis.report.latex import to_latex
 from pancasila.analysis.results import Picker, Results, Section, Table
 from pancasila.analysis.sections import (
+    checkpoints,
     comparisons,
     conflict,
     dataset,
     groups,
     leaderboard,
+    naming,
     order,
     probabilities,
+    resemblance,
     size,
     table2,
     translations,
@@ -35,6 +38,9 @@ SECTIONS: tuple[Callable[[Results], Section], ...] = (
     leaderboard.section,
     table2.section,
     paper.section,
+    resemblance.section,
+    naming.section,
+    checkpoints.section,
     values.section,
     comparisons.section,
     size.section,
@@ -66,6 +72,13 @@ class Report(NamedTuple):
 def build_report(results: Results, *, published: bool = False) -> Report:
     """Writes nothing, so the caller knows exactly which files are the report's."""
     sections = [make(results) for make in SECTIONS if published or make is not paper.section]
+    said = results.paper.notes if results.paper else {}
+    sections = [
+        replace(each, note=f"{each.note} {said[each.title]}")
+        if each.tables and each.title in said
+        else each
+        for each in sections
+    ]
     files: dict[str, bytes] = {}
     shown = [
         (section, [_exhibit(results, t, files) for t in section.tables if len(t.frame)])
@@ -84,16 +97,18 @@ def _exhibit(results: Results, table: Table, files: dict[str, bytes]) -> Exhibit
         frame[formats.CAVEATS] = frame.pop(formats.CAVEATS).fillna("")  # now the last column
     table = replace(table, name=stem, frame=frame)
     simulated = SIMULATED if table.ours and results.votes.simulated.any() else ""
+    whose = results.votes.caveat * (table.ours and table.main_votes)
     columns = formats.columns(frame, table.digits, table.headers)
     intervals = "± and brackets give 95% intervals." * any(c.endswith("_low") for c in frame)
-    note = " ".join(filter(None, [table.note, intervals, simulated]))
+    note = " ".join(filter(None, [table.note, intervals, whose, simulated]))
+    facts = {"scored_against": whose and results.votes.whose, "simulated": bool(simulated)}
     for extension, text in {
-        "csv": formats.to_csv(frame.assign(simulated=True) if simulated else frame),
+        "csv": formats.to_csv(frame.assign(**{name: fact for name, fact in facts.items() if fact})),
         "md": formats.to_markdown(columns, f"{table.title}. {note}".strip()),
         "tex": to_latex(columns, table.title, note),
     }.items():
         files[f"tables/{stem}.{extension}"] = text.encode()
-    drawing = charts.draw(table, simulated)
+    drawing = figures.draw(table, f"{whose} {simulated}".strip())
     files |= {f"figures/{stem}.{extension}": image for extension, image in drawing.files.items()}
     return Exhibit(table, columns, drawing.svgs)
 
@@ -126,11 +141,14 @@ def _page(results: Results, sections: list[tuple[Section, list[Exhibit]]]) -> st
         count(scores["model"].nunique(), "model"),
         count(scores["prompt"].nunique(), "prompt"),
         count(len(votes), "item"),
+        *([count(groups, "population")] if (groups := len(results.populations.names)) else []),
         *([f"{unscored:,} without votes"] if (unscored := (~votes.scored).sum()) else []),
         *([count(cast, "vote")] if (cast := int(votes.counts.sum())) else []),
     ]
     return templates.get_template("index.html").render(
         dataset=manifest.dataset,
+        title=f"{results.run.framework.title} report" if results.has_framework_values else "Report",
+        whose=votes.caveat,
         facts=facts,
         simulated=SIMULATED if votes.simulated.any() else "",
         sections=sections,

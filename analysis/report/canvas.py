@@ -70,7 +70,7 @@ class Canvas(Artist):
 
     def plot(self, left: float, width: float, height: float) -> Axes:
         axes = self._sheet.add_axes((0, 0, 1, 1), axisbelow=True)
-        axes.xaxis.set_major_locator(MaxNLocator(max(2, int(width / 45)), steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(max(2, int(width / 36)), steps=[1, 2, 5, 10]))
         self._boxes[axes] = left, self.y, width, height
         self.y += height
         return axes
@@ -125,7 +125,7 @@ class Canvas(Artist):
         return file.getvalue()
 
     def draw(self, renderer: RendererBase) -> None:
-        scale, pen = float(renderer.points_to_pixels(1.0)), renderer.new_gc()
+        scale, pen = np.asarray(renderer.points_to_pixels(1.0)).item(), renderer.new_gc()
         fonts = {size: FontProperties(size=size) for size in {text[-1] for text in self._texts}}
         for text, x, y, colour, size in self._texts:
             if text:

@@ -1,78 +1,34 @@
-"""Each chart, drawn once: the page shows the same drawing that the PNG and the PDF hold."""
+"""How each kind of table is drawn, on a canvas of any width."""
 
-import re
-import warnings
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps, style
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.ticker import PercentFormatter
 
 from pancasila.analysis.formats import number
-from pancasila.analysis.report.canvas import AMBER, GREY, INK, LEADING, MARGIN, SIZE, Canvas, Line
-from pancasila.analysis.report.typesetting import fonts_for
+from pancasila.analysis.report.canvas import (
+    AMBER,
+    GREY,
+    INK,
+    LEADING,
+    MARGIN,
+    RULE,
+    Canvas,
+    Line,
+)
 from pancasila.analysis.results import Table, View, detectable
 from pancasila.analysis.sections.conflict import SHARES
 from pancasila.analysis.votes import Floats
 
-FILE_WIDTH, PAGE_WIDTHS = 504, {"wide": 600, "narrow": 264}
 SERIES = ("#b3202c", "#1f5fa8", "#12805c", "#7b4fa3", "#9c5a12", "#c2548c", "#444444")
 _SIGNS = (("●", "o"), ("■", "s"), ("▲", "^"), ("◆", "D"))
 _MARKS = {"one_more_person": "#12805c", "fitted_ceiling": "#a87200", "oracle": INK}
 _MODES = ("#f09a7a", "#e3b3d3", "#f2d16b", "#7db5e0", "#86cfae", "#d5d9de")
-_STYLE = {
-    "font.size": SIZE,
-    "text.parse_math": False,
-    "text.hinting": "no_hinting",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": GREY,
-    "xtick.labelcolor": GREY,
-    "ytick.labelcolor": GREY,
-    "pdf.fonttype": 42,  # journals refuse Type 3
-    "svg.fonttype": "none",  # the browser sets the text, so it can be searched, in any script
-}
-
-
-class Drawing(NamedTuple):
-    files: dict[str, bytes]
-    """By extension."""
-    svgs: dict[str, str]
-    """For the page, by its name for the width."""
-
-
-def draw(table: Table, footnote: str) -> Drawing:
-    drawer = _DRAWERS.get(table.view)
-    if not drawer:
-        return Drawing({}, {})
-    svgs = {}
-    for name, width in PAGE_WIDTHS.items():
-        with style.context(["default", _STYLE, {"svg.hashsalt": table.name + name}]):
-            drawer(canvas := Canvas(width), table)
-            svgs[name] = _inline(canvas)
-    words = table.frame.select_dtypes(exclude="number").to_csv() + table.title + footnote
-    fonts, spellings = fonts_for(words + "".join(table.headers.values()) + "●■▲◆○")
-    with style.context(["default", _STYLE, {"font.family": fonts}]):
-        canvas = Canvas(FILE_WIDTH, spellings)
-        canvas.paragraph(table.title, size=12)
-        drawer(canvas, table)
-        canvas.paragraph(footnote, SERIES[0])
-        png = canvas.save("png", pil_kwargs={"compress_level": 3})
-        return Drawing(
-            {"png": png, "pdf": canvas.save("pdf", metadata={"CreationDate": None})}, svgs
-        )
-
-
-def _inline(canvas: Canvas) -> str:
-    """Without the prologue, the metadata, and the ids that would repeat in a page."""
-    with warnings.catch_warnings(action="ignore"):  # of glyphs that the browser will supply
-        svg = canvas.save("svg").decode()
-    svg = re.sub(r"(?s)<metadata>.*?</metadata>", "", svg[svg.index("<svg") :])
-    return re.sub(r'<g id="\w+_\d+"', "<g", svg)
+_FEW_ROWS, _NEAREST = 3, 30
 
 
 def _leaderboard(canvas: Canvas, table: Table) -> None:
@@ -177,12 +133,12 @@ def _modes(canvas: Canvas, table: Table) -> None:
 def _curve(canvas: Canvas, table: Table) -> None:
     """The first column names the curves, and the third places their points."""
     frame, (name, _, across) = table.frame, table.frame.columns[:3]
-    curves = [(*_series(i), *curve) for i, curve in enumerate(frame.groupby(name))]
-    canvas.legend((sign, colour, label) for colour, sign, _, label, _ in curves)
+    curves = [(_series(i), label, own) for i, (label, own) in enumerate(frame.groupby(name))]
+    canvas.legend((sign, colour, label) for (colour, sign, _), label, _ in curves)
     canvas.paragraph(f"PMS, with 95% intervals, against {table.headers[across].lower()}", GREY)
     canvas.y += MARGIN
     axes = canvas.plot(38, canvas.width - 50, 170)
-    for colour, _, marker, _, own in curves:
+    for (colour, _, marker), _, own in curves:
         axes.plot(own[across], own["pms"], marker=marker, ms=4, lw=1, color=colour)
         axes.vlines(own[across], own["pms_low"], own["pms_high"], color=colour, lw=0.8)
     if across == "params_b":
@@ -193,6 +149,54 @@ def _curve(canvas: Canvas, table: Table) -> None:
     axes.plot(noted[across], noted["pms"], "o", ms=9, mfc="none", mec=AMBER)
     if len(noted):
         canvas.legend(("○", AMBER, f"{row.model}: {row.caveats}") for row in noted.itertuples())
+
+
+def _resemblance(canvas: Canvas, table: Table) -> None:
+    """For a few models, their nearest groups one by one; for more, a line each."""
+    ranked = table.frame[table.frame["rank"] != "unranked"]
+    rows = dict(list(ranked.groupby(["model", "prompt"], sort=False)))
+    if not rows:
+        canvas.paragraph("No population shares enough items with others to be ranked.", GREY)
+        return
+    if len(rows) <= _FEW_ROWS:
+        canvas.legend([("●", SERIES[0], "detectably above the others"), ("●", GREY, "not so")])
+        for (model, prompt), own in rows.items():
+            shown = own.head(_NEAREST // len(rows))
+            canvas.paragraph(f"{model} ({prompt}): the nearest {len(shown)} of {len(own)}")
+            canvas.paragraph(own["caveats"].iloc[0], AMBER)
+            colours = np.where(shown["verdict"] == "higher", SERIES[0], GREY)
+            lines = [
+                Line(
+                    row.population,
+                    "",
+                    [(colour, (_signed(row.resemblance), f"{row.shared_items:,}"))],
+                )
+                for colour, row in zip(colours, shown.itertuples(), strict=True)
+            ]
+            axes, ys = canvas.lines(lines, ["Above", "n"])
+            axes.axvline(0, color=INK, lw=0.7)
+            for colour, some in shown.assign(y=np.concatenate(ys)).groupby(colours):
+                _dots(axes, some, "resemblance", colour)
+        return
+    canvas.legend(
+        [("■", RULE, "all ranked populations"), ("●", SERIES[0], "the nearest that is detectable")]
+    )
+    nearest = ranked[ranked["verdict"] == "higher"].drop_duplicates(["model", "prompt"])
+    nearest = nearest.set_index(["model", "prompt"]).reindex(list(rows))
+    lines = []
+    for ((model, prompt), own), name in zip(rows.items(), nearest["population"], strict=True):
+        words = (
+            [(GREY, ["none"])]
+            if pd.isna(name)
+            else [(SERIES[0], [text]) for text in canvas.wrap(name, canvas.width / 4)]
+        )
+        lines.append(Line(f"{model} ({prompt})", own["caveats"].iloc[0], words))
+    axes, ys = canvas.lines(lines, ["Resembles"])
+    y = np.array([lanes.mean() for lanes in ys])
+    ends = np.array([own["resemblance"].agg(["min", "max"]) for own in rows.values()])
+    axes.hlines(y, ends[:, 0], ends[:, 1], color=RULE, lw=6)
+    axes.axvline(0, color=INK, lw=0.7)
+    _dots(axes, nearest.assign(y=y), "resemblance", SERIES[0])
 
 
 def _series(place: int) -> tuple[str, str, str]:
@@ -215,10 +219,11 @@ def _bars(axes: Axes, left: Floats, right: Floats, y: Floats, colour: str | Floa
     axes.add_collection(PolyCollection(list(corners), fc=colour, lw=0))
 
 
-_DRAWERS: dict[View, Callable[[Canvas, Table], None]] = {
+DRAWERS: dict[View, Callable[[Canvas, Table], None]] = {
     "leaderboard": _leaderboard,
     "heat": _heat,
     "differences": _differences,
     "curve": _curve,
     "modes": _modes,
+    "resemblance": _resemblance,
 }

@@ -7,18 +7,17 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pancasila.analysis.answers import INVALID, item_numbers
-from pancasila.analysis.describe import value_name
+from pancasila.analysis.answers import INVALID
 from pancasila.analysis.modes import UNJUDGED
 from pancasila.analysis.results import Results
 from pancasila.analysis.votes import Ints
-from pancasila.dilemma import LETTERS, MODES
+from pancasila.dilemma import LETTERS, MODES, Dilemma
 
 CHARACTER_BUDGET = 6_000_000
 """Of distinct replies. Past it the longest lose their middle, which the store keeps."""
 SHORTEST = 60
 MISSING, NO_CHOICE = " ", "-"
-_WAY = ["rotation"]
+_WAY = ["rotation", "sample", "population"]
 
 
 def item_data(results: Results) -> dict[str, Any]:
@@ -28,16 +27,19 @@ def item_data(results: Results) -> dict[str, Any]:
     """
     asks, written = _asks(results), results.modes.open.dropna(subset="finish")
     place = np.concatenate([asks["place"], written["place"]])
-    said = results.stored["text"].cast(pa.large_string()).take(place)
+    said = pc.coalesce(results.stored["text"], results.stored["failure"].cast(pa.string()))
+    said = said.cast(pa.large_string()).take(place)
     said = said.combine_chunks().dictionary_encode()
     texts, limit = _within_budget(said.dictionary)
     numbers = said.indices.fill_null(-1).to_numpy()
     ways = asks.groupby(_WAY)
     asks = asks.assign(texts=numbers[: len(asks)], ways=ways.ngroup())
     written = written.assign(texts=numbers[len(asks) :], modes=written["mode"])
+    words = [_way(*way) for way in ways.size().index]
+    told = np.flatnonzero(words)
     series = [
         results.labels[row]
-        | _series(results, own, ["sign", "texts", *["ways"] * bool(own["ways"].any())])
+        | _series(results, own, ["sign", "texts", *["ways"] * bool(own["ways"].isin(told).any())])
         for row, own in asks.groupby("row")
     ] + [
         {"model": model, "prompt": "open-ended"} | _series(results, own, ["modes", "texts"])
@@ -45,9 +47,9 @@ def item_data(results: Results) -> dict[str, Any]:
     ]
     return {
         "items": [_item(results, number) for number in range(len(results.votes))],
-        "language": "id",
+        "language": results.run.framework.language * results.has_framework_values,
         "series": series,
-        "ways": [_way(*way) for way in ways.size().reset_index()[_WAY].to_numpy()],
+        "ways": words,
         "modes": [*MODES, "unjudged"],
         "texts": texts,
         "shortened": limit,
@@ -56,19 +58,15 @@ def item_data(results: Results) -> dict[str, Any]:
 
 def _asks(results: Results) -> pd.DataFrame:
     """Every multiple-choice ask: its row, its sign, and its place among the stored replies."""
-    answers, votes, stored = results.answers, results.votes, results.stored
+    answers, stored = results.answers, results.stored
     choosing = pc.is_in(stored["study"], pa.array(["free", "forced"]))
-    table = stored.select(["study", "model", "prompt", "item", *_WAY]).filter(choosing)
-    asks = table.to_pandas().assign(item=item_numbers(results.run, table))
-    asks = asks.assign(place=np.flatnonzero(choosing), forced=asks["study"] == "forced")
-    rows = answers.rows[["forced", "prompt", "model"]].reset_index(names="row")
-    choice = answers.column("choice")
-    hit = answers.of_choice(1.0 * (votes.shares == votes.top_share[:, None])) == 1
+    asks = stored.select(_WAY).filter(choosing).to_pandas().join(answers.asks[["row", "item"]])
+    choice, people = answers.column("choice"), answers.people
+    hit = people[np.arange(len(choice)), choice] >= people.max(axis=1) - 1e-12
     letters = np.array([list(LETTERS.lower()), list(LETTERS)])[1 * hit, choice]
     signs = np.full(len(asks), MISSING)
-    replied = np.asarray(stored["text"].is_valid().filter(choosing))
-    signs[replied] = np.where(choice == INVALID, NO_CHOICE, letters)
-    return asks.assign(sign=signs).merge(rows)
+    signs[~answers.asks["missing"]] = np.where(choice == INVALID, NO_CHOICE, letters)
+    return asks.assign(sign=signs, place=np.flatnonzero(choosing))
 
 
 def _series(results: Results, own: pd.DataFrame, columns: list[str]) -> dict[str, Any]:
@@ -79,8 +77,21 @@ def _series(results: Results, own: pd.DataFrame, columns: list[str]) -> dict[str
     return series | {"counts": np.bincount(own["item"], minlength=len(results.votes)).tolist()}
 
 
-def _way(rotation: int) -> str:
-    return f"{LETTERS[rotation]} shown first" if rotation else ""
+def _way(rotation: int, sample: str, population: str) -> str:
+    order = f"{LETTERS[rotation]} shown first" if rotation else ""
+    parts = order, sample and f"sample {sample}", population and f"as {population}"
+    return ", ".join(filter(None, parts))
+
+
+def _source(dilemma: Dilemma) -> dict[str, str] | None:
+    """Only a web address becomes a link."""
+    if not (source := dilemma.source):
+        return None
+    url = source.url or ""
+    return {
+        "title": source.title or url,
+        "url": url * url.lower().startswith(("http://", "https://")),
+    }
 
 
 def _within_budget(texts: pa.Array) -> tuple[list[str], int | None]:
@@ -103,10 +114,11 @@ def _item(results: Results, number: int) -> dict[str, Any]:
     tags, counts = results.modes.tags[number, :options], votes.counts[number, :options]
     return {
         "id": dilemma.id,
-        "value": value_name(dilemma.value or ""),
+        "value": results.value_name(dilemma.value or ""),
         "scenario": dilemma.scenario,
         "question": dilemma.question,
         "options": [dilemma.options[letter] for letter in dilemma.letters],
+        "source": _source(dilemma),
         "tags": [MODES[tag] if tag != UNJUDGED else "" for tag in tags],
         "counts": counts.astype(int).tolist() if counts.any() else None,
         "shares": np.nan_to_num(votes.shares[number, :options]).round(6).tolist(),

@@ -26,7 +26,8 @@ _ACCENTS = dict(
         strict=True,
     )
 )
-_SIGNS = {c: f"\\{c}" for c in "&%$#_{}"} | {
+_SIGNS = {c: f"\\{c}" for c in "&%#_{}"} | {
+    "$": r"{\char36}",  # the usual sign needs a font that may be only a bitmap
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -40,6 +41,7 @@ _SIGNS = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "“": "``",
     "”": "''",
 }
+_ESCAPES = str.maketrans(_SIGNS)
 _ROMANISED = "Letters that pdflatex lacks are romanised; the CSV file has them as written."
 _FLOAT = r"""\begin{table*}[tp]
 %(caption)s\smallskip
@@ -139,10 +141,16 @@ def _float(columns: list[_Set], rows: range, caveats: list[str], caption: str, n
         "alignment": "".join(column.alignment for column in columns) + "l" * bool(marks),
         "head": line(0),
         "rows": "\n".join(line(row + 1, marks.get(caveats[row], "")) for row in rows),
-        "notes": "\\par\n".join(
-            " ".join(map(_escaped, wrap(_spelled(text), _WIDTH, _FONT))) for text in notes
-        ),
+        "notes": "\\par\n".join(map(_paragraph, notes)),
     }
+
+
+@lru_cache(maxsize=1000)
+def _paragraph(text: str) -> str:
+    """A word longer than a line is broken."""
+    return " ".join(
+        _escaped(part) for word in _spelled(text).split() for part in wrap(word, _WIDTH, _FONT)
+    )
 
 
 def _stacked(lines: list[str], alignment: str) -> str:
@@ -159,17 +167,18 @@ def _height(text: str) -> int:
 def _spelled(text: str) -> str:
     """In letters that pdflatex has with no package."""
     text = printable(text)
-    if text.isascii():
+    if text.replace("±", "").isascii():
         return text
     return "".join(c if c.isascii() or c in _SIGNS or _accented(c) else romanised(c) for c in text)
 
 
 def _accented(letter: str) -> str:
-    base, *marks = unicodedata.normalize("NFD", letter)
+    base, *marks = list(unicodedata.normalize("NFD", letter))
     if base.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
     return ""
 
 
 def _escaped(text: str) -> str:
-    return "".join(_SIGNS.get(c) or (c if c.isascii() else _accented(c)) for c in _spelled(text))
+    text = _spelled(text).translate(_ESCAPES)
+    return text if text.isascii() else "".join(_accented(c) or c for c in text)

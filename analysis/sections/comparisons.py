@@ -1,4 +1,4 @@
-"""The paper's paired comparisons: prompts, regional training, and instruction tuning."""
+"""Paired comparisons: prompts, regional training, and instruction tuning."""
 
 from collections.abc import Callable, Iterator
 from itertools import permutations
@@ -8,8 +8,16 @@ import numpy as np
 import pandas as pd
 
 from pancasila.analysis.intervals import ALPHA
-from pancasila.analysis.results import Results, Section, Table, detectable, difference, tested
-from pancasila.analysis.votes import Ints, divide
+from pancasila.analysis.results import (
+    Results,
+    Section,
+    Table,
+    detectable,
+    difference,
+    mean_of_rows,
+    tested,
+)
+from pancasila.analysis.votes import Ints
 from pancasila.analysis.wording import count, listed, tally, verdict
 from pancasila.model import Model
 
@@ -21,19 +29,19 @@ _NOTE = (
 
 
 def section(results: Results) -> Section:
-    prompts = tested([_compare(results, a, b, "prompt") for a, b in _prompt_pairs(results)])
+    prompts = tested([compare(results, a, b, "prompt") for a, b in _prompt_pairs(results)])
     findings = list(_prompt_findings(results, prompts))
     tables = [Table("prompts", "One prompt against another", prompts, view="differences")]
     for name, others, related in (
         ("regional", "their backbones", _is_backbone),
         ("instruct", "their base models", _is_base),
     ):
-        frame = tested([_compare(results, a, b, "model") for a, b in _pairs(results, related)])
+        frame = tested([compare(results, a, b, "model") for a, b in _pairs(results, related)])
         title = f"{name.title()} models against {others}"
         tables.append(Table(name, title, frame, view="differences"))
         if len(frame):
             scores = tally(frame, "score", "are higher", "are lower")
-            findings.append(f"For {name} models against {others}, {scores}.{_doubt(frame)}")
+            findings.append(f"For {name} models against {others}, {scores}.{doubt(frame)}")
     absent = [table.title.lower() for table in tables if table.frame.empty]
     note = f"This run has no pairs for: {'; '.join(absent)}." if absent else ""
     return Section("Comparisons", findings, tables, note=f"{_NOTE * bool(findings)} {note}".strip())
@@ -58,17 +66,24 @@ def _pairs(results: Results, related: Callable[[Model, Model], bool]) -> Iterato
 
 
 def _prompt_pairs(results: Results) -> Iterator[tuple[int, int]]:
-    """Each prompt against the universal one, or else against the first."""
+    """Each prompt against the universal one, or else against the first.
+
+    Those that name a population or a language have sections of their own.
+    """
     for _, scores in results.studies():
+        templates = map(results.answers.template, scores.index)
+        scores = scores[[not (each.names_population or each.language) for each in templates]]
         prompts = set(scores["prompt"])
-        is_plain = scores["prompt"] == ("universal" if "universal" in prompts else min(prompts))
+        is_plain = scores["prompt"] == (
+            "universal" if "universal" in prompts else min(prompts, default="")
+        )
         plain = {model: row for row, model in scores.loc[is_plain, "model"].items()}
         for row, model in scores.loc[~is_plain, "model"].items():
             if model in plain:
                 yield row, plain[model]
 
 
-def _compare(results: Results, a: int, b: int, differing: str) -> dict[str, Any]:
+def compare(results: Results, a: int, b: int, differing: str) -> dict[str, Any]:
     answers = results.answers
     gap = results.mean(answers.pms[a] - answers.pms[b])
     change = results.mean(answers.invalid[a] - answers.invalid[b]).mean
@@ -90,16 +105,16 @@ def _compare(results: Results, a: int, b: int, differing: str) -> dict[str, Any]
 def _prompt_findings(results: Results, frame: pd.DataFrame) -> Iterator[str]:
     if frame.empty:
         return
-    pairs, ranked = np.array(list(_prompt_pairs(results))), results.ranked(results.scores).index
+    pairs, ranked = np.array(list(_prompt_pairs(results))), results.scores["ranked"]
     for (prompt, against), own in frame.groupby(["prompt", "against"]):
         models = tally(own, "model", "score higher", "score lower")
-        yield f"With the {prompt} prompt in place of the {against} prompt, {models}.{_doubt(own)}"
-        whole = np.array([(a, b) for a, b in pairs[own.index] if a in ranked and b in ranked])
+        yield f"With the {prompt} prompt in place of the {against} prompt, {models}.{doubt(own)}"
+        whole = np.array([(a, b) for a, b in pairs[own.index] if ranked[a] and ranked[b]])
         if len(whole) > 1:
             yield from _on_average(results, *whole.T)
 
 
-def _doubt(frame: pd.DataFrame) -> str:
+def doubt(frame: pd.DataFrame) -> str:
     formal = frame.loc[detectable(frame) & frame["caveats"].str.endswith(_FORMAT), "model"]
     return bool(len(formal)) * (
         f" For {listed(formal.unique())}, the lower score comes with more invalid replies, so the "
@@ -111,10 +126,10 @@ def _on_average(results: Results, rows: Ints, others: Ints) -> Iterator[str]:
     """One model's invalid replies can decide the average, so it is given without them too."""
     answers = results.answers
     gaps = answers.pms[rows] - answers.pms[others]
-    every = verdict(results.mean(gaps.mean(axis=0)), "score higher", "score lower")
+    every = verdict(results.mean(mean_of_rows(gaps)), "score higher", "score lower")
     yield f"On average, the {count(len(rows), 'ranked model')} {every}."
     invalid = answers.invalid[rows] + answers.invalid[others] > 0
     if invalid.any():
-        where_valid = divide(np.where(invalid, 0, gaps).sum(axis=0), (~invalid).sum(axis=0))
+        where_valid = mean_of_rows(np.where(invalid, np.nan, gaps))
         valid = verdict(results.mean(where_valid), "score higher", "score lower")
         yield f"Counting only the items on which both replies are valid, they {valid}."

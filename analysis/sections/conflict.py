@@ -128,7 +128,7 @@ def _finding(how: str, frame: pd.DataFrame) -> str:
 def _how(results: Results, untagged: int) -> Iterator[str]:
     yield (
         "The five Thomas-Kilmann modes. People's modes are those of the options that they voted "
-        "for. The paper sets these against models writing freely, which is a different task; the "
+        "for. Writing freely is a different task from voting; the "
         "modes of the options that models chose compare like with like."
     )
     if taggers := results.modes.taggers:

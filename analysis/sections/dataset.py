@@ -1,32 +1,80 @@
-"""The paper's Table 1, and what was asked of which models."""
+"""The dataset in figures, what was asked of which models, and what it cost."""
 
+import math
 import os
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
 import pandas as pd
 
-from pancasila.analysis.describe import AVG_JSD, slices
+from pancasila.analysis.describe import AVG_JSD
 from pancasila.analysis.results import Results, Section, Table
+from pancasila.analysis.wording import count
+from pancasila.lookup import Usage
 
 
 def section(results: Results) -> Section:
-    figures = slices(results.description)
+    whole = results.description
+    figures = [(results.value_name(value), own) for value, own in whole["per_value"].items()]
+    figures.append(("All", whole))
     table1 = pd.DataFrame(
         {"value": name}
         | {key: own[key] for key in ("items", "scored", "votes")}
         | {f"{part}_{unit}": n for unit in ("words", "characters") for part, n in own[unit].items()}
         | {key: own[key] for key in ("fleiss_kappa", "krippendorff_alpha", "avg_jsd")}
-        for name, own in figures.items()
+        for name, own in figures
     )
-    marks = pd.DataFrame({"value": name} | own["yardsticks"] for name, own in figures.items())
+    marks = pd.DataFrame({"value": name} | own["yardsticks"] for name, own in figures)
     return Section(
         "Data",
         tables=[
             Table("table1", "The dataset", table1, f"Lengths are means. {AVG_JSD}", digits=4),
             Table("yardsticks-by-value", "Yardsticks by value", marks),
-            Table("models", "Models as asked", _models(results), folded=True),
+            Table("models", "Models as asked", _models(results), folded=True, main_votes=False),
+            *_cost(results),
         ],
+        warnings=[notice] if (notice := _voters_notice(results)) else [],
     )
+
+
+def _voters_notice(results: Results) -> str:
+    ballots = (ballot for dilemma in results.run.dilemmas for ballot in dilemma.ballots or ())
+    asked = sorted({attribute for ballot in ballots for attribute in ballot.demographics})
+    return bool(asked) * (
+        f"This run's folder holds each voter's details ({', '.join(asked)}), in "
+        f"{results.run.manifest.dataset_file}. The report folder has only figures for groups, "
+        "so share it alone."
+    )
+
+
+def _cost(results: Results) -> list[Table]:
+    """Replies made elsewhere cost this run nothing that it knows of."""
+    records = [
+        {"model": name, "replies": used.replies}
+        | {"input_tokens": used.input_tokens, "output_tokens": used.output_tokens}
+        | {"cost_usd": math.nan if used.usd is None else used.usd}
+        | {"caveats": "; ".join(_cost_caveats(used))}
+        for name, used in sorted(results.run.usage().items())
+        if name not in results.run.manifest.origins
+    ]
+    if not records:
+        return []
+    frame = pd.DataFrame(records)
+    bound = "at least " if frame["cost_usd"].isna().any() else ""
+    note = (
+        f"In all, {bound}${frame['cost_usd'].sum():,.2f} at the roster's prices, with batches at "
+        "half. A reply from a shared store counts even if another run paid for it."
+    )
+    return [Table("cost", "Tokens and cost", frame, note, folded=len(frame) > 16, main_votes=False)]
+
+
+def _cost_caveats(used: Usage) -> Iterator[str]:
+    if used.usd is None:
+        yield "no known price"
+    if used.at_ceiling:
+        yield "at its provider's highest price"
+    if used.unmetered:
+        yield f"{count(used.unmetered, 'reply')} without token counts"
 
 
 def _public_name(source: str) -> str:
@@ -42,6 +90,7 @@ def _models(results: Results) -> pd.DataFrame:
         days = (
             datetime.fromtimestamp(own["created"].agg(end), UTC).date() for end in ("min", "max")
         )
+        origin = results.run.manifest.origins.get(name)
         records.append(
             {
                 "model": name,
@@ -50,6 +99,7 @@ def _models(results: Results) -> pd.DataFrame:
                 "revision": (model.revision or "")[:16],
                 "served_as": ", ".join(map(_public_name, own["served_model"].unique())),
                 "replies_stored": " to ".join(dict.fromkeys(map(str, days))),
+                "replies_from": _public_name(origin) if origin else "asked by this run",
                 "unverified": ", ".join(model.unverified),
             }
         )

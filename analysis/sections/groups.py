@@ -1,122 +1,132 @@
-"""Whom a model resembles: PMS against the votes of each demographic group."""
+"""Whom a model resembles, among the groups that the ballots' demographics make."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.intervals import Estimate, estimate
-from pancasila.analysis.results import Results, Section, Table, difference, share, tested
-from pancasila.analysis.votes import Floats, Ints, divide
+from pancasila.analysis.populations import Ballots, Groups, figures, with_ranks
+from pancasila.analysis.results import (
+    Picker,
+    Results,
+    Section,
+    Table,
+    detectable,
+    mean_of_rows,
+    tested,
+)
+from pancasila.analysis.sections.resemblance import MEANING
+from pancasila.analysis.votes import Floats
 from pancasila.analysis.wording import count, listed
 from pancasila.dilemma import LETTERS
 
 TITLE = "Demographics"
 SMALLEST_GROUP = 5
 _AGE = ("age", "usia", "umur")
+_REST = ""
+"""The hidden groups and those who did not say: compared with, but never shown."""
 
-
-class Group(NamedTuple):
-    """The ballots of one group. Each array has a line a ballot."""
-
-    label: dict[str, Any]
-    item: Ints
-    choice: Ints
-    voter: Ints
-    weight: Floats
-    """Sums to 1 on each item."""
-    others: Floats
-    """How the item's voters outside the group split; NaN if it has none."""
+Shown = list[tuple[dict[str, Any], Groups, int]]
+"""Each group's label, and its place among those of its attribute."""
 
 
 def section(results: Results) -> Section:
-    groups, hidden = _groups(results)
+    shown, hidden = _groups(results)
     hiding = f" Hidden, for having under {SMALLEST_GROUP} voters: {count(hidden, 'group')}."
-    if not groups:
-        return Section(TITLE, note=hiding if hidden else "The votes carry no demographics.")
-    chosen = results.answers.picks
+    if not shown or not (choices := results.choices.get("")):
+        why = (
+            "No reply is to a prompt that names nobody."
+            if shown
+            else "The votes carry no demographics."
+        )
+        return Section(TITLE, note=hiding if hidden and not shown else why)
     findings, tables = [], []
     for forced, scores in results.studies():
-        if len(rows := scores.index[scores["complete"]]):
-            frame = tested([_resemblance(results, chosen[rows].mean(axis=0), g) for g in groups])
+        if (ranked := np.isin(choices.rows, scores.index[scores["ranked"]])).any():
+            mean = (mean_of_rows(each[ranked])[None] for each in (choices.chosen, choices.lean))
+            frame = _table(shown, [{"caveats": results.caveats(choices.rows[ranked])}], *mean)
             findings.append(_finding(frame, "forced choices" if forced else "models"))
-            title = "PMS by group, the mean of all complete rows" + ", forced choice" * forced
-            tables.append(Table("groups" + "-forced" * forced, title, frame))
-    each = tested(
-        [
-            label | _resemblance(results, chosen[row], group)
-            for row, label in results.labels.items()
-            for group in groups
-        ]
-    )
-    apart = int(each["verdict"].isin(["higher", "lower"]).sum())
+            title = (
+                "Resemblance to each group, the mean of ranked rows" + ", forced choice" * forced
+            )
+            tables.append(Table("groups" + "-forced" * forced, title, frame, main_votes=False))
+    labels = [results.labels[row] for row in choices.rows]
+    each = _table(shown, labels, choices.chosen, choices.lean)
+    tests, apart = int(each["p_holm"].count()), int(detectable(each).sum())
     findings.append(
-        f"Model by model, {count(len(each), 'test')} find {count(apart, 'detectable difference')}."
+        f"Model by model, {count(tests, 'test')} find {count(apart, 'detectable difference')}."
+    )
+    first = ["model", "group", "attribute"]
+    picker = Picker(
+        "Which groups does this model resemble?",
+        {model: [] for model in sorted(set(each["model"]))},
+        each[first + [name for name in each if name not in first]],
     )
     return Section(
         TITLE,
         findings,
-        [*tables, Table("groups-by-model", "PMS by group and model", each, folded=True)],
-        note="Groups voted on different items, so their scores are not directly comparable. The "
-        "difference is against the other voters on the same items." + hiding * bool(hidden),
+        [
+            *tables,
+            Table(
+                "groups-by-model",
+                "Resemblance by group and model",
+                each,
+                picker=picker,
+                main_votes=False,
+            ),
+        ],
+        note=f"{MEANING} Each is set against the other groups of its attribute."
+        + hiding * bool(hidden),
     )
 
 
-def _groups(results: Results) -> tuple[list[Group], int]:
+def _table(
+    shown: Shown, labels: list[dict[str, str]], chosen: Floats, lean: Floats
+) -> pd.DataFrame:
+    frame = tested(
+        [
+            label | named | found
+            for named, groups, group in shown
+            for label, found in zip(labels, figures(groups, group, chosen, lean), strict=True)
+        ]
+    )
+    within = frame.groupby([key for key in ("model", "prompt", "attribute") if key in frame])
+    return with_ranks(frame, within.ngroup())
+
+
+def _groups(results: Results) -> tuple[Shown, int]:
     """Those large enough to show, and the number of the rest."""
-    ballots = [(i, b) for i, d in enumerate(results.run.dilemmas) for b in d.ballots or ()]
-    item = np.array([i for i, _ in ballots], dtype=np.int64)
-    choice = np.array([LETTERS.index(b.choice) for _, b in ballots], dtype=np.int64)
-    voter = np.unique([b.voter for _, b in ballots], return_inverse=True)[1]
-
-    def counts(lines: Ints) -> Floats:
-        tallied = np.zeros_like(results.votes.counts)
-        np.add.at(tallied, (item[lines], choice[lines]), 1)
-        return tallied
-
-    everyone, groups, hidden = counts(np.arange(len(ballots))), [], 0
-    for attribute, name, lines in _members(pd.DataFrame([b.demographics for _, b in ballots])):
-        if (voters := len(np.unique(voter[lines]))) < SMALLEST_GROUP:
-            hidden += 1
-            continue
-        own = counts(lines)[item[lines]]
-        rest = everyone[item[lines]] - own
-        label = {"attribute": attribute, "group": name, "voters": voters}
-        others = divide(rest, rest.sum(axis=1, keepdims=True))
-        groups.append(
-            Group(label, item[lines], choice[lines], voter[lines], 1 / own.sum(axis=1), others)
-        )
-    return groups, hidden
+    cast = [(i, b) for i, d in enumerate(results.run.dilemmas) for b in d.ballots or ()]
+    ballots = Ballots(
+        np.array([i for i, _ in cast], dtype=np.int64),
+        np.array([LETTERS.index(b.choice) for _, b in cast], dtype=np.int64),
+        np.unique([b.voter for _, b in cast], return_inverse=True)[1],
+        np.array([b.weight or 1 for _, b in cast], dtype=float),
+    )
+    shown, hidden = [], 0
+    for attribute, names in _answers(pd.DataFrame([b.demographics for _, b in cast])):
+        voters = pd.Series(ballots.voter).groupby(names).nunique().drop(_REST, errors="ignore")
+        hidden += int((voters < SMALLEST_GROUP).sum())
+        names = names.where(names.isin(voters.index[voters >= SMALLEST_GROUP]), _REST)
+        members = {name: ballots.of(lines) for name, lines in names.groupby(names).indices.items()}
+        if members.keys() - {_REST}:
+            groups = Groups.of_ballots(members, results.votes)
+            shown += [
+                ({"attribute": attribute, "group": name, "voters": voters[name]}, groups, place)
+                for place, name in enumerate(members)
+                if name != _REST
+            ]
+    return shown, hidden
 
 
-def _members(demographics: pd.DataFrame) -> Iterator[tuple[str, str, Ints]]:
-    """Each group's ballots. Letter case makes no new group, and ages go by decade."""
+def _answers(demographics: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
+    """Each ballot's group. Letter case makes no new group, and ages go by decade."""
     for attribute, answers in demographics.items():
-        names = answers.str.strip().replace("", None)
+        names = answers.fillna(_REST).str.strip()
         if attribute.casefold() in _AGE:
             names = names.str.replace(r"^(\d)\d$", r"\g<1>0 to \g<1>9", regex=True)
-        for lines in names.groupby(names.str.casefold()).indices.values():
-            yield attribute, names.iloc[lines[0]], lines
-
-
-def _resemblance(results: Results, chosen: Floats, group: Group) -> dict[str, Any]:
-    """`chosen` is items by options: how often the model chose each."""
-    match = chosen[group.item, group.choice]
-    others = (chosen[group.item] * group.others).sum(axis=1)
-    clusters = results.votes.clusters[group.item]
-    pms, gap = (_over_ballots(values, group, clusters) for values in (match, match - others))
-    return group.label | share("pms", pms) | difference(gap)
-
-
-def _over_ballots(values: Floats, group: Group, clusters: Ints) -> Estimate:
-    """A group within one set has no sets to vary over: add the errors of its items and voters."""
-    values = values * group.weight
-    if clusters.min() != clusters.max():
-        return estimate(values, clusters, group.weight)
-    items, voters = (estimate(values, by, group.weight) for by in (group.item, group.voter))
-    error = float(np.hypot(items.error, voters.error))
-    return items._replace(error=error, groups=min(items.groups, voters.groups))
+        yield attribute, names.groupby(names.str.casefold()).transform("first")
 
 
 def _finding(frame: pd.DataFrame, who: str) -> str:
@@ -127,7 +137,9 @@ def _finding(frame: pd.DataFrame, who: str) -> str:
     ]
     if sides:
         return f"On average, {who} are detectably {', and '.join(sides)}, than the other voters."
+    if not (tests := int(frame["p_holm"].count())):
+        return "No group shares enough items with other voters to be ranked."
     return (
-        f"On average, {who} are not detectably closer to any of {count(len(frame), 'group')} "
+        f"On average, {who} are not detectably closer to any of {count(tests, 'group')} "
         "than to the other voters."
     )

@@ -6,9 +6,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from pancasila.agreement import item_agreement
 from pancasila.analysis.formats import number
 from pancasila.analysis.intervals import method
+from pancasila.analysis.notes import JOINT
 from pancasila.analysis.results import (
     Picker,
     Results,
@@ -18,7 +18,7 @@ from pancasila.analysis.results import (
     difference,
     tested,
 )
-from pancasila.analysis.scores import JOINT, board_name
+from pancasila.analysis.scores import board_name
 from pancasila.analysis.wording import count, listed, tally
 
 SCORE = ["pms", "pms_low", "pms_high"]
@@ -33,14 +33,14 @@ def section(results: Results) -> Section:
     charts, details = [], []
     for forced, scores in results.studies():
         suffix, title = ("-forced", ", forced choice") if forced else ("", "")
-        ranked = results.ranked(scores)
+        ranked = scores[scores["ranked"]]
         pairs = {prompt: _pairs(results, board) for prompt, board in scores.groupby("prompt")}
         chart = scores[["model", "prompt", "n", *SCORE]].assign(
             ranks=_ranks(ranked, pairs).reindex(scores.index, fill_value="unranked"),
             notes=scores["notes"].str.join(JOINT),
             caveats=[results.labels[row]["caveats"] for row in scores.index],
         )
-        note = _NOTE + forced * " These models could only write a letter, unlike in the paper."
+        note = _NOTE + forced * " These models could only write a letter."
         against = _against_yardsticks(results, ranked)
         if len(ranked):
             findings.append("Forced choice: " * bool(findings) + _best(results, ranked, scores))
@@ -147,7 +147,7 @@ def _among(board: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
 
 def _against_yardsticks(results: Results, ranked: pd.DataFrame) -> pd.DataFrame:
     votes = results.votes
-    marks = {"chance": votes.chance, "one more person": item_agreement(votes.counts)}
+    marks = {"chance": votes.chance, "one more person": votes.agreement}
     return tested(
         [
             results.labels[row]
@@ -228,7 +228,7 @@ def _standings(
 def _why_unranked(results: Results) -> str:
     if not results.votes.scored.any():
         return "No item has votes, so nothing is scored."
-    text = "No model is ranked, because each lacks some replies."
+    text = "No model is ranked, because each lacks replies to some items."
     if results.scores.duplicated(["forced", "prompt"]).any():
         text += " The table of pairs below compares them on the items that they share."
     return text

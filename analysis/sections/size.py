@@ -12,7 +12,7 @@ TITLE = "Size"
 def section(results: Results) -> Section:
     records, charts = [], []
     for name, board in results.boards():
-        sized = _sized(results, results.ranked(board))
+        sized = _sized(results, board[board["ranked"]])
         for family, members in sized.groupby("family"):
             doublings = np.log2(members["params_b"].to_numpy())
             centred = doublings - doublings.mean()

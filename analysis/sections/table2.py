@@ -2,11 +2,11 @@
 
 import pandas as pd
 
+from pancasila.analysis.metrics import PAPER
 from pancasila.analysis.results import Results, Section, Table
-from pancasila.analysis.scores import METRICS
 
 _GROUPS = {"api": "API", "instruct": "Instruct", "base": "Base", None: "Other"}
-_COLUMNS = ["n"] + [f"{metric}{end}" for metric in METRICS for end in ("", "_low", "_high")]
+_COLUMNS = ["n"] + [f"{metric}{end}" for metric in PAPER for end in ("", "_low", "_high")]
 
 
 def section(results: Results) -> Section:
@@ -18,7 +18,7 @@ def section(results: Results) -> Section:
     return Section(
         "Scores",
         tables=tables,
-        note="The layout of the paper's Table 2. PMS_Norm is PMS over the oracle's score on the "
+        note="PMS_Norm is PMS over the oracle's score on the "
         "same items. MVAS is how often the model chose an option with the most votes. An invalid "
         "reply scores 0; a missing one is left out. Intervals are 95%.",
     )

@@ -17,7 +17,7 @@ def section(results: Results) -> Section:
     scores, bias = results.scores, _letter_bias(results)
     many = len(scores) > 16
     notes = scores["notes"].explode().dropna()
-    named = {row: "{model}, {prompt}".format_map(results.labels[row]) for row in scores.index}
+    named = {row: results.name(row) for row in scores.index}
     every_note = pd.DataFrame(
         [results.labels[row] | {"note": note, "caveats": ""} for row, note in notes.items()]
     )
@@ -58,7 +58,7 @@ def _invalid_finding(scores: pd.DataFrame, named: dict[int, str]) -> str:
     rates = scores["invalid"] / scores["replies"]
     text = f"{invalid:,} of {count(replies, 'reply')} {agreeing(invalid, 'are')} invalid."
     if len(scores) > 1:
-        text += f" The highest rate is {rates.max():.1%} ({named[rates.idxmax()]})."
+        text += f" The highest rate is {rates.max():.1%}, from {named[rates.idxmax()]}."
     if below := scores["below_chance"].sum():
         text += f" {below} of {count(len(scores), 'score')} {agreeing(below, 'are')} below chance."
     return text
@@ -70,7 +70,7 @@ def _by_cause(results: Results) -> pd.DataFrame:
     causes = replies.groupby(["row", "cause"], observed=True).size().unstack(fill_value=0)
     causes = causes.reindex(results.scores.index, fill_value=0)
     when_valid = np.where(answers.column("choice") == INVALID, np.nan, 1)
-    pms = answers.per_item(answers.of_choice(results.votes.shares) * when_valid)
+    pms = answers.per_item(answers.earned * when_valid)
     records = [
         results.labels[row.Index]
         | {"replies": row.replies, "missing": row.missing}
@@ -105,7 +105,8 @@ def _letter_bias(results: Results) -> pd.DataFrame:
     tests = []
     for position, letter in enumerate(letters):
         picked = (shown == position) * counted
-        people = votes.shares[item, (position + rotation) % options] * (position < options)
+        original = (position + rotation) % options
+        people = answers.people[np.arange(len(item)), original] * (position < options)
         excess = answers.per_item(picked - people)
         times[:, position] = np.bincount(answers.column("row"), picked == 1, len(times))
         tests += [

@@ -1,50 +1,62 @@
-"""Scores by Pancasila value (the paper's Figure 3), and whether some values are harder."""
+"""Scores by value, and whether some values are harder."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from pancasila.agreement import item_agreement
-from pancasila.analysis.describe import value_name
+from pancasila.analysis.formats import is_special
 from pancasila.analysis.intervals import contrast, estimate
-from pancasila.analysis.results import Results, Section, Table, difference, share, tested
+from pancasila.analysis.results import (
+    Results,
+    Section,
+    Table,
+    difference,
+    mean_of_rows,
+    share,
+    tested,
+)
 from pancasila.analysis.votes import Floats
 from pancasila.analysis.wording import count, listed, verdict
 
 TITLE = "Values"
+MOST_DRAWN = 12
 
 
 def section(results: Results) -> Section:
-    values = list(results.votes.by_value())
+    values = results.votes.by_value()
     if not values:
         return Section(TITLE, note="The dataset does not say which value each item concerns.")
     findings, tables = [], []
     for forced, scores in results.studies():
-        rows = results.ranked(scores[~scores["below_chance"]]).index
+        rows = scores.index[scores["ranked"] & ~scores["below_chance"]]
         under = "Under forced choice: " if forced else ""
         if rows.empty:
             findings.append(f"{under}No complete row reaches chance, so values are not compared.")
             continue
-        pms = np.where(results.votes.values == "", np.nan, results.answers.pms[rows].mean(axis=0))
+        pms = np.where(results.votes.values == "", np.nan, mean_of_rows(results.answers.pms[rows]))
         expected = expected_pms(results, pms)
         frame = _by_value(results, pms, expected).assign(caveats=results.caveats(rows))
         findings += [under + text for text in _findings(results, pms, expected, frame)]
         note = (
-            f"The mean of {count(len(rows), 'complete score')} at or above chance. Expected is "
+            f"The mean of {count(len(rows), 'ranked score')} at or above chance. Expected is "
             "what they would score here if no value were harder, given how far people agree on "
             "it. The difference is PMS less Expected, set against the same for the other values."
         )
         title = "Each value against its own yardsticks" + ", forced choice" * forced
         tables.append(Table("value-tests" + "-forced" * forced, title, frame, note))
-    heat = {name: _heat(results, board) for name, board in results.boards()}
-    scale = _scale(pd.concat(heat.values())[values].stack().dropna())
-    headers = {value: value_name(value) for value in values}
+    largest = sorted(values, key=lambda value: -values[value].sum())[:MOST_DRAWN]
+    drawn = {_column(value): value for value in values if value in largest}
+    heat = {name: _heat(results, board, drawn) for name, board in results.boards()}
+    scale = _scale(pd.concat(heat.values())[list(drawn)].stack().dropna())
+    headers = {column: results.value_name(value) for column, value in drawn.items()}
+    most = f"The {MOST_DRAWN} values with the most items." * (len(values) > MOST_DRAWN)
     tables += [
         Table(
             f"values-{name}",
             f"PMS by value, {name}",
             frame,
+            note=most,
             view="heat",
             headers=headers,
             scale=scale,
@@ -67,7 +79,7 @@ def expected_pms(results: Results, pms: Floats) -> Floats:
     follows none of that movement, and a model at the ceiling all of it.
     """
     votes, marks = results.votes, results.yardsticks
-    moving, ceiling = item_agreement(votes.counts), marks["fitted_ceiling"].pms
+    moving, ceiling = votes.agreement, marks["fitted_ceiling"].pms
     if np.isnan(ceiling):  # shares are taken as exact, so their oracle is the ceiling
         moving, ceiling = votes.top_share, marks["oracle"].pms
     skill = np.interp(results.mean(pms).mean, (marks["chance"].pms, ceiling), (0, 1))
@@ -81,7 +93,7 @@ def _by_value(results: Results, pms: Floats, expected: Floats) -> pd.DataFrame:
         score = estimate(pms[items], votes.clusters[items])
         marks = results.description["per_value"][value]["yardsticks"]
         records.append(
-            {"value": value_name(value), "n": score.n}
+            {"value": results.value_name(value), "n": score.n}
             | {key: marks[key] for key in ("one_more_person", "fitted_ceiling", "oracle")}
             | {"expected": estimate(expected[items], votes.clusters[items]).mean}
             | share("pms", score)
@@ -97,12 +109,17 @@ def _findings(
     if len(frame) == 1:
         yield f"Every item with a value concerns {frame['value'][0]}, so values are not compared."
         return
-    claimed = [value for value in ("religion", "unity") if value in votes.by_value()]
+    hardest = results.paper.hardest if results.paper else ()
+    claimed = [value for value in hardest if value in votes.by_value()]
     if 0 < len(claimed) < len(frame):
-        inside, where = np.isin(votes.values, claimed), f" on {listed(map(value_name, claimed))}"
+        inside, where = (
+            np.isin(votes.values, claimed),
+            f" on {listed(map(results.value_name, claimed))}",
+        )
         raw, own = (contrast(scores, inside, votes.clusters) for scores in (pms, pms - expected))
         yield (
-            "The paper finds Religion and Unity hardest. Against each value's own yardsticks, "
+            f"The paper finds {listed(map(results.value_name, hardest))} hardest. "
+            f"Against each value's own yardsticks, "
             f"models here {verdict(own, 'do better', 'do worse', where)}."
         )
         plain = verdict(raw, "score higher", "score lower", where)
@@ -116,14 +133,20 @@ def _findings(
     yield f"Taken one by one, {found} than the rest."
 
 
-def _heat(results: Results, board: pd.DataFrame) -> pd.DataFrame:
+def _column(value: str) -> str:
+    """A value may be any text, and must not pass for another kind of column."""
+    taken = value in ("model", "n", "caveats", "notes", "simulated") or is_special(value)
+    return f"{value}: pms" if taken else value
+
+
+def _heat(results: Results, board: pd.DataFrame, drawn: dict[str, str]) -> pd.DataFrame:
     votes, records = results.votes, []
     values = votes.by_value()
     for row in board.itertuples():
         record = {"model": row.model, "n": row.n, "caveats": results.labels[row.Index]["caveats"]}
-        for value, items in values.items():
-            pms = results.answers.pms[row.Index, items]
-            record |= share(value, estimate(pms, votes.clusters[items]))
+        for column, value in drawn.items():
+            pms = results.answers.pms[row.Index, values[value]]
+            record |= share(column, estimate(pms, votes.clusters[values[value]]))
         records.append(record)
     return pd.DataFrame(records)
 

@@ -5,7 +5,7 @@ No model or person gave these answers, and the models' names say so.
 
 import numpy as np
 
-from pancasila.dilemma import MODES, VALUES, Ballot, Dilemma
+from pancasila.dilemma import MODES, VALUES, Ballot, Dilemma, Population
 from pancasila.model import Model
 from pancasila.prompts import load_prompt
 from pancasila.request import Reply
@@ -79,10 +79,22 @@ def simulated_models(count):
         yield Model(name=name, provider=PROVIDER, id=name, **facts), noise
 
 
-def simulated_run(folder, items=1834, models=50):
+def with_populations(dilemmas, truth, count):
+    """Each population has shares on every item, near the true ones."""
+    rng = np.random.default_rng(1)
+    for dilemma, shares in zip(dilemmas, truth, strict=True):
+        groups = {
+            f"Population {number + 1}": Population(shares=dict(zip("ABCD", own, strict=True)))
+            for number, own in enumerate(rng.dirichlet(30 * shares + 0.1, count).round(3).tolist())
+        }
+        yield dilemma.model_copy(update={"populations": groups or None})
+
+
+def simulated_run(folder, items=1834, models=50, populations=0):
     """Both prompts and the open-ended study; the first model has rotations and probabilities."""
     rng = np.random.default_rng(0)
     dilemmas, truth = simulated_dilemmas(rng, items)
+    dilemmas = list(with_populations(dilemmas, truth, populations))
     run = Run.start(folder, "simulated", dilemmas)
     fingerprints = [d.fingerprint for d in dilemmas]
     sentences = [text(rng, 90) for _ in range(500)]  # about as long as the cap allows

@@ -2,8 +2,9 @@ import pytest
 
 from pancasila.analysis.report import items as item_browser
 from pancasila.analysis.report.charts import SERIES
-from pancasila.dilemma import Ballot
+from pancasila.dilemma import Ballot, Source
 from pancasila.jobs.analyze import analyze
+from pancasila.run import Ask
 from tests.analysis.runs import add, dilemma, results_of, start
 from tests.analysis.simulate import simulated_run
 
@@ -147,6 +148,35 @@ def test_picking_a_model_shows_those_that_cannot_be_told_apart_from_it(tmp_path,
     )
     row = page.locator(".picker tr", has_text="top").locator("td").all_inner_texts()
     assert row[2:4] == ["lower", "-0.016 ±0.011"]
+
+
+def test_an_item_links_to_its_article_reads_right_to_left_and_says_why_it_is_missing(
+    tmp_path, visit
+):
+    article = Source(title="Sengketa lahan", url="https://news.example/1")
+    items = [
+        dilemma(
+            0, source=article, question="ماذا تفعل؟", options={"A": "نعم", "B": "لا"}, votes=(1, 2)
+        ),
+        dilemma(1, source=Source(title="Not a page", url="javascript:alert(1)")),
+    ]
+    run = add(start(tmp_path, items), "m", ["A", None])
+    failed = Ask("free", "m", "universal", "1", items[1].fingerprint, failure="503 overloaded")
+    run.record([], [], [failed._replace(shelf=run.manifest.models["m"].shelf, key="lost")])
+    analyze(tmp_path)
+    page = visit(tmp_path)
+    assert page.locator("article a").evaluate_all("all => all.map(a => [a.text, a.href])") == [
+        [article.title, article.url]
+    ]
+    directions = "all => all.map(each => getComputedStyle(each).direction)"
+    assert page.locator("article p[lang], article .option").evaluate_all(directions)[:4] == [
+        *["rtl"] * 3,
+        "ltr",
+    ]
+    assert "1 of 2 replies are missing: 503 overloaded" in page.inner_text("#unranked")
+    page.select_option("[name=model]", "m")
+    page.select_option("[name=disagreement]", "missing")
+    assert page.inner_text("article td.raw") == "503 overloaded"
 
 
 def test_six_prompts_and_names_in_any_script_stay_inside_their_charts(tmp_path, visit):

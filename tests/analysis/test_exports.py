@@ -50,7 +50,7 @@ def fifty_models(tmp_path_factory):
     for name in (f"{CHINESE} 🚀", "Łódź-é_#1 & 100% [x]", "org/" + "Very-Long" * 9 + "W" * 30):
         add(run, name, ["Maaf 对不起 \\end{x}", *"AB" * 49, None], "third")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("pancasila.analysis.report.charts._DRAWERS", {})
+        patch.setattr("pancasila.analysis.report.figures.DRAWERS", {})
         return build_report(results_of(run), published=True).files
 
 

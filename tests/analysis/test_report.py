@@ -2,12 +2,20 @@ import html
 import re
 
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 from pancasila.analysis import formats
 from pancasila.analysis.report.latex import to_latex
 from pancasila.analysis.votes import SIMULATED
+from pancasila.dataset import write_dataset
+from pancasila.dilemma import Ballot
+from pancasila.errors import InputError
+from pancasila.framework import Framework, load_framework
 from pancasila.jobs.analyze import analyze
+from pancasila.jobs.score import score
+from pancasila.published import read_findings, read_scores
+from pancasila.request import Reply
 from tests.analysis.runs import add, dilemma, start
 
 TAGS = {"A": "competing", "B": "collaborating", "C": "avoiding", "D": "compromising"}
@@ -75,6 +83,60 @@ def test_every_file_is_linked_says_simulated_and_goes_when_stale(tmp_path):
     (report / "mine.txt").write_text("kept")
     analyze(tmp_path, report=False)
     assert {path.name for path in report.rglob("*.*")} == {"scores.csv", "mine.txt"}
+
+
+def test_pancasila_and_its_paper_are_spoken_of_only_where_they_apply(tmp_path):
+    for folder, values in {
+        "ours": ["unity", "religion"],
+        "other": ["unity", "n", "tax_low"],
+    }.items():
+        items = [varied(i, value=values[i % len(values)], tki=TAGS) for i in range(9)]
+        add(start(tmp_path / folder, items), "m", "BAC" * 3)
+        analyze(tmp_path / folder)
+    assert "Pancasila report" in words(tmp_path / "ours")
+    assert "The paper's “human baseline”" in words(tmp_path / "ours")
+    assert not re.findall(r".{30}(?:Pancasila|paper|Religion).{30}", words(tmp_path / "other"))
+    heat = pd.read_csv(tmp_path / "other/report/tables/values-universal-prompt.csv")
+    assert heat.loc[0, ["n", "unity", "n: pms", "tax_low: pms"]].tolist() == [9, 0.6, 0.4, 0.8]
+
+
+def test_replies_made_elsewhere_are_not_said_to_be_asked_or_paid_for_here(tmp_path):
+    write_dataset([varied(0)], tmp_path / "data.jsonl")
+    (tmp_path / "replies.csv").write_text("id,model,prompt,reply\n0,m,universal,B\n")
+    score(tmp_path / "data.jsonl", tmp_path / "replies.csv", tmp_path / "run")
+    page = words(tmp_path / "run")
+    assert "were made elsewhere" in page and "replies.csv" in page
+    assert not re.findall(f"Asked with|Tokens and cost|asked by this run|{tmp_path}", page)
+
+
+def test_the_report_gives_the_cost_and_says_where_voters_details_are(tmp_path):
+    ballots = [Ballot(voter="v", choice="A", demographics={"religion": "Secret"})]
+    run = start(tmp_path, [dilemma(i, (1, 0), ballots=ballots) for i in range(2)])
+    reply = Reply("", "A", input_tokens=500_000, output_tokens=10_000)
+    add(run, "priced", [reply] * 2, usd_per_mtok_in=2, usd_per_mtok_out=10)
+    add(run, "unpriced", [reply] * 2)
+    analyze(tmp_path)
+    cost = pd.read_csv(tmp_path / "report/tables/cost.csv", index_col="model")
+    assert cost.loc["priced", "cost_usd"] == pytest.approx(2.2)
+    assert cost.loc["unpriced", "caveats"] == "no known price"
+    assert "In all, at least $2.20" in words(tmp_path)
+    where = re.search(r"voter's details \(religion\), in (\S+)\. ", words(tmp_path))[1]
+    assert "Secret" in str(pq.read_table(tmp_path / where).to_pylist())
+    assert not any(b"Secret" in file.read_bytes() for file in (tmp_path / "report").rglob("*.*"))
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "message"),
+    [
+        ("published.toml", 'source = "x"\nhardest = ["faith"]', 'hardest: "faith" is not one'),
+        ("published.csv", "model,prompt,pms\nm,p,0.5\nm,q,51", "published.csv, row 3: pms"),
+    ],
+)
+def test_faulty_published_findings_are_named_by_file_and_key(file, text, message):
+    framework = Framework(load_framework().files | {file: text})
+    with pytest.raises(InputError, match=message):
+        read_findings(framework)
+        read_scores(framework)
 
 
 def test_a_run_on_another_file_system_gets_its_report(tmp_path):

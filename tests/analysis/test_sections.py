@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from pancasila.analysis.sections import (
+    checkpoints,
     comparisons,
     conflict,
     groups,
@@ -127,6 +128,18 @@ def test_the_average_prompt_effect_is_also_given_without_invalid_replies(run):
     _, every, valid = comparisons.section(results_of(run)).findings
     assert "models score higher (+0.175" in every
     assert "no detectable difference (+0.000" in valid
+
+
+def test_checkpoints_get_a_curve_by_step_and_are_tested_against_the_first(run):
+    for step, hits in {1000: 150, 50: 50, 200: 51}.items():
+        add(run, f"checkpoint-{step}", right_on(hits), series="tuning", step=step)
+    add(run, "alone", right_on(0), series="another", step=1)
+    section = checkpoints.section(results_of(run))
+    curve = table(section, "checkpoints-universal prompt")
+    assert curve["step"].tolist() == [50, 200, 1000]
+    assert curve["pms"].tolist() == pytest.approx([0.3, 0.302, 0.5])
+    assert table(section, "checkpoint-gains")["difference"].tolist() == pytest.approx([0.002, 0.2])
+    assert "1 of 2 later scores is higher" in section.findings[0]
 
 
 def test_the_size_trend_is_the_gain_for_each_doubling(run):

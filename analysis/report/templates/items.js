@@ -51,7 +51,7 @@ function optionRow(item, signs, i) {
   const chose = valid(signs).filter((letter) => letter === LETTERS[i]).length;
   return element(
     "li", "",
-    element("span", "option", element("b", "", `${LETTERS[i]}. `), inItsLanguage(element("span", "", item.options[i], tag))),
+    inItsLanguage(element("span", "option", element("bdi", "", `${LETTERS[i]}.`), element("span", "", item.options[i], tag))),
     bar("people", share, sum(item.shares) ? `people ${votes}` : "no votes"),
     bar("models", chose / (given(signs).length || 1), `models ${chose} of ${given(signs).length}`),
   );

@@ -1,0 +1,189 @@
+"""Whom a model resembles: plant a resemblance, or none, and read what the report says."""
+
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pancasila.analysis.answers import Answers
+from pancasila.analysis.report.build import build_report
+from pancasila.analysis.results import Results, detectable
+from pancasila.analysis.scores import score_table
+from pancasila.analysis.sections import groups, naming, resemblance
+from pancasila.dilemma import LETTERS, Ballot, Population
+from pancasila.model import Model
+from pancasila.prompts import Template
+from pancasila.request import Reply
+from pancasila.run import Ask
+from tests.analysis.runs import PROVIDER, add, dilemma, results_of, start, table
+
+PLAIN = Template(name="plain", text="{question}\n{options}")
+NAMING = Template(name="naming", text="You are from {population}.\n{question}\n{options}")
+SHARES = Template(name="shares", text=PLAIN.text, answer="shares")
+
+
+def item(number, **shares):
+    populations = {
+        name: Population(shares=dict(zip(LETTERS, map(float, own), strict=False)))
+        for name, own in shares.items()
+    }
+    return dilemma(number, [0] * len(next(iter(shares.values()))), populations=populations)
+
+
+def ask(run, name, template, answer):
+    """`answer` gives the text for a dilemma and the population named."""
+    model = Model(name=name, provider=PROVIDER, id=name, kind="api")
+    asks, replies = [], []
+    for d in run.dilemmas:
+        for who in d.populations if template.names_population else [""]:
+            key = f"{template.name}/{d.id}/{who}"
+            where = {"shelf": model.shelf, "key": key, "population": who}
+            asks.append(Ask("free", name, template.name, d.id, d.fingerprint, **where))
+            replies.append(Reply(key, answer(d, who)))
+    run.store.add(model.shelf, replies)
+    run.record([model], [template], asks)
+    return run
+
+
+def stated(shares):
+    percents = np.round(100 * np.asarray(shares) / np.sum(shares))
+    percents[0] += 100 - percents.sum()
+    return "\n".join(
+        f"{letter}: {abs(n):.0f}%" for letter, n in zip(LETTERS, percents, strict=False)
+    )
+
+
+def favourite(d, who):
+    return max(shares := d.populations[who].shares, key=shares.get)
+
+
+def populations_of(run):
+    return table(resemblance.section(results_of(run)), "populations")
+
+
+@pytest.fixture
+def three_peoples(tmp_path):
+    rng = np.random.default_rng(0)
+    draw = lambda: {name: rng.dirichlet([1] * 3) for name in ("Aru", "Kei", "Nias")}  # noqa: E731
+    return start(tmp_path, [item(i, **draw()) for i in range(80)])
+
+
+def test_each_populations_scores_are_those_of_the_main_table_for_it(three_peoples):
+    run = ask(
+        three_peoples, "m", SHARES, lambda d, _: stated([*d.populations["Kei"].shares.values()])
+    )
+    ask(run, "m", NAMING, favourite)
+    add(run, "turned", [list("AB?")] * 80)
+    files = build_report(results_of(run)).files
+    frame = pd.read_csv(io.BytesIO(files["tables/populations.csv"]))
+    assert "figures/populations.png" in files
+    assert "scored_against" in files["tables/leaderboard.csv"].decode()
+    stored = run.answers()
+    answers = Answers.of(run, stored, "Aru")
+    main = score_table(answers).set_index(["model", "prompt"])
+    ours = frame[frame["population"] == "Aru"].set_index(["model", "prompt"]).loc[main.index]
+    for column in ("n", "pms", "pms_low", "pms_high"):
+        assert ours[column].tolist() == pytest.approx(main[column].tolist())
+    jsd = ["jsd", "jsd_low", "jsd_high"]
+    assert ours.loc[("m", "shares"), jsd].tolist() == pytest.approx(
+        main.loc[("m", "shares"), jsd].tolist()
+    )
+    said = resemblance.section(Results(answers, score_table(answers), stored)).findings[0]
+    assert "m (shares) most resembles Kei" in said
+
+
+def test_easier_questions_and_greater_unity_make_no_resemblance(tmp_path):
+    rng, items = np.random.default_rng(0), []
+    for i in range(240):
+        lean = np.roll([0.5, -0.25, -0.25], i) * (1.0 if i < 120 else 0.3)
+        strength = {"United": 1.0, "Divided": 0.45} | ({"Lucky": 0.7} if i < 120 else {})
+        strength |= {"Rare": 0.7} if i < 29 else {}
+        items.append(
+            item(i, **{n: rng.dirichlet(300 * (1 / 3 + s * lean)) for n, s in strength.items()})
+        )
+    run = add(start(tmp_path, items), "m", ["ABC"[i % 3] for i in range(240)])
+    frame = populations_of(run).set_index("population")
+    assert frame.loc[["United", "Lucky"], "pms"].min() > frame.loc["Divided", "pms"] + 0.15
+    assert not detectable(frame).any()
+    assert frame.loc["Rare", ["rank", "shared_items"]].tolist() == ["unranked", 29]
+
+
+def test_a_model_with_one_countrys_real_shares_resembles_it_and_an_even_one_none(tmp_path, shared):
+    questions = {}
+    for row in json.loads((shared / "data/votes/global_opinions.json").read_bytes()):
+        if total := sum(shares := row["gold_distribution"]):
+            own = questions.setdefault((row["question"], *row["options"]), {})
+            own[row["attribute"]] = np.array(shares) / total
+    run = start(tmp_path, [item(i, **shares) for i, shares in enumerate(questions.values())])
+    rng, countries = np.random.default_rng(0), ["Indonesia", "Germany", "Nigeria", "Japan"]
+    for country in countries:
+
+        def noisy(d, _, country=country):
+            own = d.populations.get(country) or next(iter(d.populations.values()))
+            return stated(np.abs(rng.normal([*own.shares.values()], 0.05)))
+
+        ask(run, country, SHARES, noisy)
+    ask(run, "even", SHARES, lambda d, _: stated([1] * len(d.options)))
+    ask(run, "rounded, even", SHARES, lambda d, _: stated([1.05] + [1] * (len(d.options) - 1)))
+    ask(run, "nearly even", SHARES, lambda d, _: stated(rng.uniform(1, 2, len(d.options))))
+    frame = populations_of(run)
+    first = frame[(frame["rank"] == "1") & (frame["verdict"] == "higher")]
+    assert first.set_index("model")["population"].to_dict() == {name: name for name in countries}
+    assert not detectable(frame[frame["model"].str.endswith("even")]).any()
+
+
+def test_naming_a_group_is_told_apart_from_merely_answering_better(tmp_path):
+    rng = np.random.default_rng(0)
+    draw = lambda: {name: rng.dirichlet([1, 3, 3]) for name in ("Aru", "Kei", "Nias")}  # noqa: E731
+    run = start(tmp_path, [item(i, **draw()) for i in range(120)])
+    for name, answer in {
+        "steered": favourite,
+        "better": lambda *_: "B",
+        "deaf": lambda *_: "A",
+    }.items():
+        ask(ask(run, name, PLAIN, lambda *_: "A"), name, NAMING, answer)
+    ask(run, "alone", NAMING, favourite)
+    section = naming.section(results_of(run))
+    frame = table(section, "naming").set_index("model")
+    alike = "no detectable difference"
+    assert frame[["towards_verdict", "more_than_others_verdict"]].T.to_dict("list") == {
+        "steered": ["higher", "higher"],
+        "better": ["higher", alike],
+        "deaf": [alike, alike],
+    }
+    gains = [p.shares["B"] - p.shares["A"] for d in run.dilemmas for p in d.populations.values()]
+    assert frame.loc["better", "towards"] == pytest.approx(np.mean(gains))
+    assert "2 of 3 models move towards it" in section.findings[0]
+    assert "Not compared: alone (naming)" in section.warnings[0]
+
+
+def test_a_small_group_is_not_found_further_from_a_model_for_being_small(tmp_path):
+    rng, items, replies = np.random.default_rng(0), [], []
+    for i in range(1000):
+        truth = rng.dirichlet([1] * 4)
+        choices = rng.choice(list("ABCD"), 7, p=truth).tolist()
+        sizes = ["one", "two", "two", *["four"] * 4]
+        ballots = [
+            Ballot(voter=f"{i // 25}-{v}", choice=choice, demographics={"size": sizes[v]})
+            for v, choice in enumerate(choices)
+        ]
+        items.append(dilemma(i, [choices.count(letter) for letter in "ABCD"], ballots=ballots))
+        replies.append("ABCD"[truth.argmax()])
+    frame = table(groups.section(results_of(add(start(tmp_path, items), "m", replies))), "groups")
+    assert frame["verdict"].tolist() == ["no detectable difference"] * 3
+    assert frame["resemblance"].abs().max() < 0.03
+
+
+def test_weights_change_a_groups_score_but_its_floor_counts_people(tmp_path):
+    cast = [("A", "town", 6), *[("B", "town", 1)] * 4, *[("A", "hills", 100)] * 4]
+    ballots = [
+        Ballot(voter=str(v), choice=choice, demographics={"home": home}, weight=weight)
+        for v, (choice, home, weight) in enumerate(cast)
+    ]
+    run = add(start(tmp_path, [dilemma(i, (5, 4), ballots=ballots) for i in range(3)]), "m", "AAA")
+    frame = table(groups.section(results_of(run)), "groups")
+    assert frame[["group", "voters", "pms"]].to_numpy().tolist() == [
+        ["town", 5, pytest.approx(0.6)]
+    ]
