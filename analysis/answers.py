@@ -38,7 +38,7 @@ class Answers:
     @classmethod
     def of(cls, run: Run, table: pa.Table, population: str | None = None) -> Self:
         """`table` is `run.answers()`, or some of its lines."""
-        votes = Votes.of(run.dilemmas, population, getattr(run, "framework", None))  # SEAM
+        votes = Votes.of(run.dilemmas, population, run.framework)
         choosing = pc.is_in(table["study"], pa.array(["free", "forced"]))
         table = _where(table.drop_columns(["fingerprint", "shelf", "key", "sent"]), choosing)
         replied = table["text"].is_valid()

@@ -8,7 +8,6 @@ import pyarrow as pa
 from pancasila.analysis.votes import Floats, Ints, Mask
 from pancasila.cues import Words
 from pancasila.dilemma import LETTERS
-from pancasila.framework import load_framework
 from pancasila.letters import read_choice, read_shares
 from pancasila.prompts import Answer
 from pancasila.request import Reply
@@ -33,7 +32,7 @@ class Choices(NamedTuple):
 
 def read_choices(run: Run, replies: pa.Table, options: Ints, width: int) -> Choices:
     """Replies repeat, so each distinct one is read once."""
-    words = load_framework(getattr(run, "framework", None)).reader  # SEAM
+    words = run.framework.reader
     prompts, prompt = coded(replies["prompt"])
     kinds = [run.manifest.templates[name].answer for name in prompts]
     kind = np.array([kinds.index(each) for each in kinds], dtype=np.int64)[prompt]

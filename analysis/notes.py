@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from pancasila.analysis.answers import INVALID, Answers
 from pancasila.analysis.choices import coded, distinct
+from pancasila.asks import showings
 from pancasila.dilemma import LETTERS
 from pancasila.text import printable
 
@@ -155,7 +156,9 @@ class Notes:
         template, items = run.manifest.templates[prompt], np.flatnonzero(self._answers.votes.scored)
         reasons = {item: template.skips(run.dilemmas[item]) for item in items.tolist()}
         if template.names_population:
-            reasons |= {i: "no group to name" for i in reasons if not run.dilemmas[i].populations}
+            named = {d.id for d, _ in showings(template, run.dilemmas, False, [""])}
+            lacking = (item for item in reasons if run.dilemmas[item].id not in named)
+            reasons |= {item: reasons[item] or "no group to name" for item in lacking}
         return {item: reason for item, reason in reasons.items() if reason}
 
 
