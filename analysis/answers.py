@@ -86,10 +86,6 @@ class Answers:
         """Rows by items by options, from replies by options."""
         return np.stack([self.per_item(column) for column in values.T], axis=-1)
 
-    def of_choice(self, worth: Floats) -> Floats:
-        """What each reply's option is worth, from items by options."""
-        return self._earning(worth[self.column("item")])
-
     @cached_property
     def people(self) -> Floats:
         """Replies by options: the shares that judge each. A prompt may name whose they are."""
@@ -168,11 +164,6 @@ class Answers:
     @cached_property
     def spread(self) -> Spread:
         return Spread(self)
-
-    @cached_property
-    def distribution(self) -> Floats:
-        """Rows by items by options, and last an invalid reply. `spread.sources` says from what."""
-        return self.per_option(self.spread.replies)
 
     @cached_property
     def _cells(self) -> Ints:

@@ -39,10 +39,6 @@ def describe(dilemmas: Sequence[Dilemma], votes: Votes) -> dict[str, Any]:
     return {"format": FORMAT, **_figures(dilemmas, votes), **extras, "per_value": per_value}
 
 
-def value_name(value: str) -> str:
-    return value.replace("_", " ").title()
-
-
 def slices(description: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """Each value's figures by its name, then those of all items."""
     named = {own["name"]: own for own in description["per_value"].values()}

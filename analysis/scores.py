@@ -5,22 +5,20 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis import metrics
 from pancasila.analysis.answers import INVALID, Answers
 from pancasila.analysis.formats import number
-from pancasila.analysis.metrics import PAPER
-from pancasila.analysis.notes import JOINT, Notes, flags
+from pancasila.analysis.metrics import METRICS, PAPER
+from pancasila.analysis.notes import JOINT, Notes
 from pancasila.analysis.votes import SIMULATED, Votes
 
-__all__ = ["COLUMNS", "JOINT", "board_name", "flags", "ranked", "remarks", "score_table"]
+__all__ = ["COLUMNS", "JOINT", "board_name", "ranked", "remarks", "score_table"]
 
-METRICS = PAPER  # SEAM
 COLUMNS = (
     *("model", "prompt", "n", *PAPER, "invalid", "missing"),
     *(f"{metric}_{end}" for metric in PAPER for end in ("low", "high")),
     *("replies", "unscored", "complete", "forced", "rotated", "below_chance", "simulated", "notes"),
     *("ranked", "restated"),
-    *(name + end for name in metrics.METRICS if name not in PAPER for end in ("", "_low", "_high")),
+    *(name + end for name in METRICS if name not in PAPER for end in ("", "_low", "_high")),
     *("source", "samples", "population"),
 )
 
@@ -32,7 +30,7 @@ def score_table(answers: Answers) -> pd.DataFrame:
     asked[answers.asks["row"], answers.asks["item"]] = True
     records = _counts(answers).to_dict("records")
     for row, record in enumerate(records):
-        for metric in metrics.METRICS.values():
+        for metric in METRICS.values():
             record |= metric.columns(metric.of(answers, row))
         scored = ~np.isnan(answers.pms[row])
         asked[row, list(notes.skipped(record["prompt"]))] = True

@@ -10,8 +10,9 @@ import pandas as pd
 from pancasila.analysis.answers import Answers
 from pancasila.analysis.formats import to_csv
 from pancasila.analysis.metrics import METRICS, PAPER
+from pancasila.analysis.notes import JOINT
 from pancasila.analysis.report_folder import PAGE, SCORES, ReportFolder
-from pancasila.analysis.scores import JOINT, remarks, score_table
+from pancasila.analysis.scores import remarks, score_table
 from pancasila.errors import InputError
 from pancasila.run import Run
 

@@ -5,7 +5,8 @@ import pandas as pd
 from pancasila.analysis.distributions import source_name
 from pancasila.analysis.formats import number
 from pancasila.analysis.metrics import METRICS, PAPER
-from pancasila.analysis.scores import JOINT, board_name
+from pancasila.analysis.notes import JOINT
+from pancasila.analysis.scores import board_name
 from pancasila.analysis.votes import SIMULATED
 from pancasila.jobs.analyze import Analysis
 from pancasila.jobs.cli.columns import heading, print_table, say
