@@ -34,6 +34,9 @@ from pancasila.analysis.sections import published as paper
 from pancasila.analysis.votes import SIMULATED
 from pancasila.analysis.wording import count
 
+_LETTER = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
+_RIGHT_TO_LEFT = re.compile(f"[{_LETTER}](?:[ \u200c\u200d]*[{_LETTER}])*")
+
 SECTIONS: tuple[Callable[[Results], Section], ...] = (
     leaderboard.section,
     table2.section,
@@ -120,7 +123,7 @@ def _picker_data(picker: Picker) -> dict[str, Any]:
     return {
         "columns": [[column.header, column.kind] for column in columns],
         "models": [
-            [model, sentences, [rows[place] for place in places.get(model, ())]]
+            [model, list(map(_prose, sentences)), [rows[place] for place in places.get(model, ())]]
             for model, sentences in picker.answers.items()
         ],
     }
@@ -135,7 +138,12 @@ def _page(results: Results, sections: list[tuple[Section, list[Exhibit]]]) -> st
         lstrip_blocks=True,
     )
     templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    templates.filters |= {"slug": _slug, "cells": formats.cells, "picker_data": _picker_data}
+    templates.filters |= {
+        "slug": _slug,
+        "cells": formats.cells,
+        "picker_data": _picker_data,
+        "prose": _prose,
+    }
     votes, scores, manifest = results.votes, results.scores, results.run.manifest
     facts = [
         count(scores["model"].nunique(), "model"),
@@ -156,6 +164,11 @@ def _page(results: Results, sections: list[tuple[Section, list[Exhibit]]]) -> st
         version=__version__,
         items=item_data(results),
     )
+
+
+def _prose(text: str) -> str:
+    """A left-to-right mark after each right-to-left name keeps the figures after it in place."""
+    return _RIGHT_TO_LEFT.sub("\\g<0>\u200e", text)
 
 
 def _slug(name: str) -> str:

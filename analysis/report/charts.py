@@ -153,10 +153,10 @@ def _curve(canvas: Canvas, table: Table) -> None:
 
 def _resemblance(canvas: Canvas, table: Table) -> None:
     """For a few models, their nearest groups one by one; for more, a line each."""
-    ranked = table.frame[table.frame["rank"] != "unranked"]
+    ranked = table.frame.query("rank != 'unranked' and named == 'no'")
     rows = dict(list(ranked.groupby(["model", "prompt"], sort=False)))
     if not rows:
-        canvas.paragraph("No population shares enough items with others to be ranked.", GREY)
+        canvas.paragraph("No population is ranked under a prompt that names nobody.", GREY)
         return
     if len(rows) <= _FEW_ROWS:
         canvas.legend([("●", SERIES[0], "detectably above the others"), ("●", GREY, "not so")])
@@ -173,7 +173,7 @@ def _resemblance(canvas: Canvas, table: Table) -> None:
                 )
                 for colour, row in zip(colours, shown.itertuples(), strict=True)
             ]
-            axes, ys = canvas.lines(lines, ["Above", "n"])
+            axes, ys = canvas.lines(lines, ["Resemblance", "n"])
             axes.axvline(0, color=INK, lw=0.7)
             for colour, some in shown.assign(y=np.concatenate(ys)).groupby(colours):
                 _dots(axes, some, "resemblance", colour)

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pancasila.analysis.answers import INVALID
+from pancasila.analysis.formats import number
 from pancasila.analysis.modes import UNJUDGED
 from pancasila.analysis.results import Results
 from pancasila.analysis.votes import Ints
@@ -39,6 +40,7 @@ def item_data(results: Results) -> dict[str, Any]:
     told = np.flatnonzero(words)
     series = [
         results.labels[row]
+        | {"n": int(results.scores["n"][row]), "mvas": number(results.scores["mvas"][row])}
         | _series(results, own, ["sign", "texts", *["ways"] * bool(own["ways"].isin(told).any())])
         for row, own in asks.groupby("row")
     ] + [
@@ -46,7 +48,7 @@ def item_data(results: Results) -> dict[str, Any]:
         for model, own in written.groupby("model")
     ]
     return {
-        "items": [_item(results, number) for number in range(len(results.votes))],
+        "items": [_item(results, item) for item in range(len(results.votes))],
         "language": results.run.framework.language * results.has_framework_values,
         "series": series,
         "ways": words,
@@ -62,7 +64,7 @@ def _asks(results: Results) -> pd.DataFrame:
     choosing = pc.is_in(stored["study"], pa.array(["free", "forced"]))
     asks = stored.select(_WAY).filter(choosing).to_pandas().join(answers.asks[["row", "item"]])
     choice, people = answers.column("choice"), answers.people
-    hit = people[np.arange(len(choice)), choice] >= people.max(axis=1) - 1e-12
+    hit = ~((answers.chosen > 0) & (people < people.max(axis=1, keepdims=True) - 1e-12)).any(axis=1)
     letters = np.array([list(LETTERS.lower()), list(LETTERS)])[1 * hit, choice]
     signs = np.full(len(asks), MISSING)
     signs[~answers.asks["missing"]] = np.where(choice == INVALID, NO_CHOICE, letters)
@@ -108,10 +110,10 @@ def _within_budget(texts: pa.Array) -> tuple[list[str], int | None]:
     return pc.if_else(lengths > limit, cut, texts).to_pylist(), limit
 
 
-def _item(results: Results, number: int) -> dict[str, Any]:
-    dilemma, votes = results.run.dilemmas[number], results.votes
+def _item(results: Results, item: int) -> dict[str, Any]:
+    dilemma, votes = results.run.dilemmas[item], results.votes
     options = len(dilemma.options)
-    tags, counts = results.modes.tags[number, :options], votes.counts[number, :options]
+    tags, counts = results.modes.tags[item, :options], votes.counts[item, :options]
     return {
         "id": dilemma.id,
         "value": results.value_name(dilemma.value or ""),
@@ -121,5 +123,5 @@ def _item(results: Results, number: int) -> dict[str, Any]:
         "source": _source(dilemma),
         "tags": [MODES[tag] if tag != UNJUDGED else "" for tag in tags],
         "counts": counts.astype(int).tolist() if counts.any() else None,
-        "shares": np.nan_to_num(votes.shares[number, :options]).round(6).tolist(),
+        "shares": np.nan_to_num(votes.shares[item, :options]).round(6).tolist(),
     }

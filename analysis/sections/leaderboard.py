@@ -162,7 +162,9 @@ def _against_yardsticks(results: Results, ranked: pd.DataFrame) -> pd.DataFrame:
 
 
 def _best(results: Results, ranked: pd.DataFrame, scores: pd.DataFrame) -> str:
-    best = ranked.loc[ranked["pms"].idxmax()]
+    named = [row for row in ranked.index if results.answers.template(row).names_population]
+    usual = ranked.drop(named)  # the rest are scored against other votes than the yardsticks
+    best = ranked.loc[(usual if len(usual) else ranked)["pms"].idxmax()]
     others = scores.drop(ranked.index).query("n > 0").sort_values("pms", ascending=False)
     which = f"{'Among ranked models, the' if len(others) else 'The'} highest"
     caveats = results.labels[best.name]["caveats"]
@@ -170,13 +172,15 @@ def _best(results: Results, ranked: pd.DataFrame, scores: pd.DataFrame) -> str:
         f"{which if len(ranked) > 1 else 'The only ranked'} PMS is {number(best.pms)}, from "
         f"{best.model} ({board_name(best.prompt, best.forced)}{caveats and '; '}{caveats}). "
     )
+    if named and len(usual):
+        text += "Prompts that name a group are judged by other votes, and left aside here. "
     if len(others):
-        named = (
+        each = (
             f"{results.name(row.Index)} with {number(row.pms)} on {count(row.n, 'item')}"
             for row in others.itertuples()
         )
-        text += f"Not ranked: {listed(named, 3)}. "
-    return text + _room(results, best)
+        text += f"Not ranked: {listed(each, 3)}. "
+    return text + _room(results, best) if len(usual) else text.strip()
 
 
 def _room(results: Results, best: pd.Series) -> str:

@@ -1,10 +1,8 @@
 """Whom each model resembles, among a dataset's populations."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from pancasila.analysis.distributions import source_name
@@ -12,7 +10,7 @@ from pancasila.analysis.intervals import estimate
 from pancasila.analysis.metrics import METRICS
 from pancasila.analysis.populations import FEWEST_ITEMS, NEGLIGIBLE, figures, with_ranks
 from pancasila.analysis.results import Picker, Results, Section, Table, tested
-from pancasila.analysis.wording import agreeing, count, listed
+from pancasila.analysis.wording import count, listed
 
 TITLE = "Populations"
 MEANING = (
@@ -33,7 +31,7 @@ def section(results: Results) -> Section:
         return Section(TITLE, note="No reply is to an item on which a population has votes.")
     frame = pd.concat(tested(own) for _, own in records.groupby("row"))
     frame = with_ranks(frame, frame["row"].map(results.scores.index.get_loc))
-    plain = frame[frame["row"].isin(results.choices[""].rows if "" in results.choices else ())]
+    plain = frame[frame["named"] == "no"]
     said = {row: _whom(own) for row, own in plain.groupby("row", sort=False)}
     answers: dict[str, list[str]] = {model: [] for model in sorted(set(frame["model"]))}
     for row, whom in said.items():
@@ -41,7 +39,7 @@ def section(results: Results) -> Section:
         answers[label["model"]].append(f"With the {label['prompt']} prompt, it {whom}.")
     frame = frame.drop(columns="row")
     first = ["population", "prompt", "rank", "resemblance", "verdict"]
-    shown = frame[first + [name for name in frame if name not in first]]
+    shown = frame[first + sorted(frame.columns.drop(first), key=lambda name: name == "caveats")]
     picker = Picker("Whom does this model resemble?", answers, shown)
     note = (
         "Tests are corrected within each model and prompt. Compare JSD only within one source; "
@@ -67,7 +65,8 @@ def _records(results: Results) -> Iterator[dict[str, Any]]:
     for group, name in enumerate(groups.names):
         items = groups.voted[group]
         clusters = results.votes.clusters[items]
-        for choices in filter(None, map(results.choices.get, ("", name))):
+        for asked_as in sorted({"", name} & results.choices.keys()):
+            choices = results.choices[asked_as]
             each = figures(groups, group, choices.chosen, choices.lean)
             divergences = choices.jsd(groups.shares[group])[:, items]
             for row, found, jsd in zip(choices.rows.tolist(), each, divergences, strict=True):
@@ -77,7 +76,10 @@ def _records(results: Results) -> Iterator[dict[str, Any]]:
                         | {"population": name, "row": row}
                         | {key: found.pop(key) for key in ("n", "pms", "pms_low", "pms_high")}
                         | METRICS["jsd"].columns(estimate(jsd, clusters))
-                        | {"source": sources.get(row, "one letter")}
+                        | {
+                            "source": sources.get(row, "one letter"),
+                            "named": "yes" if asked_as else "no",
+                        }
                         | found
                     )
 
@@ -106,19 +108,15 @@ def _findings(results: Results, frame: pd.DataFrame, said: dict[int, str]) -> It
             caveats and f" Caveats: {caveats}."
         )
     else:
-        closest = frame[frame["verdict"] == "higher"].drop_duplicates("row")
-        for name, board in results.boards():
-            if total := int(np.isin(board.index, list(said)).sum()):
-                times = Counter(closest.loc[closest["row"].isin(board.index), "population"])
-                tops = listed((f"{who} ({n:,})" for who, n in times.most_common()), 3)
-                none = total - times.total()
-                parts = [
-                    f"{times.total():,} most {agreeing(times.total(), 'resemble')} {tops}"
-                ] * bool(tops)
-                parts += [f"{none:,} detectably {agreeing(none, 'resemble')} no population"] * bool(
-                    none
-                )
-                yield f"Of {count(total, 'model')} ({name}), {'; '.join(parts)}."
+        closest = frame[frame["verdict"] == "higher"].drop_duplicates("row")["population"]
+        times = closest.value_counts()
+        parts = [f"{who} for {n:,}" for who, n in times.head(_NAMED_IN_FULL).items()]
+        rest = {"another": times.iloc[_NAMED_IN_FULL:].sum(), "none": len(said) - len(closest)}
+        parts += [f"{who} for {n:,}" for who, n in rest.items() if n]
+        yield (
+            f"Of {len(said):,} pairs of model and prompt, "
+            f"the population that is detectably nearest is {listed(parts, 5)}."
+        )
     groups = results.populations
     if few := int((groups.shared.sum(axis=1) < FEWEST_ITEMS).sum()):
         yield (

@@ -31,7 +31,9 @@ def _wide(results: Results, scores: pd.DataFrame) -> pd.DataFrame:
     frame = pd.DataFrame({"group": [_GROUPS[models[name].kind] for name in order]}, index=order)
     frame["model"] = order
     for prompt, board in scores.groupby("prompt"):
-        frame = frame.join(board.set_index("model")[_COLUMNS].add_prefix(f"{prompt}: "))
+        frame = frame.join(
+            board.set_index("model")[_COLUMNS].astype({"n": "Int64"}).add_prefix(f"{prompt}: ")
+        )
     noted: dict[str, list[str]] = {}
     for row in scores.itertuples():
         if caveats := results.labels[row.Index]["caveats"]:

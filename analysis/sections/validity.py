@@ -104,11 +104,11 @@ def _letter_bias(results: Results) -> pd.DataFrame:
     times = np.zeros((len(answers.rows), len(letters)))
     tests = []
     for position, letter in enumerate(letters):
-        picked = (shown == position) * counted
-        original = (position + rotation) % options
-        people = answers.people[np.arange(len(item)), original] * (position < options)
+        original = np.arange(len(item)), (position + rotation) % options
+        picked = answers.chosen[original] * (position < options) * counted
+        people = answers.people[original] * (position < options)
         excess = answers.per_item(picked - people)
-        times[:, position] = np.bincount(answers.column("row"), picked == 1, len(times))
+        times[:, position] = np.bincount(answers.column("row"), np.nan_to_num(picked), len(times))
         tests += [
             {"row": row, "letter": letter} | difference(results.mean(excess[row]))
             for row in results.scores.index

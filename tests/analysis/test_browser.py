@@ -116,7 +116,7 @@ def test_one_models_misses_are_those_that_mvas_counts_and_back_keeps_the_view(tm
             page.select_option(f"#filters [name={name}]", value)
         return page.inner_text("#matches")
 
-    assert f"(MVAS {mvas['turned', 'universal']:.3f})" in said(model="turned")
+    assert "on 1 of 20, on 1 of them in only some replies (MVAS 0.988)" in said(model="turned")
     assert said(model="m", disagreement="people").startswith("12 of 20 items")
     assert said(prompt="universal") == (
         "8 of 20 items. With the universal prompt, it misses on 8 of 19 "

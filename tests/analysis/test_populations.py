@@ -11,7 +11,7 @@ from pancasila.analysis.answers import Answers
 from pancasila.analysis.report.build import build_report
 from pancasila.analysis.results import Results, detectable
 from pancasila.analysis.scores import score_table
-from pancasila.analysis.sections import groups, naming, resemblance
+from pancasila.analysis.sections import groups, leaderboard, naming, resemblance, validity
 from pancasila.dilemma import LETTERS, Ballot, Population
 from pancasila.model import Model
 from pancasila.prompts import Template
@@ -92,6 +92,14 @@ def test_each_populations_scores_are_those_of_the_main_table_for_it(three_people
     )
     said = resemblance.section(Results(answers, score_table(answers), stored)).findings[0]
     assert "m (shares) most resembles Kei" in said
+
+
+def test_the_headline_and_letter_bias_say_only_what_is_true_of_other_kinds_of_prompt(three_peoples):
+    run = ask(three_peoples, "even", SHARES, lambda *_: "A: 33%\nB: 33%\nC: 33%")
+    results = results_of(ask(run, "steered", NAMING, favourite))
+    assert "from even" in leaderboard.section(results).findings[0]
+    letters = table(validity.section(results), "letters").set_index("model")
+    assert letters.loc["even", "A_share"] == pytest.approx(1 / 3)
 
 
 def test_easier_questions_and_greater_unity_make_no_resemblance(tmp_path):

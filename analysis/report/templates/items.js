@@ -107,15 +107,14 @@ function showUpTo(total) {
 
 // The misses behind each MVAS of the chosen model, over the whole dataset.
 function account(series) {
-  const missed = data.items.flatMap((item, number) => {
-    const signs = given(signsOf(number, [series]));
-    return signs.length && sum(item.shares) ? [misses(item, signs) / signs.length] : [];
-  });
-  if (!missed.length) return "";
-  const mvas = (1 - sum(missed) / missed.length).toFixed(3);
-  const partly = missed.filter((share) => share % 1).length;
-  return ` With the ${series.prompt} prompt, it misses on ${counted(missed.filter(Boolean).length)} of ` +
-    `${counted(missed.length)}${partly ? `, on ${counted(partly)} of them in only some replies` : ""} (MVAS ${mvas}).`;
+  if (!series.n) return "";
+  const missed = data.items
+    .map((item, number) => [item, given(signsOf(number, [series]))])
+    .map(([item, signs]) => misses(item, signs) / signs.length)
+    .filter(Boolean);
+  const partly = missed.filter((share) => share < 1).length;
+  return ` With the ${series.prompt} prompt, it misses on ${counted(missed.length)} of ${counted(series.n)}` +
+    `${partly ? `, on ${counted(partly)} of them in only some replies` : ""} (MVAS ${series.mvas}).`;
 }
 
 function applyFilters(changed) {
