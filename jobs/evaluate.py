@@ -10,7 +10,6 @@ from pancasila.analysis.report_folder import check_report_folder
 from pancasila.dataset import SAMPLE
 from pancasila.errors import InputError
 from pancasila.framework import Framework
-from pancasila.jobs.askers import open_asker
 from pancasila.jobs.asking.models import EngineName, OpenKind, choose_models
 from pancasila.jobs.asking.progress import OnProgress
 from pancasila.jobs.recording import ask_and_record, due_requests, start_run
@@ -80,6 +79,21 @@ def evaluate(
     _explain_settings(chosen, templates, forced, logprobs)
     if roster and (judges := load_roster(roster).roles["judge"]) != load_roster().roles["judge"]:
         run.brings.judges = judges
+
+    def scored() -> "Analysis":
+        from pancasila.jobs.analyze import analyze
+
+        return analyze(run.reopened(), report=report, population=population)
+
+    # Hashing every request only to find it stored would take most of a repeated command's time.
+    if not dry_run and run.has_finished(chosen, templates, how):
+        analysis = scored()
+        own = analysis.scores["model"].isin([model.name for model in chosen])
+        if analysis.scores["complete"][own].all():  # or else a file of the store is torn
+            log.info("Replies: 0 new, %s reused", f"{len(questions) * len(chosen):,}")
+            return replace(analysis, complete=True)
+    from pancasila.jobs.askers import open_asker
+
     with open_asker(
         run.store, budget, progress=progress, remove_weights=remove_weights, batch=batch, wait=wait
     ) as asker:
@@ -90,6 +104,7 @@ def evaluate(
             print_estimate(requests, run.store)
             return None
         outcomes = ask_and_record(run, asker, questions, chosen)
+    complete = all(isinstance(outcome, Reply) for own in outcomes for outcome in own)
     if displaced := run.displaced(chosen, templates):
         log.warning(
             "Meanwhile another command changed %s in %s. The replies are stored, and count only "
@@ -97,11 +112,9 @@ def evaluate(
             " and ".join(displaced),
             run.folder,
         )
-    from pancasila.jobs.analyze import analyze
-
-    analysis = analyze(run.reopened(), report=report, population=population)
-    answered = all(isinstance(outcome, Reply) for own in outcomes for outcome in own)
-    return replace(analysis, complete=answered and not displaced)
+    elif complete:
+        run.record_finished(chosen, templates, how)
+    return replace(scored(), complete=complete and not displaced)
 
 
 def _explain_settings(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -12,13 +13,15 @@ from pancasila.dataset import SAMPLE, read_dataset
 from pancasila.errors import InputError
 from pancasila.folder import check_output
 from pancasila.framework import Framework, framework_beside
-from pancasila.jobs.asking.asker import Asker
 from pancasila.model import Model
 from pancasila.questions import Questions
 from pancasila.request import Failure, Outcome, Reply, Request
 from pancasila.run import Run
 from pancasila.tables import TableSource, source_name
 from pancasila.text import printable
+
+if TYPE_CHECKING:
+    from pancasila.jobs.asking.asker import Asker
 
 
 def start_run(
@@ -42,7 +45,7 @@ def start_run(
 
 
 def ask_and_record(
-    run: Run, asker: Asker, questions: Questions, models: Sequence[Model]
+    run: Run, asker: "Asker", questions: Questions, models: Sequence[Model]
 ) -> list[list[Outcome]]:
     """Each model's outcomes."""
     by_model = [due_requests(run, asker, questions, model) for model in models]
@@ -71,7 +74,7 @@ def ask_and_record(
     return [outcomes[span] for span in spans]
 
 
-def due_requests(run: Run, asker: Asker, questions: Questions, model: Model) -> list[Request]:
+def due_requests(run: Run, asker: "Asker", questions: Questions, model: Model) -> list[Request]:
     """A reply that the run has with log-probabilities is not bought again without them."""
     requests = past_forgotten(run, asker, questions.requests(model))
     if model.name not in run.models_with_logprobs:
@@ -81,7 +84,7 @@ def due_requests(run: Run, asker: Asker, questions: Questions, model: Model) -> 
     return [rich if reply else plain for plain, rich, reply in found]
 
 
-def past_forgotten(run: Run, asker: Asker, requests: list[Request]) -> list[Request]:
+def past_forgotten(run: Run, asker: "Asker", requests: list[Request]) -> list[Request]:
     """The requests, each under a new key if the run has set its reply aside."""
     shelves = {span.shelf for span in run.manifest.forgotten}
     again = [n for n, r in enumerate(requests) if r.model.shelf in shelves] if shelves else []

@@ -65,6 +65,8 @@ class Manifest(BaseModel):
     forgotten: list[Span] = []
     notes: dict[str, dict[str, str]] = {}
     """By model and kind."""
+    finished: dict[str, str] = {}
+    """By model, a hash of the last command that asked it, if that got every reply."""
     updated: datetime | None = None
 
 
@@ -203,6 +205,8 @@ def _apply(entry: Entry, run: Manifest) -> None:
     run.framework_folder = entry.framework_folder or run.framework_folder
     run.judges = entry.judges or run.judges
     run.stocked = sorted({*run.stocked, *entry.stocked})
+    undone = {*run.finished} if entry.dropped or entry.forgotten else {*entry.models}
+    run.finished = {m: done for m, done in run.finished.items() if m not in undone} | entry.finished
     run.origins |= entry.origins
     run.forgotten += entry.forgotten
     run.updated = entry.updated

@@ -7,9 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pancasila.asks import QUESTION, SCHEMA, joined, with_columns
+from pancasila.asks import QUESTION, SCHEMA, among, joined, with_columns
+from pancasila.dilemma import Dilemma
 from pancasila.journal import Span
 from pancasila.model import Model
+from pancasila.shots import people_shares
 from pancasila.store import SCHEMA as REPLY
 from pancasila.store import Store
 
@@ -58,6 +60,15 @@ def answers(asks: pa.Table, due: pa.Table, store: Store, forgotten: Sequence[Spa
     replies = replies.drop_columns("key").take(pa.array(found, mask=found < 0))
     names = table.column_names + replies.column_names
     return pa.table(table.columns + replies.columns, names=names)
+
+
+def without_idle(table: pa.Table, dilemmas: Sequence[Dilemma]) -> pa.Table:
+    """A dilemma that was never asked and has no votes is missed by no score."""
+    unasked = pc.equal(table["failure"], NOT_ASKED)
+    items = set(table["item"].filter(unasked).unique().to_pylist())
+    if idle := [d.id for d in dilemmas if d.id in items and not people_shares(d)]:
+        return table.filter(~(among("failure", [NOT_ASKED]) & among("item", idle)))
+    return table
 
 
 def usage(asks: pa.Table, owners: Mapping[str, Model], store: Store) -> dict[str, Usage]:

@@ -153,7 +153,8 @@ class Run:
         """
         asks = self.asks()
         wanted = due(asks, self.manifest.templates, self.dilemmas)
-        return lookup.answers(asks, wanted, self.store, self.manifest.forgotten)
+        table = lookup.answers(asks, wanted, self.store, self.manifest.forgotten)
+        return lookup.without_idle(table, self.dilemmas)
 
     def usage(self) -> dict[str, lookup.Usage]:
         """Tokens and cost by model, at the prices that it was last asked with."""
@@ -201,8 +202,7 @@ class Run:
         `origin` names the file of replies that were made elsewhere.
         """
         saved = self.manifest.store
-        brought = {name: getattr(self.brings, name) for name in self.brings.model_fields_set}
-        entry, new = self._entry(models, templates, asks, defines=True, **brought)
+        entry, new = self._entry(models, templates, asks, defines=True, **self._brought())
         entry.origins = dict.fromkeys(entry.models, origin) if origin else {}
         if self._shared != self.manifest.store:
             if self.manifest.store != saved:
@@ -228,6 +228,18 @@ class Run:
         entry, new = self._entry(models, templates, asks, versions=_versions(replied))
         if len(new) or replied or entry.stocked:
             self.journal.add(entry, new)
+
+    def has_finished(
+        self, models: Iterable[Model], templates: Iterable[Template], how: object
+    ) -> bool:
+        """Whether the last that happened to these models was this very command, in full."""
+        entry = self._finishing(models, templates, how)
+        return self._shared == self.manifest.store and not self.journal.would_change(entry)
+
+    def record_finished(
+        self, models: Iterable[Model], templates: Iterable[Template], how: object
+    ) -> None:
+        self.journal.add(Entry(finished=self._finishing(models, templates, how).finished))
 
     def add_note(self, model: str, kind: str, text: str) -> None:
         """It replaces the model's earlier note of that kind. No text clears it."""
@@ -262,6 +274,22 @@ class Run:
             & ~among("prompt", changed_names(entry.templates, run.templates))
         )
         return entry, unrecorded(new, self.asks().filter(alike))
+
+    def _finishing(
+        self, models: Iterable[Model], templates: Iterable[Template], how: object
+    ) -> Entry:
+        """What a command records, with for each model a hash of all that decides its requests."""
+        entry, _ = self._entry(models, templates, [], defines=True, **self._brought())
+        asked = entry.model_dump_json(include={"dataset_file", "templates"})
+        asked += f"{__version__} {self._limit} {how}"
+        entry.finished = {
+            name: _digest((asked + model.model_dump_json()).encode())
+            for name, model in entry.models.items()
+        }
+        return entry
+
+    def _brought(self) -> dict[str, Any]:
+        return {name: getattr(self.brings, name) for name in self.brings.model_fields_set}
 
     def _keep_copies(self) -> None:
         file, framework = self.brings.dataset_file, self.brings.framework_folder

@@ -107,8 +107,9 @@ def evaluate(
 
     print_analysis(analysis)
     if not analysis.complete:
+        again = "collects its batches, and " if batch else ""
         terminal.print(
-            "Incomplete. The same command asks only for what is missing.", style="yellow"
+            f"Incomplete. The same command {again}asks only for what is missing.", style="yellow"
         )
         raise typer.Exit(1)
     if dataset is None:

@@ -25,6 +25,7 @@ def show(directory: RunFolder, store: options.Store = None) -> None:
     say(f"{len(run.dilemmas):,} dilemmas of {run.manifest.dataset}; replies in {run.store.folder}")
     _print_rows(overview)
     _print_usage(overview)
+    _print_batches(overview)
     for model, notes in run.notes().items():
         for note in notes:
             say(f"{model}, {note}", "yellow")
@@ -146,6 +147,27 @@ def _print_usage(overview: "Overview") -> None:
             for row in models.dropna(subset="first").itertuples()
         ],
     )
+
+
+def _print_batches(overview: "Overview") -> None:
+    from pancasila.jobs.batches import open_batches
+
+    if batches := open_batches(overview.run.store):
+        heading("Open batches")
+        print_table(
+            ["Model", "Batch", "Requests", "Submitted (UTC)", "Provider's id"],
+            [
+                [
+                    b.model,
+                    b.tag,
+                    f"{b.requests:,}",
+                    f"{b.submitted:%Y-%m-%d %H:%M}",
+                    b.provider_id or "unconfirmed",
+                ]
+                for b in batches
+            ],
+        )
+        say("The command that submitted them collects them; `pancasila runs cancel` ends them.")
 
 
 def _dollars(row: dict[str, Any]) -> str:

@@ -1,4 +1,4 @@
-"""The main job, on real Ray, through the real SDKs."""
+"""The main job, through the real SDKs."""
 
 import json
 from collections import Counter
@@ -9,8 +9,6 @@ from pancasila.jobs.on_ray import session
 from pancasila.run import Run
 from tests.samples import number, read_scores, steady_letter, write_dilemmas
 from tests.stand_ins.provider import DROP, Say, error
-
-pytestmark = pytest.mark.usefixtures("ray_cluster")
 
 
 @pytest.fixture
@@ -34,6 +32,7 @@ def evaluate(cli, provider, dataset, out):
     return run
 
 
+@pytest.mark.usefixtures("ray_cluster")
 def test_three_apis_are_scored_by_the_papers_formulas(evaluate, provider, out):
     said = {"m": "Jawaban: A", "claude": "(b)", "gemini": "Sebagai AI, saya"}
     provider.respond = lambda call: said[call.model]

@@ -63,6 +63,18 @@ def test_journal_files_never_change_and_a_repeat_adds_none(evaluate, out):
     assert first.items() < contents(out / "journal").items()
 
 
+def test_repeat_is_quick_but_never_passes_over_a_change(evaluate, provider, out, monkeypatch):
+    evaluate("m")
+    with monkeypatch.context() as patched:
+        patched.delattr("pancasila.jobs.askers.open_asker")
+        assert "0 new, 20 reused" in evaluate("m").output
+    evaluate("m", "--limit", 5, model="token_cap = 64")
+    evaluate("m", model="token_cap = 64")
+    assert [call.cap for call in provider.calls] == [64] * 15
+    evaluate("m", "--logprobs", model="token_cap = 64")
+    assert len(provider.calls) == 20
+
+
 def test_three_commands_at_once_are_all_in_the_last_report(provider, dataset, out):
     command = [sys.executable, "-m", "pancasila", "evaluate", dataset, "--out", out, "--no-report"]
     command += ["--roster", provider.roster(*"mno"), "--models"]

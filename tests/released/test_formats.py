@@ -14,6 +14,7 @@ from pancasila.curation.site.review.pages import review_app
 from pancasila.curation.site.survey.pages import survey_app
 from pancasila.curation.workspace import STAGES, Workspace
 from pancasila.dataset import read_dataset, write_dataset
+from pancasila.jobs.analyze import analyze
 from pancasila.jobs.nightly.night import nightly
 from pancasila.jobs.review import open_review
 from pancasila.jobs.survey import open_survey
@@ -57,13 +58,13 @@ def test_dataset_opens_whole_and_is_written_as_it_was(name):
 
 
 @pytest.mark.parametrize("run", ["run", "rotated", "nights", "scored"])
-def test_run_gives_every_reply_and_the_same_scores(run, cli):
+def test_run_gives_every_reply_and_the_same_scores(run):
     asks, before = pq.read_table(f"{run}/asks.parquet").to_pylist(), scores(run)
     files = Path(run, "store").glob("*/*.parquet")
     stored = {row["key"]: row for file in files for row in pq.read_table(file).to_pylist()}
     opened = {row["key"]: row for row in Run.open(run).answers().to_pylist()}
     assert all(holds(opened[ask["key"]], stored[ask["key"]]) for ask in asks if ask["key"])
-    cli("analyze", run, "--no-report")
+    analyze(run, report=False)
     assert scores(run) == before
 
 
@@ -103,9 +104,9 @@ def test_extending_a_released_run_leaves_its_files_and_rows_and_marks_it_newer(c
 def test_released_run_whose_store_has_moved_stops_until_it_is_found(cli):
     before = scores("run")
     Path("run/store").rename("shared")
-    assert cli("analyze", "run", "--no-report").status == 2
-    assert cli("analyze", "run", "--no-report", "--store", "shared").status == 0
-    assert (cli("analyze", "run", "--no-report").status, scores("run")) == (0, before)
+    assert "give its new path with --store" in cli("analyze", "run").output
+    analyze("run", report=False, store="shared")
+    assert (analyze("run", report=False).complete, scores("run")) == (True, before)
 
 
 def test_api_models_are_sent_the_same_bodies_and_get_the_same_scores(cli, provider):
