@@ -10,7 +10,7 @@ from pancasila.analysis.report_folder import check_report_folder
 from pancasila.dataset import SAMPLE
 from pancasila.errors import InputError
 from pancasila.framework import Framework
-from pancasila.jobs.asking.models import EngineName, OpenKind, choose_models
+from pancasila.jobs.asking.models import EngineName, Models, OpenKind, choose_models
 from pancasila.jobs.asking.progress import OnProgress
 from pancasila.jobs.recording import ask_and_record, due_requests, start_run
 from pancasila.model import Model
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 def evaluate(
     dataset: TableSource | None = None,
     *,
-    models: Sequence[str],
+    models: Models,
     out: str | Path = "runs/default",
     prompts: Sequence[str | Path] | None = None,
     framework: str | Path | Framework | None = None,
@@ -39,6 +39,7 @@ def evaluate(
     logprobs: bool = False,
     kind: OpenKind | None = None,
     engine: EngineName | None = None,
+    revision: str | None = None,
     remove_weights: bool = False,
     roster: str | Path | None = None,
     store: str | Path | None = None,
@@ -69,6 +70,8 @@ def evaluate(
         pinned=run.pinned_models(),
         kind=kind,
         engine=engine,
+        revision=revision,
+        store=run.store,
     )
     paid = [model.name for model in chosen if model.prices != (0, 0)]
     if dataset is None and paid and not dry_run:

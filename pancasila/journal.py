@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from pydantic import BaseModel, Field
 
 from pancasila import asks as ask_table
+from pancasila.asks import CHOOSING, among
 from pancasila.errors import InputError
 from pancasila.folder import Folder
 from pancasila.model import Model
@@ -150,8 +151,9 @@ class Journal:
                     stale = pc.if_else(hit, f"stale: the {what} has changed", stale)
             parts.append(asks.append_column("stale", stale))
         blank = ask_table.SCHEMA.append(pa.field("stale", pa.string())).empty_table()
-        known = pc.field("model").isin(["", *models]) & pc.field("prompt").isin(["", *templates])
-        return pa.concat_tables([blank, *parts]).filter(known)
+        # A command that was under way may have added to what was dropped.
+        kept = among("model", ["", *models]) & (among("prompt", templates) | ~CHOOSING)
+        return pa.concat_tables([blank, *parts]).filter(kept)
 
     def shelves(self) -> dict[str, Model]:
         """Whose each shelf is, as last recorded, earlier revisions included."""
