@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 
 from pancasila.jobs.cli import options
+from pancasila.jobs.cli.terminal import out as terminal
+from pancasila.text import printable
 
 app = typer.Typer()
 
@@ -18,7 +20,10 @@ def nightly(
     models: Annotated[
         str, typer.Option(metavar="A,B", help="Roster models to keep evaluated too.")
     ] = "",
-    prompts: options.Prompts = "pancasila,universal",
+    prompts: Annotated[
+        str | None, typer.Option(metavar="P,Q", help="As for evaluate; by default the framework's.")
+    ] = None,
+    framework: options.Framework = None,
     max_new: Annotated[
         int, typer.Option(metavar="N", min=0, help="New models a night, at most.")
     ] = 3,
@@ -41,15 +46,21 @@ def nightly(
     limit: options.Limit = None,
     dry_run: options.DryRun = False,
     budget: options.Budget = None,
+    batch: options.Batch = False,
+    wait: options.Wait = True,
 ) -> None:
     """Find new models, evaluate what is missing, check for drift, and publish a leaderboard."""
+    from pancasila.folder import Folder
+    from pancasila.jobs.cli.progress import Bars
     from pancasila.jobs.nightly import night as job
+    from pancasila.jobs.nightly.publishing import FOLDER, SUMMARY
 
     night = job.nightly(
         dataset,
         out=out,
         models=options.split_names(models),
-        prompts=options.split_names(prompts),
+        prompts=None if prompts is None else options.split_names(prompts),
+        framework=framework,
         max_new=max_new,
         drift_days=drift_days,
         retry=retry,
@@ -61,6 +72,15 @@ def nightly(
         dry_run=dry_run,
         budget=budget,
         report=report,
+        batch=batch,
+        wait=wait,
+        progress=Bars(),
     )
-    if night.failures or night.left_over:
+    if dry_run:
+        for line in (*night.failures, *night.changes):
+            terminal.print(printable(line))
+    else:
+        folder = Folder(out) / FOLDER
+        terminal.print(f"\n{folder.read(SUMMARY).decode()}Leaderboard: {folder}/index.html")
+    if night.failures or night.unfinished:
         raise typer.Exit(1)

@@ -1,18 +1,22 @@
 """Finding newly released models."""
 
+import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from pancasila.backends import catalog
 from pancasila.backends.client import Listed
-from pancasila.nights import Followed, Night, Nights
+from pancasila.nights import Followed, NightLog, NightlyState
 from pancasila.roster import Roster
 
+log = logging.getLogger(__name__)
+
 _HUB = "huggingface.co/"
+_MOST_RELEASED_AT_ONCE = 10
 
 
-def discover(roster: Roster, nights: Nights, night: Night) -> None:
+def discover(roster: Roster, state: NightlyState, night: NightLog) -> None:
     """Follow what each source lists for the first time. Its first listing only takes stock."""
     sources: dict[str, Callable[[], list[Listed]]] = {
         name: partial(catalog.list_provider, provider)
@@ -25,21 +29,27 @@ def discover(roster: Roster, nights: Nights, night: Night) -> None:
         listings = {source: pool.submit(listing) for source, listing in sources.items()}
     for source, listing in listings.items():
         try:
-            listed = listing.result()
+            listed = [each for each in listing.result() if each.id and isinstance(each.id, str)]
         except catalog.ListingError as error:
             night.failures.append(f"listing {source}: {error}")
             continue
-        if source not in nights.stock:
-            nights.stock[source] = sorted({each.id for each in listed})
-            night.changes.append(f"Took stock of {source}: {len(listed):,} models")
+        if not listed:
+            log.warning("%s lists no models", source)
+            continue
+        stock = state.stock.setdefault(source, [])
         # What the filters pass over stays out of the stock: an upload may be unfinished.
-        wanted = {each.id for each in listed if catalog.is_wanted(each, roster.watch)}
-        for model_id in sorted(wanted - set(nights.stock[source])):
-            nights.stock[source].append(model_id)
+        new = {each.id for each in listed if catalog.is_wanted(each, roster.watch)} - set(stock)
+        if not stock or len(new) > max(len(stock), _MOST_RELEASED_AT_ONCE):
+            short = "; its earlier listing seems to have been cut short" if stock else ""
+            night.changes.append(f"Took stock of {source}: {len(listed):,} models{short}")
+            state.stock[source] = sorted({*stock, *(each.id for each in listed)})
+            continue
+        for model_id in sorted(new):
+            stock.append(model_id)
             selector = _selector(roster, source, model_id)
             name = roster.select([selector])[0].name
-            if name not in nights.models:
-                nights.models[name] = Followed(source=source, selector=selector)
+            if name not in state.models:
+                state.models[name] = Followed(source=source, selector=selector)
                 night.changes.append(f"Found {name}")
 
 

@@ -12,6 +12,7 @@ import filelock
 from pancasila.folder import Folder
 
 LEASE_S = 120
+_LONGEST_SKEW_S = 86_400
 
 
 def _busy(folder: Folder) -> OSError:
@@ -54,7 +55,8 @@ def _lease(folder: Folder) -> Iterator[None]:
     try:
         for other in set(leases.names()) - {own}:
             with contextlib.suppress(FileNotFoundError):
-                if float(leases.read(other)) > time.time():
+                # One that ends much later is from a clock that was wrong.
+                if 0 < float(leases.read(other)) - time.time() < _LONGEST_SKEW_S:
                     raise _busy(folder)
                 leases.delete(other)
         yield

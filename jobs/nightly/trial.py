@@ -3,9 +3,8 @@
 from typing import Any
 
 from pancasila.errors import InputError
-from pancasila.jobs.asking.budget import OVER_BUDGET
 from pancasila.jobs.asking.token_caps import TRIALS
-from pancasila.jobs.nightly.tonight import Tonight
+from pancasila.jobs.nightly.job import NightJob
 from pancasila.model import Model
 from pancasila.request import Failure, Reply
 
@@ -17,48 +16,46 @@ _THINKING_OFF: dict[str, dict[str, Any]] = {
 _CAP_FOR_A_PREAMBLE = 64
 
 
-def admit(tonight: Tonight, model: Model) -> None:
+def admit(job: NightJob, model: Model) -> None:
     """Evaluate it, unless it fails its trial or turns out to be an alias."""
-    followed = tonight.nights.models[model.name]
+    followed = job.state.models[model.name]
     # Without a new sample, a later trial would only replay the replies that failed.
     sample = f"trial {followed.failures + 1}" if followed.failures else ""
     try:
-        found = _try(tonight, model, sample)
+        found = _try(job, model, sample)
     except InputError as error:  # such as weights larger than the disk
         found = Failure("", str(error))
     if isinstance(found, Failure):
-        tonight.all_answered(model.name, [found])
+        job.all_answered(model.name, [found])
     elif isinstance(found, str):
         followed.status, followed.note, followed.retry_on = "alias", f"served as {found}", None
-        tonight.night.changes.append(
-            f"Skipped {model.name}: it is served as {found}, already scored"
-        )
+        job.night.changes.append(f"Skipped {model.name}: it is served as {found}, already scored")
     else:
         followed.settings = found
-        tonight.save()
-        tonight.evaluate([model.but(**found)])
+        job.save()
+        job.evaluate([model.but(**found)])
 
 
-def _try(tonight: Tonight, model: Model, sample: str) -> dict[str, Any] | str | Failure:
+def _try(job: NightJob, model: Model, sample: str) -> dict[str, Any] | str | Failure:
     """Roster fields that work, without thinking if any do; or the scored model that it is."""
-    scored = _served_names(tonight, model)
+    scored = _served_names(job, model)
     if model.id in scored:
         return model.id
     with_thinking, said = None, ""
     for settings in _candidates(model):
         if with_thinking is not None and "token_cap" in settings:
             break
-        requests = tonight.questions.requests(model.but(**settings), sample)[:TRIALS]
-        outcomes = tonight.asker.ask(requests)
+        requests = job.questions.requests(model.but(**settings), sample)[:TRIALS]
+        outcomes = job.asker.ask(requests)
         if failure := next((o for o in outcomes if isinstance(o, Failure)), None):
-            if not settings or failure.reason == OVER_BUDGET:
+            if not settings or failure.deferred:
                 return failure
             continue
         replies = [outcome for outcome in outcomes if isinstance(outcome, Reply)]
         if replies[0].served_model in scored:
             return replies[0].served_model
         said = replies[0].text
-        valid = [reply for at, reply in enumerate(replies) if tonight.questions.letter(at, reply)]
+        valid = [reply for at, reply in enumerate(replies) if job.questions.letter(at, reply)]
         if 2 * len(valid) > len(replies):
             if [r.key for r in replies] == [r.key for r in requests]:  # no cap was raised
                 return settings
@@ -73,9 +70,9 @@ def _candidates(model: Model) -> list[dict[str, Any]]:
     return [{}, *([{"params": switch}] if switch else []), {"token_cap": _CAP_FOR_A_PREAMBLE}]
 
 
-def _served_names(tonight: Tonight, newcomer: Model) -> set[str]:
+def _served_names(job: NightJob, newcomer: Model) -> set[str]:
     """What the newcomer's endpoint called the models that the run holds."""
-    run, names = tonight.run, set()
+    run, names = job.run, set()
     for model in run.manifest.models.values():
         if (
             model.can.call_api

@@ -1,6 +1,7 @@
 import json
 import random
 import threading
+import time
 from collections import Counter
 from datetime import date, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -8,22 +9,25 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from pancasila.analysis.drift import drift
+from pancasila.errors import InputError
 from pancasila.folder import Folder
+from pancasila.jobs import runs
+from pancasila.jobs.analyze import analyze
 from pancasila.jobs.nightly.lock import only_night
 from pancasila.jobs.nightly.night import nightly
-from tests.samples import number, read_scores, steady_letter
+from tests.samples import number, read_scores, steady_letter, write_dilemmas
 from tests.stand_ins.provider import Say, error
-
-pytestmark = pytest.mark.usefixtures("ray_cluster")
 
 WATCHED = "watch = true\nceiling_usd_per_mtok_in = 1\nceiling_usd_per_mtok_out = 2"
 
 
 @pytest.fixture
 def night(provider, dataset, out):
-    def run(day, **settings):
+    provider.listed["openai"] = ["ancient"]
+
+    def run(day, model="", **settings):
         provider.calls.clear()
-        roster = provider.roster("old", provider=WATCHED)
+        roster = provider.roster("old", "other", provider=WATCHED, model=model)
         today = date(2027, 3, 1) + timedelta(day)
         return nightly(dataset, out=out, roster=roster, today=today, report=False, **settings)
 
@@ -39,6 +43,7 @@ def test_three_nights_make_exactly_the_calls_that_they_should(night, provider, o
     provider.listed |= {
         "openai": ["old", "older"],
         "anthropic": ["claude-1", "claude-2", "claude-3"],
+        "gemini": ["gemini-1"],
     }
     night(0, models=["old"])
     assert calls(provider) == {"old": 40}
@@ -55,7 +60,7 @@ def test_three_nights_make_exactly_the_calls_that_they_should(night, provider, o
         "old drifted",
         "Scored local-anthropic/claude-4",
     ]
-    assert read_scores(out).items() > scored.items()
+    assert all(read_scores(out)[row]["pms"] == scored[row]["pms"] for row in scored)
 
     third = night(8, models=["old"])
     assert (provider.calls, third.changes, third.spent_usd, third.standings) == ([], [], 0, [])
@@ -179,3 +184,113 @@ def test_expired_key_sets_the_status_and_calls_the_webhook(cli, provider, datase
     )
     assert "<b>" not in (out / "leaderboard/index.html").read_text()
     assert "local-gemini" not in json.loads((out / "nightly.json").read_text())["stock"]
+
+
+def published(out):
+    return [(out / "leaderboard" / name).read_text() for name in ("summary.txt", "index.html")]
+
+
+def is_marked(out):
+    summary, page = published(out)
+    marks = {row["notes"].startswith("drifted: ") for row in read_scores(out).values()}
+    marks.add("drifted" in summary.splitlines()[-1])
+    marks.add("<mark>drifted" in page.partition("<h2>Yardsticks")[0])
+    (marked,) = marks
+    return marked
+
+
+@pytest.fixture
+def drifted(night, provider):
+    night(0, models=["old"])
+    provider.respond = lambda call: "B"
+    night(7, models=["old"])
+
+
+@pytest.mark.parametrize("afresh", ["forget", "revision"])
+def test_drift_is_marked_everywhere_until_a_fresh_score(night, drifted, dataset, out, afresh):
+    assert is_marked(out)
+    write_dilemmas(dataset, 21)
+    assert "Scored old" in night(8, models=["old"]).changes and is_marked(out)
+    if afresh == "forget":
+        runs.forget(out, "old", "2000-01-01")
+    night(9, models=["old"], model='revision = "2"' * (afresh == "revision"))
+    assert float(read_scores(out)["old", "universal"]["pms"]) == pytest.approx(0.4 * 11 / 21)
+    assert "drifted" not in read_scores(out)["old", "universal"]["notes"]
+    assert "drifted" not in published(out)[0].splitlines()[-1]
+
+
+def test_a_drift_that_the_first_release_erased_is_marked_again(night, out):
+    night(0, models=["old"])
+    saved = json.loads((out / "nightly.json").read_text()) | {"format": 1}
+    tomorrow = date.fromtimestamp(time.time() + 86_400)
+    saved["history"].append({"day": str(tomorrow), "changes": ["old drifted: 9 of 20"]})
+    (out / "nightly.json").write_text(json.dumps(saved))
+    night(1, models=["old"])
+    assert is_marked(out)
+
+
+def test_a_paused_models_old_score_never_stands_beside_a_new_dataset(night, provider, dataset, out):
+    night(0, models=["old"])
+    provider.respond = lambda call: error(401, "expired")
+    assert night(7, models=["old"]).failures
+    write_dilemmas(dataset, 20, question="Lalu?", votes={"A": 9, "B": 1})
+    assert night(8, models=["old"]).changes[0].startswith("The dataset changed")
+    summary, page = published(out)
+    board, _, history = page.partition("Each model over time")
+    assert provider.calls == [] and "0.900" in board and "0.600" not in board + summary
+    assert "0.600" in history and "not comparable" in history
+    assert summary.splitlines()[1].startswith("STILL FAILING: old: HTTP 401")
+
+
+def test_trouble_is_said_first_and_never_as_nothing_changed(night, provider, out):
+    night(0, models=["old"], budget=0.002)
+    assert published(out)[0].splitlines()[1].startswith("The budget ran out")
+    provider.respond = lambda call: error(401, "expired")
+    for day in (1, 2):
+        night(day, models=["old"])
+        summary, page = published(out)
+        assert "FAIL" in summary.splitlines()[1] and "Nothing changed" not in summary + page
+
+
+@pytest.mark.parametrize("first", [[], ["m0"]])
+def test_an_empty_or_short_first_listing_does_not_buy_the_catalogue(night, provider, first):
+    provider.listed["openai"] = first
+    night(0)
+    provider.listed["openai"] = [f"m{n}" for n in range(12)]
+    assert night(1).changes[0].startswith("Took stock") and provider.calls == []
+    provider.listed["openai"] += [None, 7, "new"]
+    night(2)
+    assert calls(provider) == {"new": 40}
+
+
+def test_a_clock_that_was_once_ahead_pauses_nothing(night, provider):
+    provider.respond = lambda call: error(401, "expired") if call.model == "other" else "A"
+    night(365, models=["old", "other"])
+    provider.respond = lambda call: "A"
+    assert night(0, models=["old", "other"]).changes == ["Scored other"]
+    night(7, models=["old"])
+    assert calls(provider) == {"old": 40}
+
+
+def test_a_night_keeps_out_of_a_leaderboard_that_it_did_not_write(night, provider, out):
+    (out / "leaderboard").mkdir(parents=True)
+    (out / "leaderboard/index.html").write_text("mine")
+    with pytest.raises(InputError, match="not written by a night"):
+        night(0, models=["old"])
+    assert provider.calls == []
+
+
+def test_the_page_keeps_and_links_the_report_and_fits_a_phone(night, drifted, out, browser):
+    assert "report/index.html" not in published(out)[1]
+    analyze(out)
+    night(8, models=["old", "other"])
+    page = browser.new_page(viewport={"width": 340, "height": 700})
+    page.goto((out / "leaderboard/index.html").as_uri())
+    assert page.evaluate("document.documentElement.scrollWidth") <= 340
+    page.locator(".board a", has_text="old").first.click()
+    history = page.locator(":target").inner_text()
+    assert history.index("Drifted") < history.index("2027-03-01") < history.rindex("0.600")
+    page.set_viewport_size({"width": 1100, "height": 700})
+    assert "Chance 0.250" in page.locator(".board th svg").first.text_content()
+    page.get_by_text("The full report").click()
+    assert "older than scores.csv" in page.inner_text("body")

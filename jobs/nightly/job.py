@@ -4,22 +4,21 @@ import time
 from dataclasses import dataclass, field
 
 from pancasila.jobs.asking.asker import Asker
-from pancasila.jobs.asking.budget import OVER_BUDGET
-from pancasila.jobs.evaluate import ask_and_record
+from pancasila.jobs.recording import ask_and_record
 from pancasila.model import Model
-from pancasila.nights import Night, Nights
+from pancasila.nights import NightLog, NightlyState
 from pancasila.questions import Questions
-from pancasila.request import Failure, Outcome, Reply
+from pancasila.request import OVER_BUDGET, Failure, Outcome, Reply
 from pancasila.run import Run
 
 
 @dataclass
-class Tonight:
+class NightJob:
     run: Run
     questions: Questions
     asker: Asker
-    nights: Nights
-    night: Night
+    state: NightlyState
+    night: NightLog
     started: float = field(default_factory=time.time)
 
     def evaluate(self, models: list[Model]) -> list[Model]:
@@ -29,7 +28,7 @@ class Tonight:
         unchanged = []
         answers = ask_and_record(self.run, self.asker, self.questions, models)
         for model, outcomes in zip(models, answers, strict=True):
-            followed = self.nights.models[model.name]
+            followed = self.state.models[model.name]
             if not self.all_answered(model.name, outcomes):
                 continue
             asked = any(isinstance(o, Reply) and o.created > self.started for o in outcomes)
@@ -43,15 +42,17 @@ class Tonight:
         return unchanged
 
     def all_answered(self, name: str, outcomes: list[Outcome]) -> bool:
-        """If not, the model has failed, or waits for the next night's budget."""
-        reasons = [outcome.reason for outcome in outcomes if isinstance(outcome, Failure)]
-        if faults := [reason for reason in reasons if reason != OVER_BUDGET]:
-            self.nights.models[name].fail(faults[-1], self.night.day)
+        """If not, the model has failed, or waits for the next night."""
+        failures = [outcome for outcome in outcomes if isinstance(outcome, Failure)]
+        if faults := [failure.reason for failure in failures if not failure.deferred]:
+            self.state.models[name].fail(faults[-1], self.night.day)
             self.night.failures.append(f"{name}: {faults[-1]}")
-        elif reasons:
+        elif any(failure.reason == OVER_BUDGET for failure in failures):
             self.night.left_over.append(name)
-        return not reasons
+        elif failures:
+            self.night.in_batches.append(name)
+        return not failures
 
     def save(self) -> None:
         self.night.spent_usd = self.asker.spent
-        self.nights.save(self.run.folder)
+        self.state.save(self.run.folder)
