@@ -113,8 +113,10 @@ def tki(
         for q, each in zip(questions, outcomes, strict=True)
     ]
     asks += _unjudged(asks, the_judge)
-    to_judge = {"prompt": templates[1].name, "judge": the_judge.name}
-    asks = [ask if ask.study == "open" else ask._replace(**to_judge) for ask in asks]
+    asks = [
+        ask if ask.study == "open" else ask._replace(prompt=templates[1].name, judge=the_judge.name)
+        for ask in asks
+    ]
     replied = who_replied([q.request for q in questions], outcomes, started)
     run.record_outcomes([*asked, the_judge], templates, asks, replied)
     show(analyze(run.reopened(), report=report))

@@ -194,6 +194,7 @@ def _apply(entry: Entry, run: Manifest) -> None:
     if entry.defines:
         run.models |= entry.models
         run.templates |= entry.templates
+        run.origins = {m: file for m, file in run.origins.items() if m not in entry.models}
     for model, prompt in entry.dropped:
         if model and prompt is None:
             run.models.pop(model, None)
@@ -244,6 +245,7 @@ def _from_format_1(run: Folder, saved: Manifest) -> tuple[Entry, pa.Table]:
         replied = {row["model"] for row in rows if row.get("replies", "0") != "0"}
         stocked = [model.shelf for name, model in saved.models.items() if name in replied]
     asked_here = any(model.provider.name != "made elsewhere" for model in saved.models.values())
-    changes = {"format": FORMAT, "dataset_file": "dataset.parquet", "stocked": stocked}
-    changes["versions"] = saved.versions if asked_here else {}
-    return Entry(**dict(saved) | changes, defines=True, moves_store=True), asks
+    entry = Entry(**dict(saved), defines=True, moves_store=True)
+    entry.format, entry.dataset_file, entry.stocked = FORMAT, "dataset.parquet", stocked
+    entry.versions = saved.versions if asked_here else {}
+    return entry, asks

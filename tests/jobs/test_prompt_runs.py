@@ -8,9 +8,11 @@ import pandas as pd
 import pytest
 
 from pancasila.dataset import read_dataset
+from pancasila.errors import InputError
 from pancasila.framework import BUNDLED
 from pancasila.jobs.evaluate import evaluate
 from pancasila.jobs.export import export
+from pancasila.jobs.tki import tki
 from pancasila.run import Run
 from pancasila.tables import read_table
 from tests.samples import number, read_scores, write_dilemmas
@@ -148,6 +150,23 @@ def test_dataset_may_be_a_list_or_a_dataframe(provider, dataset, out, capsys):
     for source in (read_dataset(dataset), pd.read_json(dataset, lines=True)):
         assert evaluate(source, **given).scores["pms"].tolist() == pytest.approx([0.6, 0.6])
     assert (len(provider.calls), capsys.readouterr().out) == (40, "")
+
+
+def test_function_is_asked_afresh_unless_it_has_a_revision_and_tki_passes_it_over(dataset, out):
+    asked = []
+
+    def ask(letter, **more):
+        def model(conversations):
+            asked.extend(conversations)
+            return [letter] * len(conversations)
+
+        given = {"out": out, "prompts": ["universal"], "report": False}
+        return evaluate(dataset, models={"f": model}, **given, **more).scores["pms"].item()
+
+    found = [ask("A"), ask("D"), ask("A", revision="1"), ask("D", revision="1")]
+    assert (found, len(asked)) == (pytest.approx([0.6, 0, 0.6, 0.6]), 60)
+    with pytest.raises(InputError, match="cannot be asked"):
+        tki(out)
 
 
 def test_run_says_where_it_holds_voters_details(ask, dataset):
