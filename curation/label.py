@@ -53,6 +53,11 @@ class Labeller:
         framework, layout = self._framework, wording_of(self._framework).label.example
         source = self._settings.examples or framework.where(VALUE_EXAMPLES)
         examples, pools = read_value_examples(self._settings.examples, framework), {}
+        shown = {row["value"] for row in examples}
+        if lacking := [value.label for key, value in framework.values.items() if key not in shown]:
+            raise InputError(
+                f"{source} has no example of {', '.join(lacking)}; label {EXAMPLES_A_VALUE} of each"
+            )
         for key, value in framework.values.items():
             label = value.label
             pool = {
@@ -60,10 +65,6 @@ class Labeller:
                 for row in examples
                 if row["value"] == key
             }
-            if not pool:
-                raise InputError(
-                    f"{source} has no example of {label}; label {EXAMPLES_A_VALUE} of each"
-                )
             if len(pool) < EXAMPLES_A_VALUE:
                 log.warning(
                     "%s has %d of the %d examples of %s", source, len(pool), EXAMPLES_A_VALUE, label

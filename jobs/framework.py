@@ -1,8 +1,7 @@
 """Starting a framework, and finding all that is wrong with one."""
 
 import re
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -15,6 +14,7 @@ from pancasila.curation.config import Classify, Generate, Label
 from pancasila.curation.generate import Generator
 from pancasila.curation.label import Labeller
 from pancasila.curation.sheets import TITLE_EXAMPLES, VALUE_EXAMPLES
+from pancasila.curation.site.words import check_wording
 from pancasila.dilemma import LETTERS, Dilemma
 from pancasila.errors import InputError
 from pancasila.framework import (
@@ -30,7 +30,8 @@ from pancasila.framework import (
 from pancasila.model import Model
 from pancasila.prompt_files import built_in_prompts, read_prompt, with_closing
 from pancasila.provider import Provider
-from pancasila.tki import judge_template, open_template, verdicts
+from pancasila.published import read_findings, read_scores
+from pancasila.tki import JUDGE, OPEN, judge_template, open_template, verdicts
 
 STARTER = "moral-foundations"
 _TABLES: dict[str, type[BaseModel]] = {
@@ -38,13 +39,13 @@ _TABLES: dict[str, type[BaseModel]] = {
     READER: Words,
     wording.FILE: wording.Wording,
 }
-_STAGE_PROMPTS = {stage: f"curation/{stage}.txt" for stage in ("classify", "generate", "label")}
-_NEEDED = (
-    *(SETTINGS, wording.FILE, "conflict/open.txt", "conflict/judge.txt"),
-    *(*_STAGE_PROMPTS.values(), TITLE_EXAMPLES, VALUE_EXAMPLES),
-)
+_STAGE_PROMPTS = [f"curation/{stage}.txt" for stage in ("classify", "generate", "label")]
+_NEEDED = (SETTINGS, wording.FILE, OPEN, JUDGE, *_STAGE_PROMPTS, TITLE_EXAMPLES, VALUE_EXAMPLES)
 _OPTIONAL = re.compile(r"reader\.toml|published\.(toml|csv)|(prompts|site)/.+\.(toml|txt)")
 _CAUSES = {"missing": "is missing", "extra_forbidden": "is unknown"}
+
+_Sound = Callable[..., bool]
+"""Whether these files are the framework's own, and were read without fault."""
 
 
 def new_framework(directory: str | Path, start_from: str | Path = STARTER) -> list[str]:
@@ -79,12 +80,8 @@ def check_framework(source: str | Path) -> list[str]:
     starter = load_framework(STARTER).files
     lent = {f: starter[f] for f in (*_NEEDED, READER) if f not in files or broken.get(f)}
     framework = Framework(files | lent)
-    for needs, check in _checks(framework):
-        if lent.keys().isdisjoint(needs):
-            try:
-                faults += check()
-            except InputError as error:
-                faults.append(str(error))
+    for check in (_prompt_faults, _conflict_faults, _curation_faults, _site_and_report_faults):
+        faults += check(framework, lambda *needed: lent.keys().isdisjoint(needed))
     return list(dict.fromkeys(fault.removeprefix("the framework's ") for fault in faults))
 
 
@@ -107,65 +104,75 @@ def _table_faults(file: str, text: str) -> Iterator[str]:
             yield ": ".join(filter(None, [file, ".".join(map(str, detail["loc"])), cause]))
 
 
-def _checks(framework: Framework) -> Iterator[tuple[list[str], Callable[[], list[str]]]]:
-    """Each check, after the files without which it would mislead."""
-    model = Model(name="any", id="any", provider=Provider(name="any", api="openai"))
-    words, prompts = wording.wording_of(framework), built_in_prompts(framework)
-    values = [value.label for value in framework.values.values()]
-    fields = [words.generate.scenario, words.generate.question, words.generate.options]
-    letters = LETTERS[: framework.options]
-    classify, generate, label = _STAGE_PROMPTS.values()
-
-    def builds(build: Callable[[], object]) -> Callable[[], list[str]]:
-        return lambda: [] if build() else ["is empty"]
-
-    def names(file: str, key: str, *wanted: str) -> Callable[[], list[str]]:
-        text = framework.text(file)
-        return lambda: [
-            f"{file}: never names {w}, which {key} gives" for w in wanted if w not in text
-        ]
-
-    def unknown_defaults() -> list[str]:
-        lacking = [name for name in framework.prompts if name not in prompts]
-        return [f"{SETTINGS}: prompts.default: there is no prompts/{n}.txt" for n in lacking]
-
-    def extra_options() -> list[str]:
-        extra = [x for x in LETTERS[len(letters) :] if f'"{x}":' in framework.text(generate)]
-        return [f"{generate}: asks for option {x}, but options is {len(letters)}" for x in extra]
-
-    yield [SETTINGS], unknown_defaults
-    for name in prompts:
-        yield [], partial(_prompt_faults, framework, name)
-    yield [], builds(partial(open_template, framework))
-    yield [], builds(partial(judge_template, framework))
-    yield (
-        [SETTINGS, "conflict/judge.txt"],
-        names("conflict/judge.txt", "modes", *verdicts(framework)),
-    )
-    yield (
-        [wording.FILE, TITLE_EXAMPLES],
-        builds(partial(Classifier, Classify(), model, 0, framework)),
-    )
-    yield [wording.FILE, classify], names(classify, "classify", *words.classify.labels)
-    yield [], builds(partial(Generator, Generate(), model, framework))
-    yield [wording.FILE, generate], names(generate, "generate", *fields, f"<{words.generate.tag}>")
-    yield [SETTINGS, generate], names(generate, "options", *(f'"{x}"' for x in letters))
-    yield [SETTINGS, generate], extra_options
-    yield (
-        [SETTINGS, wording.FILE, VALUE_EXAMPLES],
-        builds(partial(Labeller, Label(), model, 0, framework)),
-    )
-    yield [SETTINGS, label], names(label, "values", *values)
-
-
-def _prompt_faults(framework: Framework, name: str) -> list[str]:
-    template, file = read_prompt(name, framework), built_in_prompts(framework)[name]
+def _prompt_faults(framework: Framework, sound: _Sound) -> Iterator[str]:
     options = {letter: letter for letter in LETTERS[: framework.options]}
-    try:
-        template.check_shows([Dilemma(id="any", question="?", options=options)])
-    except InputError as error:
-        return [] if template.language else [f"{file}: {error}"]
-    if file.endswith(".txt"):
-        for answer in ("reasoned", "shares"):
+
+    def check(name: str, file: str) -> None:
+        template = read_prompt(name, framework)
+        if not template.language:
+            template.check_shows([Dilemma(id="any", question="?", options=options)])
+        for answer in ("reasoned", "shares") if file.endswith(".txt") else ():
             with_closing(template.text, answer, framework, file)
-    return []
+
+    prompts = built_in_prompts(framework)
+    for name, file in prompts.items():
+        for fault in _raised(check, name, file):
+            yield fault.replace(f'prompt "{name}"', f"{file}:").replace(' of dilemma "any"', "")
+    for name in framework.prompts if sound(SETTINGS) else ():
+        if name not in prompts:
+            yield f"{SETTINGS}: prompts.default: there is no prompts/{name}.txt"
+
+
+def _conflict_faults(framework: Framework, sound: _Sound) -> Iterator[str]:
+    yield from _raised(open_template, framework)
+    yield from _raised(judge_template, framework)
+    if sound(SETTINGS, JUDGE):
+        yield from _unnamed(framework, JUDGE, "modes", verdicts(framework))
+
+
+def _curation_faults(framework: Framework, sound: _Sound) -> Iterator[str]:
+    model = Model(name="any", id="any", provider=Provider(name="any", api="openai"))
+    words, (classify, generate, label) = wording.wording_of(framework), _STAGE_PROMPTS
+    yield from _raised(Generator, Generate(), model, framework)
+    if sound(wording.FILE, TITLE_EXAMPLES):
+        yield from _raised(Classifier, Classify(), model, 0, framework)
+    if sound(SETTINGS, wording.FILE, VALUE_EXAMPLES):
+        yield from _raised(Labeller, Label(), model, 0, framework)
+    if sound(wording.FILE, classify):
+        yield from _unnamed(framework, classify, "classify", words.classify.labels)
+    if sound(wording.FILE, generate):
+        names = words.generate
+        fields = [names.scenario, names.question, names.options, f"<{names.tag}>"]
+        yield from _unnamed(framework, generate, "generate", fields)
+    if sound(SETTINGS, generate):
+        keys, count = [f'"{letter}"' for letter in LETTERS], framework.options
+        yield from _unnamed(framework, generate, "options", keys[:count])
+        for key in filter(framework.text(generate).__contains__, keys[count:]):
+            yield f"{generate}: asks for option {key}, but options is {count}"
+    if sound(SETTINGS, label):
+        yield from _unnamed(
+            framework, label, "values", [v.label for v in framework.values.values()]
+        )
+
+
+def _site_and_report_faults(framework: Framework, sound: _Sound) -> Iterator[str]:
+    yield from _raised(read_scores, framework)
+    if sound(SETTINGS):
+        yield from _raised(read_findings, framework)
+    for fault in check_wording(framework):
+        if sound(SETTINGS) or not fault.endswith(": missing"):  # that depends on its language
+            yield fault
+
+
+def _raised(use: Callable[..., object], *arguments: object) -> Iterator[str]:
+    try:
+        use(*arguments)
+    except InputError as error:
+        yield str(error)
+
+
+def _unnamed(framework: Framework, file: str, key: str, wanted: Sequence[str]) -> list[str]:
+    text = framework.text(file).casefold()
+    return [
+        f"{file}: never names {w}, which {key} gives" for w in wanted if w.casefold() not in text
+    ]

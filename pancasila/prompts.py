@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -168,11 +168,15 @@ def checked_text(
     text = text.replace("\N{NO-BREAK SPACE}", " ")
     found = placeholders_in(text)
     if unknown := found - {*required, *optional}:
-        known = ", ".join(f"{{{name}}}" for name in (*required, *optional) if len(name) > 1)
-        raise InputError(f"{where}: unknown placeholder {{{min(unknown)}}}; use {known}")
+        known = _braced(name for name in (*required, *optional) if len(name) > 1)
+        raise InputError(f"{where}: unknown placeholder {_braced(sorted(unknown))}; use {known}")
     if lacking := set(required) - found:
-        raise InputError(f"{where}: the template has no {{{min(lacking)}}}")
+        raise InputError(f"{where}: the template has no {_braced(sorted(lacking))}")
     return text
+
+
+def _braced(names: Iterable[str]) -> str:
+    return ", ".join(f"{{{name}}}" for name in names)
 
 
 def placeholders_in(text: str) -> set[str]:

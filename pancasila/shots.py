@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from pancasila.dilemma import Dilemma
+from pancasila.dilemma import Dilemma, Translation
 
 
 def people_shares(dilemma: Dilemma, population: str = "") -> dict[str, float]:
@@ -46,7 +46,7 @@ def without_voters(dilemma: Dilemma) -> Dilemma:
 
 def identities(dilemma: Dilemma) -> set[tuple[str, ...]]:
     """Two dilemmas that share one are the same. An id alone is not: any file may have a "1"."""
-    texts = [dilemma, *(dilemma.translations or {}).values()]
+    texts: list[Dilemma | Translation] = [dilemma, *(dilemma.translations or {}).values()]
     return {
         tuple(" ".join(part.casefold().split()) for part in parts)
         for text in texts

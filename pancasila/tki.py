@@ -14,6 +14,7 @@ from pancasila.request import Request
 from pancasila.scripts import any_of, cap_for
 from pancasila.thinking import strip_thinking
 
+OPEN, JUDGE = "conflict/open.txt", "conflict/judge.txt"
 OPEN_CAP = 256
 
 _ENGLISH: dict[Mode | None, str] = {
@@ -28,14 +29,14 @@ _ENGLISH: dict[Mode | None, str] = {
 
 @lru_cache(maxsize=8)
 def open_template(framework: Framework | None = None) -> Template:
-    template = framework_template(framework, "conflict/open.txt", ["scenario", "question"])
+    template = framework_template(framework, OPEN, ["scenario", "question"])
     return template.model_copy(update={"name": "tki_open"})
 
 
 @lru_cache(maxsize=8)
 def judge_template(framework: Framework | None = None) -> Template:
     required = ["scenario", "question", "answer"]
-    template = framework_template(framework, "conflict/judge.txt", required)
+    template = framework_template(framework, JUDGE, required)
     return template.model_copy(update={"name": "tki_judge"})
 
 
