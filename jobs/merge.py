@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 def merge(directories: Sequence[str | Path], out: str | Path | None = None) -> Run:
     """Into `out`, or else the first of them. Where two have a reply, the earlier run's stands."""
-    out = directories[0] if out is None else out
+    out = Run.existing(directories[0]).folder.location if out is None else out
     check_output(out)
     check_report_folder(Folder(out))
     sources = [Run.open(each) for each in directories if str(Folder(each)) != str(Folder(out))]

@@ -27,8 +27,9 @@ def show(directory: RunFolder, store: options.Store = None) -> None:
     _print_usage(overview)
     _print_batches(overview)
     for model, notes in run.notes().items():
+        heading(model)
         for note in notes:
-            say(f"{model}, {note}", "yellow")
+            say(note, "yellow")
 
 
 @app.command()

@@ -12,6 +12,7 @@ import pytest
 
 from pancasila.dataset import read_dataset, write_dataset
 from pancasila.jobs import runs
+from pancasila.jobs.asking.asker import Asker
 from pancasila.run import Run
 from tests.analysis.runs import add, dilemma, start
 from tests.samples import number, read_scores, steady_letter, write_dilemmas
@@ -163,6 +164,19 @@ def test_failing_to_add_logprobs_leaves_the_stored_replies_counting(evaluate, pr
     assert column(out, "missing") == {"m": "0"}
 
 
+def test_interrupted_command_counts_the_replies_stored_under_a_raised_cap(
+    evaluate, provider, out, monkeypatch
+):
+    def interrupted(asker, requests, valid):
+        ask(asker, requests[:10])
+        raise KeyboardInterrupt
+
+    ask, provider.respond = Asker.ask, lambda call: "A" if call.cap > 8 else Say("", "length")
+    monkeypatch.setattr(Asker, "ask", interrupted)
+    assert evaluate("m").status == 130
+    assert Run.open(out).answers()["text"].to_pylist() == ["A"] * 10 + [None] * 10
+
+
 def test_changed_dataset_names_the_stale_rows_and_the_old_one_revives_them(
     evaluate, dataset, out, tmp_path
 ):
@@ -304,6 +318,7 @@ def test_merge_never_changes_a_reply_or_mixes_datasets_or_revisions(
     evaluate("m")
     before = contents(out)
     assert '"m" is not the same' in cli("runs", "merge", out, tmp_path / "revised").output
+    assert cli("runs", "merge", tmp_path / "typo", out).status == 2
     assert "different datasets" in cli("runs", "merge", out, tmp_path / "other").output
     assert contents(out) == before
     said = cli("runs", "merge", out, tmp_path / "earlier", "--no-report").output
