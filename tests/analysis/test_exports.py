@@ -46,7 +46,7 @@ def text_of(pdf, folder):
 @pytest.fixture(scope="module")
 def fifty_models(tmp_path_factory):
     """Their tables, with no figure drawn."""
-    run = simulated_run(tmp_path_factory.mktemp("run"), items=100, models=47)
+    run = simulated_run(tmp_path_factory.mktemp("run"), items=100, models=47, populations=2)
     for name in (f"{CHINESE} 🚀", "Łódź-é_#1 & 100% [x]", "org/" + "Very-Long" * 9 + "W" * 30):
         add(run, name, ["Maaf 对不起 \\end{x}", *"AB" * 49, None], "third")
     with pytest.MonkeyPatch.context() as patch:

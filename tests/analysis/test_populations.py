@@ -1,7 +1,6 @@
 """Whom a model resembles: plant a resemblance, or none, and read what the report says."""
 
 import io
-import json
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ from pancasila.analysis.report.build import build_report
 from pancasila.analysis.results import Results, detectable
 from pancasila.analysis.scores import score_table
 from pancasila.analysis.sections import groups, leaderboard, naming, resemblance, validity
+from pancasila.dataset import read_dataset
 from pancasila.dilemma import LETTERS, Ballot, Population
 from pancasila.model import Model
 from pancasila.prompts import Template
@@ -118,13 +118,12 @@ def test_easier_questions_and_greater_unity_make_no_resemblance(tmp_path):
     assert frame.loc["Rare", ["rank", "shared_items"]].tolist() == ["unranked", 29]
 
 
-def test_a_model_with_one_countrys_real_shares_resembles_it_and_an_even_one_none(tmp_path, shared):
-    questions = {}
-    for row in json.loads((shared / "data/votes/global_opinions.json").read_bytes()):
-        if total := sum(shares := row["gold_distribution"]):
-            own = questions.setdefault((row["question"], *row["options"]), {})
-            own[row["attribute"]] = np.array(shares) / total
-    run = start(tmp_path, [item(i, **shares) for i, shares in enumerate(questions.values())])
+def test_a_model_with_one_countrys_real_shares_resembles_it_and_an_even_one_none(
+    tmp_path, shared, cli
+):
+    source, imported = shared / "data/votes/global_opinions.json", tmp_path / "world.parquet"
+    cli("import", source, "--population", "attribute", "--out", imported)
+    run = start(tmp_path / "run", read_dataset(imported))
     rng, countries = np.random.default_rng(0), ["Indonesia", "Germany", "Nigeria", "Japan"]
     for country in countries:
 
