@@ -102,7 +102,8 @@ class Canvas(Artist):
             for (colour, cells), y in zip(line.lanes, ys[-1], strict=True):
                 for cell, x in zip(cells, starts, strict=False):
                     self.write(cell, x, y, colour)
-        axes = self.plot(left, max(30, starts[0] - left - 2 * MARGIN), edges[-1] - edges[0])
+        gap = MARGIN * (4 if heads else 2)  # the last tick's label overhangs
+        axes = self.plot(left, max(30, starts[0] - left - gap), edges[-1] - edges[0])
         axes.set(ylim=(edges[-1], edges[0]), yticks=[], frame_on=False)
         axes.tick_params(labeltop=True, length=0, pad=2)
         axes.grid(axis="x", color=FAINT, lw=0.5)

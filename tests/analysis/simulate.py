@@ -102,12 +102,12 @@ def simulated_run(folder, items=1834, models=50, populations=0):
     for number, (model, noise) in enumerate(simulated_models(models)):
         replies = []
 
-        def put(study, prompt, said, rotation=0, sample="", model=model, replies=replies):
+        def put(study, prompt, said, rotation=0, model=model, replies=replies, **more):
             for d, fingerprint, fields in zip(dilemmas, fingerprints, said, strict=True):
                 key = f"{len(replies):032x}"
                 replies.append(Reply(key, **fields))
-                where = (d.id, fingerprint, rotation, sample, model.shelf, key)
-                asks.append(Ask(study, model.name, prompt, *where))
+                where = (d.id, fingerprint, rotation, "", model.shelf, key)
+                asks.append(Ask(study, model.name, prompt, *where, **more))
 
         for prompt in ("pancasila", "universal"):
             rambles = 0.8 if (number, prompt) == (2, "universal") else 0.002 * (number % 3)
@@ -115,9 +115,9 @@ def simulated_run(folder, items=1834, models=50, populations=0):
                 liking = np.roll(truth, -rotation, axis=1) + rng.normal(0, noise, truth.shape)
                 put("free", prompt, choices(rng, liking, rambles, number < 3), rotation)
         written = ({"text": f"{sentences[i % 500]} ({number}.{i})"} for i in range(items))
-        put("open", "tki_open", written, sample="256")
+        put("open", "tki_open", written, cap=256)
         verdicts = rng.choice([*MODES, "unclear"], items, p=rng.dirichlet([3, 2, 2, 30, 5, 1]))
-        put("judge", "tki_judge", ({"text": v} for v in verdicts.tolist()), sample="Sim-Judge")
+        put("judge", "tki_judge", ({"text": v} for v in verdicts.tolist()), judge="Sim-Judge")
         run.store.add(model.shelf, replies)
         roster.append(model)
     run.record(roster, map(load_prompt, ["pancasila", "universal"]), asks)

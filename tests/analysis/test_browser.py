@@ -46,10 +46,13 @@ def visit(browser):
 
 
 def test_a_whole_report_fits_a_phone_and_draws_scores_where_they_belong(tmp_path, visit):
-    simulated_run(tmp_path, items=150, models=7)
+    simulated_run(tmp_path, items=150, models=7, populations=3)
     best = analyze(tmp_path).scores.query("prompt == 'pancasila'").iloc[0]
     page = visit(tmp_path)
-    assert page.locator("#absent").count() == 0
+    absent = page.locator("#absent b").all_inner_texts()
+    assert absent == ["Naming a group.", "Checkpoints.", "Translations."]
+    assert page.locator("#table-modes-open .chart, #table-populations .chart").count() == 4
+    assert page.locator(".chart:visible svg").evaluate_all(MISPLACED) == []
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
