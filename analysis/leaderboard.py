@@ -23,6 +23,7 @@ from pancasila.text import printable
 
 _NIGHTS_SHOWN = 365
 _MARKS = ("chance", "one_more_person", "fitted_ceiling", "oracle")
+_OTHER_DATASET = ("Its dataset was not recorded.", "Of another dataset, so not comparable.")
 
 
 class _Moment(NamedTuple):
@@ -31,8 +32,7 @@ class _Moment(NamedTuple):
     day: date
     events: list[str]
     standings: list[Standing]
-    is_current: bool
-    """Its scores are of the dataset that the page is of."""
+    caveat: str
 
 
 def standings(scores: pd.DataFrame) -> list[Standing]:
@@ -120,7 +120,6 @@ def _timeline(state: NightlyState, name: str) -> list[_Moment]:
         is_new = night.has_standings and (own, night.edition) != shown
         shown = (own, night.edition) if is_new else shown
         if (events := night.events_of(name)) or (is_new and own):
-            moments.append(
-                _Moment(night.day, events, own if is_new else [], night.edition == current)
-            )
+            caveat = "" if night.edition == current else _OTHER_DATASET[bool(night.edition)]
+            moments.append(_Moment(night.day, events, own if is_new else [], caveat))
     return moments

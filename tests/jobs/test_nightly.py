@@ -16,6 +16,7 @@ from pancasila.jobs.analyze import analyze
 from pancasila.jobs.nightly.lock import only_night
 from pancasila.jobs.nightly.night import nightly
 from tests.samples import number, read_scores, steady_letter, write_dilemmas
+from tests.stand_ins.batches import BatchProvider
 from tests.stand_ins.provider import Say, error
 
 WATCHED = "watch = true\nceiling_usd_per_mtok_in = 1\nceiling_usd_per_mtok_out = 2"
@@ -294,3 +295,19 @@ def test_the_page_keeps_and_links_the_report_and_fits_a_phone(night, drifted, ou
     assert "Chance 0.250" in page.locator(".board th svg").first.text_content()
     page.get_by_text("The full report").click()
     assert "older than scores.csv" in page.inner_text("body")
+
+
+def test_the_next_night_collects_what_the_last_one_submitted(dataset, out, tmp_path):
+    def night(day):
+        given = {"models": ["old"], "batch": True, "wait": False, "report": False}
+        today = date(2027, 3, 1) + timedelta(day)
+        return nightly(dataset, out=out, roster=provider.roster("old"), today=today, **given)
+
+    with BatchProvider(tmp_path) as provider:
+        for day, letter, change in [(0, "A", "Scored old"), (8, "B", "old drifted")]:
+            provider.running, provider.respond = True, lambda call, said=letter: said
+            waiting = night(day)
+            assert (waiting.in_batches, waiting.failures, waiting.left_over) == (["old"], [], [])
+            provider.running = False
+            assert night(day + 1).changes[0].startswith(change)
+        assert len(provider.calls + provider.batched) == 40 + 2 * 20
