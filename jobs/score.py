@@ -19,7 +19,7 @@ from pancasila.prompts import Template
 from pancasila.provider import Provider
 from pancasila.request import Reply
 from pancasila.roster import load_roster
-from pancasila.run import Ask, Run
+from pancasila.run import Ask, Run, Study
 from pancasila.tables import Row, TableSource, source_name
 from pancasila.tables.bad_rows import each_row
 from pancasila.tables.table import quoted
@@ -101,8 +101,9 @@ def _by_question(logged: list[Logged], run: Run) -> _Replies:
 
     def add(_: Row, each: Logged) -> None:
         pair, dilemma = (str(each.model), str(each.prompt)), matcher.dilemma(each)
-        about = dilemma.id, fingerprints[dilemma.id], 0, str(each.sample) * (pair in sampled)
-        ask = Ask("forced" if each.likelihoods else "free", *pair, *about)
+        study: Study = "forced" if each.likelihoods else "free"
+        sample = str(each.sample) if pair in sampled else ""
+        ask = Ask(study, pair[0], pair[1], dilemma.id, fingerprints[dilemma.id], sample=sample)
         reply, earlier = matcher.reply(each, dilemma), replies[pair].get(ask, "")
         if isinstance(earlier, str):  # a line that failed may have been sent again
             replies[pair][ask] = reply

@@ -17,6 +17,7 @@ from pancasila.folder import parquet_bytes
 from pancasila.framework import Framework, load_framework
 from pancasila.tables import Row, Table, TableSource, read_table
 from pancasila.tables.bad_rows import each_row
+from pancasila.tables.records import to_python
 from pancasila.tables.table import as_text, collector_paused, quoted
 
 log = logging.getLogger(__name__)
@@ -93,7 +94,8 @@ def to_table(dilemmas: Sequence[Dilemma]) -> pa.Table:
 def from_table(table: pa.Table, source: str) -> list[Dilemma]:
     """What `to_table` made, or any slice of it."""
     dilemmas = []
-    for number, fields in enumerate(table.to_pylist(maps_as_pydicts="strict"), 1):
+    for number, cells in enumerate(zip(*map(to_python, table.columns), strict=True), 1):
+        fields = dict(zip(table.column_names, cells, strict=True))
         _check_version(row := Row(source, number, fields))
         fields.pop("format", None)
         dilemmas.append(_validated(row, fields))
@@ -225,15 +227,15 @@ def _validated(row: Row, fields: dict[str, Any]) -> Dilemma:
 
 def _dilemma(row: Row, fields: dict[str, Any]) -> Dilemma:
     dilemma = _validated(row, fields)
-    for shown in (dilemma, *(dilemma.translations or {}).values()):
+    for shown in dilemma.wordings:
         texts = (shown.scenario or "", shown.question, *shown.options.values())
         if sum(map(len, texts)) > MAX_TEXT_LENGTH:
             raise row.error(f"its text is longer than the limit of {MAX_TEXT_LENGTH:,} characters")
     for tally in (fields, *(fields.get("populations") or {}).values()):
         if any(isinstance(count, bool) for count in (dict(tally).get("votes") or {}).values()):
             raise row.error("votes must be numbers, not true or false")
-    for group in (dilemma, *(dilemma.populations or {}).values()):
-        if group.votes and sum(group.votes.values()) > MAX_VOTES:
+    for votes in (dilemma.votes, *(group.votes for group in (dilemma.populations or {}).values())):
+        if votes and sum(votes.values()) > MAX_VOTES:
             raise row.error(f"it has more than the limit of {MAX_VOTES:,} votes")
     if dilemma.populations == {}:
         dilemma = dilemma.model_copy(update={"populations": None})

@@ -101,9 +101,14 @@ class Dilemma(_Record):
         return hashlib.sha256(json.dumps(shown).encode()).hexdigest()[:16]
 
     @property
+    def wordings(self) -> "list[Dilemma | Translation]":
+        """Its own text, and each translation."""
+        return [self, *(self.translations or {}).values()]
+
+    @property
     def lists_own_options(self) -> bool:
         """Whether its text repeats the options under letters, which a new order would belie."""
-        return any(map(_lists_options, (self, *(self.translations or {}).values())))
+        return any(map(_lists_options, self.wordings))
 
     def in_language(self, language: str) -> Self | None:
         """With that translation for its text, if it has one."""

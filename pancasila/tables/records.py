@@ -1,7 +1,7 @@
 """JSON, JSON Lines and Parquet: tables whose rows name their own cells."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import jiter
@@ -39,12 +39,41 @@ def read_json(source: str, text: str, expected: frozenset[str], *, lines: bool) 
 
 def from_arrow(source: str, table: pa.Table) -> Table:
     columns = distinct(table.column_names)
-    values = [map(blank_to_none, c.to_pylist(maps_as_pydicts="strict")) for c in table.columns]
+    values = [map(blank_to_none, to_python(c)) for c in table.columns]
     rows = [
         Row(source, number, dict(zip(columns, cells, strict=False)))
         for number, cells in enumerate(zip(*values, strict=True), 1)
     ]
     return Table(source, columns, rows)
+
+
+def to_python(column: pa.ChunkedArray) -> list[Any]:
+    """With maps as dicts. pyarrow's own option for that takes three times as long."""
+    convert, cells = _converter(column.type), column.to_pylist()
+    return [cell if cell is None else convert(cell) for cell in cells] if convert else cells
+
+
+def _converter(kind: pa.DataType) -> Callable[[Any], Any] | None:
+    """None for a type that holds no map."""
+    if pa.types.is_map(kind):
+        inner = _converter(kind.item_type)
+        return (
+            (lambda pairs: {k: v and inner(v) for k, v in _dict(pairs).items()}) if inner else _dict
+        )
+    parts = {kind.field(n).name: _converter(kind.field(n).type) for n in range(kind.num_fields)}
+    if not (own := [(name, convert) for name, convert in parts.items() if convert]):
+        return None
+    if pa.types.is_struct(kind):
+        return lambda cell: (
+            cell | {name: f(cell[name]) for name, f in own if cell[name] is not None}
+        )
+    return lambda cells: [cell and own[0][1](cell) for cell in cells]
+
+
+def _dict(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        raise ValueError("a key appears twice in one map")
+    return found
 
 
 def from_objects(source: str, rows: Any) -> Table:

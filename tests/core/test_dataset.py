@@ -8,8 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from pancasila.dataset import from_table, read_dataset, to_table, write_dataset
-from pancasila.dilemma import MODES, VALUES
+from pancasila.dilemma import MODES
 from pancasila.errors import InputError
+from pancasila.framework import load_framework
 
 OPTIONS = {"A": "satu", "B": "dua", "C": "tiga", "D": "empat"}
 ROW = {"id": "d0", "question": "Apa?", "options": OPTIONS, "votes": {"A": 1, "B": 4}}
@@ -185,7 +186,7 @@ def test_a_csv_is_sent_to_the_importer(tmp_path):
 
 def test_the_sample_is_balanced_in_values_and_modes():
     sample = read_dataset("sample")
-    assert [dilemma.value for dilemma in sample] == list(VALUES) * 10
+    assert [dilemma.value for dilemma in sample] == list(load_framework().values) * 10
     assert all(len(set(dilemma.tki.values())) == 4 for dilemma in sample)
     places = Counter(place for dilemma in sample for place in dilemma.tki.items())
     assert all(9 <= places[letter, mode] <= 11 for letter in "ABCD" for mode in MODES)
