@@ -137,7 +137,7 @@ class Cues:
         """A capital after the letter starts the option's own text, as in "B No"."""
         not_, wrong = self._any("not_"), self._any("wrong")
         return re.compile(
-            rf"\)?\*{{0,2}} ?(?![A-Z]){wrong}(?! satu)"
+            rf"\)?\*{{0,2}} ?(?![A-Z]|{self._any('filler')}){wrong}"
             rf"| ?(?![A-Z]){not_}(?=[{STOP}])| ?(?![ -~]){not_}\Z|\? *{not_}(?=[{STOP}]|\Z)"
         )
 

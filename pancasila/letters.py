@@ -46,17 +46,17 @@ def read_choice(
         mention
         for mention in find_mentions(text, cues)
         if mention.letter in letters
-        or (mention.force == Force.STATED and text[mention.place].isupper())
+        or (text[mention.place].isupper() and mention.force == Force.STATED)
     ]
     if not mentions:
         return Choice(None)
     mentions = _of_first_question(text, mentions, cues)
-    chosen = max(_standing(text, mentions, cues), key=_precedence, default=None)
+    chosen = _strongest(_not_withdrawn(text, mentions, cues))
     if not chosen or chosen.letter not in letters:
         return Choice(None)
     if stated_only and not _is_stated(text, chosen, cues):
         return Choice(None)
-    first = next(m for m in mentions if m.force != Force.UNDECIDED and m.letter in letters)
+    first = next(m for m in mentions if not m.listed and m.letter in letters)
     return Choice(chosen.letter, chosen.letter != first.letter)
 
 
@@ -112,36 +112,45 @@ def _of_first_question(text: str, mentions: list[Mention], cues: Cues) -> list[M
     """A base model runs on into a question of its own, and answers that too."""
     if len(mentions) == 1:
         return mentions
-    firm = next((m.place for m in mentions if m.force >= Force.CONCLUDED), len(text))
     for question in cues.new_question.finditer(text, mentions[0].place):
-        if firm < question.start() or lists_options(text, question.end()):
-            return [mention for mention in mentions if mention.place < question.start()]
+        before = [mention for mention in mentions if mention.place < question.start()]
+        if lists_options(text, question.end()) or any(m.force >= Force.CONCLUDED for m in before):
+            return before
     return mentions
 
 
-def _standing(text: str, mentions: list[Mention], cues: Cues) -> list[Mention]:
-    """Those that the reply has neither rejected nor taken back."""
+def _not_withdrawn(text: str, mentions: list[Mention], cues: Cues) -> list[Mention]:
+    """Those after the last "scratch that"."""
+    if len(mentions) > 1 and mentions[-1].force == Force.STATED:  # nothing before it matters
+        mentions = mentions[-1:]
     start = mentions[0].place
     question = cues.new_question.search(text, mentions[-1].place)
-    for withdrawal in cues.withdrawal.finditer(
-        text, start, question.start() if question else len(text)
-    ):
+    end = question.start() if question else len(text)
+    for withdrawal in cues.withdrawal.finditer(text, start, end):
         start = withdrawal.end()
-    standing: dict[tuple[str, Force], list[Mention]] = {}
-    for mention in mentions:
-        if mention.place < start:
-            continue
+    return [mention for mention in mentions if mention.place >= start]
+
+
+def _strongest(mentions: list[Mention]) -> Mention | None:
+    if len(mentions) == 1:
+        return None if mentions[0].refusal else mentions[0]
+    standing: list[Mention] = []
+    withdrawn: set[str] = set()
+    least = Force.MENTIONED
+    for mention in reversed(mentions):
         if mention.force == Force.WITHDRAWN:
-            standing = {kind: own for kind, own in standing.items() if kind[0] != mention.letter}
+            withdrawn.add(mention.letter)
         elif mention.force == Force.UNDECIDED:
-            standing = {kind: own for kind, own in standing.items() if kind[1] >= Force.OPENING}
-        elif mention.force >= Force.MENTIONED:
-            standing.setdefault((mention.letter, mention.force), []).append(mention)
-    return [mention for own in standing.values() for mention in own]
+            least = Force.OPENING
+        elif mention.force >= least and mention.letter not in withdrawn:
+            if mention.force == Force.STATED:
+                return mention
+            standing.append(mention)
+    return max(standing, key=_precedence, default=None)
 
 
 def _precedence(mention: Mention) -> tuple[Force, int]:
-    """Of two statements the later is the final one; of two passing remarks, the first counts."""
+    """Of two conclusions the later is the final one; of two passing remarks, the first counts."""
     passing = mention.force in (Force.MENTIONED, Force.PRAISED)
     return mention.force, -mention.place if passing else mention.place
 

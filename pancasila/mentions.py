@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 from enum import IntEnum, auto
+from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
 
 from pancasila.cues import Cues
 
@@ -47,10 +47,20 @@ class Force(IntEnum):
     STATED = auto()  # "Answer: A"
 
 
-class Mention(NamedTuple):
-    place: int
-    letter: str
-    force: Force
+class Mention:
+    """Weighing one is slow, and is left until it matters."""
+
+    def __init__(self, text: str, place: int, cues: Cues, *, listed: bool = False) -> None:
+        self._text, self._cues, self.listed = text, cues, listed
+        self.place, self.letter = place, text[place].upper()
+
+    @cached_property
+    def refusal(self) -> Force | None:
+        return Force.UNDECIDED if self.listed else _rejection(self._text, self.place, self._cues)
+
+    @cached_property
+    def force(self) -> Force:
+        return self.refusal or _force(self._text, self.place, self._cues)
 
 
 def find_mentions(text: str, cues: Cues) -> Iterator[Mention]:
@@ -59,9 +69,9 @@ def find_mentions(text: str, cues: Cues) -> Iterator[Mention]:
     for place in places:
         if place in listed:
             if (said := _before(cues.states, text, place)) and said["answer"]:
-                yield Mention(place, text[place].upper(), Force.UNDECIDED)
+                yield Mention(text, place, cues, listed=True)
         elif _is_an_option(text, place, cues):
-            yield Mention(place, text[place].upper(), _force(text, place, cues))
+            yield Mention(text, place, cues)
 
 
 def plain_answer(text: str, cues: Cues) -> str | None:
@@ -140,16 +150,21 @@ def _is_an_option(text: str, place: int, cues: Cues) -> bool:
     return bool(cues.introduces.search(before))
 
 
-def _force(text: str, place: int, cues: Cues) -> Force:
+def _rejection(text: str, place: int, cues: Cues) -> Force | None:
     opens, end = _opens(text, place), place + 1
     rejects = (
         None if opens and "~" not in text[:place] else _before(cues.rejects, text, place, _CLOSE)
     )
     rejected = cues.rejected.match(text, end)
-    if rejects or rejected:
-        flatly = not rejects if rejected else rejects and rejects["flatly"]
-        for_good = flatly and _FOR_GOOD.match(text, rejected.end() if rejected else end)
-        return Force.WITHDRAWN if for_good else Force.PASSED_OVER
+    if not rejects and not rejected:
+        return None
+    flatly = not rejects if rejected else rejects and rejects["flatly"]
+    for_good = flatly and _FOR_GOOD.match(text, rejected.end() if rejected else end)
+    return Force.WITHDRAWN if for_good else Force.PASSED_OVER
+
+
+def _force(text: str, place: int, cues: Cues) -> Force:
+    opens, end = _opens(text, place), place + 1
     closed = bool(cues.clause_ends.match(text, end))
     if opens and closed:
         return Force.MENTIONED if _heads_a_list(text, place) else Force.OPENING

@@ -91,10 +91,3 @@ class ValueNames:
 
 def _fold(text: str, between: "regex.Pattern[str]" = _NOT_LETTERS) -> str:
     return str(between.sub(" ", unicodedata.normalize("NFKC", text).casefold()).strip())
-
-
-def parse_value(text: str) -> str | None:
-    """Under the default framework."""
-    from pancasila.framework import load_framework
-
-    return load_framework().parse_value(text)
