@@ -8,6 +8,7 @@ import re
 import uuid
 from copy import copy
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -86,6 +87,7 @@ class Journal:
     def __init__(self, run: Folder) -> None:
         self._run, self.folder = run, run / "journal"
         self._entries: dict[str, tuple[Entry, pa.Table]] = {}
+        self.manifest, self._applied = Manifest(), 0
         # A migration writes its entry before the summary, so the summary is read first.
         saved = read_record(Manifest, run, SUMMARY, FORMAT) if run.exists(SUMMARY) else None
         if saved and saved.format == 1 and not self.folder.exists(_FROM_FORMAT_1):
@@ -107,7 +109,10 @@ class Journal:
                 Entry, (table.schema.metadata or {}).get(_FIELD, b""), where, FORMAT
             )
             self._entries[name] = entry, _as_asks(table)
-        self._entries = dict(sorted(self._entries.items()))
+        if self._applied == len(self._entries):
+            return
+        self._entries, self._applied = dict(sorted(self._entries.items())), len(self._entries)
+        vars(self).pop("asks", None)
         self.manifest = Manifest()
         for entry, _ in self._entries.values():
             _apply(entry, self.manifest)
@@ -133,6 +138,7 @@ class Journal:
             exclude={"updated"}
         )
 
+    @cached_property
     def asks(self) -> pa.Table:
         """Oldest first. `stale` is the reason if a name has since come to mean something else."""
         parts: list[pa.Table] = []
@@ -151,9 +157,12 @@ class Journal:
                     stale = pc.if_else(hit, f"stale: the {what} has changed", stale)
             parts.append(asks.append_column("stale", stale))
         blank = ask_table.SCHEMA.append(pa.field("stale", pa.string())).empty_table()
-        # A command that was under way may have added to what was dropped.
-        kept = among("model", ["", *models]) & (among("prompt", templates) | ~CHOOSING)
-        return pa.concat_tables([blank, *parts]).filter(kept)
+        asks = pa.concat_tables([blank, *parts])
+        if any(entry.dropped for entry, _ in self._entries.values()):
+            # A command that was under way may have added to what was dropped.
+            kept = among("model", ["", *models]) & (among("prompt", templates) | ~CHOOSING)
+            return asks.filter(kept)
+        return asks
 
     def shelves(self) -> dict[str, Model]:
         """Whose each shelf is, as last recorded, earlier revisions included."""

@@ -36,7 +36,10 @@ class Usage(NamedTuple):
 
 def answers(asks: pa.Table, due: pa.Table, store: Store, forgotten: Sequence[Span]) -> pa.Table:
     """For each question that is due, the ask that stands for it, and that ask's reply."""
-    place = pc.index_in(joined(asks, QUESTION), joined(due, QUESTION))
+    if asks.select(QUESTION).equals(due.select(QUESTION)):  # as usual, and far quicker
+        place = pa.array(np.arange(len(due)))
+    else:
+        place = pc.index_in(joined(asks, QUESTION), joined(due, QUESTION))
     if place.null_count:
         asks, place = asks.filter(place.is_valid()), place.drop_null()
     edited = pc.not_equal(asks["fingerprint"], due["fingerprint"].take(place))

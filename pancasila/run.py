@@ -144,7 +144,7 @@ class Run:
 
     def asks(self) -> pa.Table:
         """All that were recorded and not dropped, oldest first."""
-        return self.journal.asks()
+        return self.journal.asks
 
     def answers(self) -> pa.Table:
         """Each question that is due, beside its reply's columns.
