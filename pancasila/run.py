@@ -15,7 +15,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pancasila import __version__, dataset, lookup, stale
-from pancasila.asks import CHOOSING, NO_LIMIT, Ask, among, due, to_table, unrecorded, with_columns
+from pancasila.asks import (
+    CHOOSING,
+    NO_LIMIT,
+    Ask,
+    Study,
+    among,
+    due,
+    to_table,
+    unrecorded,
+    with_columns,
+)
 from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
 from pancasila.folder import Folder, parquet_bytes
@@ -26,7 +36,7 @@ from pancasila.prompts import Template
 from pancasila.request import Reply
 from pancasila.store import Store, choose_store
 
-__all__ = ["Ask", "Run", "pick_models"]
+__all__ = ["Ask", "Run", "Study", "pick_models"]
 
 log = logging.getLogger(__name__)
 
