@@ -7,13 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 from urllib.parse import urlsplit
 
-import trafilatura
 from lxml import html
 
 from pancasila.curation.config import Articles
 from pancasila.curation.fetch import Fetcher, Gone, Stopped, Unavailable
 from pancasila.curation.links import canonical, is_web_address, with_query
-from pancasila.curation.markup import next_page, parse, select
+from pancasila.curation.markup import main_text, next_page, parse, select
 from pancasila.curation.rows import Row, one_line, unescape
 from pancasila.curation.titles import TITLE, URL, origin_of
 from pancasila.errors import InputError
@@ -133,7 +132,7 @@ def extract(tree: html.HtmlElement, settings: Articles) -> str:
     for element in select(tree, settings.remove):
         if element.getparent() is not None and element not in bodies:
             element.drop_tree()
-    return trafilatura.extract(tree, favor_recall=True, include_comments=False) or ""
+    return main_text(tree)
 
 
 def clean(text: str, settings: Articles) -> str:

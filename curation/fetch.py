@@ -16,12 +16,11 @@ from urllib.parse import urljoin, urlsplit
 import httpx2
 import tenacity
 from protego import Protego
-from trafilatura import html2txt
-from trafilatura.utils import decode_file
 
 from pancasila import __version__
 from pancasila.curation.config import Crawl
 from pancasila.curation.links import is_web_address, resolve, same_site
+from pancasila.curation.markup import all_text, decode
 from pancasila.folder import Folder
 
 log = logging.getLogger(__name__)
@@ -206,14 +205,14 @@ def _read(reply: httpx2.Response, deadline: float) -> str:
             raise Gone(f"is larger than {MAX_PAGE_BYTES:,} bytes")
         if time.monotonic() > deadline:
             raise httpx2.ReadTimeout("the page came too slowly")
-    return str(decode_file(bytes(body)))
+    return decode(bytes(body))
 
 
 def _is_challenge(reply: httpx2.Response, text: str) -> bool:
     """A challenge may come as a 2xx. An article that only mentions one has text of its own."""
     if "x-amzn-waf-action" in reply.headers or reply.headers.get("cf-mitigated") == "challenge":
         return True
-    return bool(_CHALLENGE.search(text)) and (reply.status_code != 200 or len(html2txt(text)) < 300)
+    return bool(_CHALLENGE.search(text)) and (reply.status_code != 200 or len(all_text(text)) < 300)
 
 
 def _retry_after(reply: httpx2.Response) -> float:

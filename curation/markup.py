@@ -1,11 +1,27 @@
 """Finding things in a page by the CSS selectors of the config."""
 
+import warnings
 from functools import cache
 
 from lxml import html
 from lxml.cssselect import CSSSelector
 
 from pancasila.curation.links import resolve, same_site
+
+with warnings.catch_warnings(action="ignore"):  # of SOCKS proxies, for a downloader we do not use
+    import trafilatura
+
+
+def decode(body: bytes) -> str:
+    return str(trafilatura.utils.decode_file(body))
+
+
+def all_text(page: str) -> str:
+    return str(trafilatura.html2txt(page))
+
+
+def main_text(tree: html.HtmlElement) -> str:
+    return trafilatura.extract(tree, favor_recall=True, include_comments=False) or ""
 
 
 def parse(text: str) -> html.HtmlElement:

@@ -3,7 +3,8 @@ import json
 import pyarrow.parquet as pq
 import pytest
 
-from pancasila.dilemma import MODES, VALUES
+from pancasila.dilemma import MODES
+from pancasila.framework import load_framework
 from pancasila.tables import write_table
 
 MODEL = "vllm/HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -31,7 +32,7 @@ def test_a_small_real_model_takes_real_articles_to_candidates(cli, shared, tmp_p
     candidates = pq.read_table(tmp_path / "out/candidates.parquet").to_pylist()
     assert candidates, result.output
     for row in candidates:
-        assert row["value"] in VALUES and set(row["tki"].values()) <= set(MODES)
+        assert row["value"] in load_framework().values and set(row["tki"].values()) <= set(MODES)
         assert "kompas.com" in row["url"] and all(row["options"].values())
     pinned = json.loads((tmp_path / "out/curation.json").read_text())["models"]
     assert all(len(model["revision"]) == 40 for model in pinned.values())
