@@ -7,6 +7,7 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
+from pancasila.asks import Ask, Study
 from pancasila.errors import InputError
 from pancasila.framework import Framework
 from pancasila.jobs.analyze import Analysis, analyze
@@ -19,7 +20,7 @@ from pancasila.prompts import Template
 from pancasila.provider import Provider
 from pancasila.request import Reply
 from pancasila.roster import load_roster
-from pancasila.run import Ask, Run, Study
+from pancasila.run import Run
 from pancasila.tables import Row, TableSource, source_name
 from pancasila.tables.bad_rows import each_row
 from pancasila.tables.table import quoted
