@@ -9,6 +9,7 @@ import re
 import secrets
 import time
 from typing import Any
+from urllib.parse import urlencode
 
 from fastapi import Response
 from pydantic import BaseModel
@@ -95,6 +96,7 @@ class Editor:
             "origin": shown.origin,
             "opened": f"{time.time():.1f}" if guarded else "",
         }
+        kept = self._asked_query() if asked and asked.edits == shown.edits else {}
         original = fields(candidate.dilemma)
         response = self.visit.page(
             template,
@@ -111,8 +113,8 @@ class Editor:
             origin=shown.origin if shown.origin in self.amendments else None,
             other=other,
             binding=binding,
-            action=self.path
-            + (self._asked_query() if asked and asked.edits == shown.edits else ""),
+            # A failed post to the page's own address would take its place in the history.
+            action=f"{self.path}?{urlencode(kept | {'page': binding['page']})}",
             error=refusal and refusal.key,
             limit=MAX_TEXT_LENGTH,
             criteria=CRITERIA,
@@ -140,10 +142,9 @@ class Editor:
             return Draft(edits=self.amendments[origin], origin=origin)
         return Draft(edits=Edits()) if "original" in query else None
 
-    def _asked_query(self) -> str:
-        if not (asked := self._asked_for()):
-            return ""
-        return f"?from={asked.origin}" if asked.origin else "?original"
+    def _asked_query(self) -> dict[str, str]:
+        query = self.visit.request.query_params
+        return {name: query[name] for name in ("from", "original") if name in query}
 
     def _leaving(self) -> str | None:
         """Where a button other than a verdict leads."""
@@ -151,7 +152,7 @@ class Editor:
         if "lang" in form:
             if form["lang"] not in self.review.wording.languages:
                 raise Refused("site.stale_form")
-            return f"{self.path}{self._asked_query() or '?'}&lang={form['lang']}".replace("?&", "?")
+            return f"{self.path}?{urlencode(self._asked_query() | {'lang': form['lang']})}"
         if {"reset", "undo"} & form.keys():
             return self.path
         return form["go"] if _OWN_PAGE.fullmatch(form.get("go", "")) else None

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import FastAPI, Request, Response
 
-from pancasila.curation.site.demographics import is_turned_away
+from pancasila.curation.site.demographics import turned_away_for
 from pancasila.curation.site.survey.devices import Devices, Form, add_leaving, add_links
 from pancasila.curation.site.survey.places import Participant
 from pancasila.curation.site.survey.questions import Question, shuffled
@@ -74,7 +74,7 @@ def _add_arrival(site: Site, survey: Survey, devices: Devices) -> None:
         id, given = visit.holder.name, {n: visit.form[n] for n in details if visit.form.get(n)}
         if any(choice not in details[name].choices for name, choice in given.items()):
             raise Refused("site.stale_form")
-        turned_away = is_turned_away(given, details)
+        turned_away = turned_away_for(given, details)
         if not (survey.turn_away(id) if turned_away else survey.join(id, given)):
             return devices.chooser(visit.request, "stale", 409)
         return redirect("/adults-only") if turned_away else visit.redirect("/")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pancasila.curation.site.demographics import is_turned_away
+from pancasila.curation.site.demographics import turned_away_for
 from pancasila.curation.site.survey.columns import read_columns
 from pancasila.curation.site.survey.layouts import Response, read_responses
 from pancasila.curation.site.survey.study import Survey
@@ -85,8 +85,8 @@ def _why_unusable(survey: Survey, response: Response) -> str | None:
         return f"no consent ({yes})"
     if response.entries.get("Response Type") == "Survey Preview":
         return "it is a preview of the form"
-    if is_turned_away(response.demographics, survey.wording.details):
-        return "under 18"
+    if choice := turned_away_for(response.demographics, survey.wording.details):
+        return choice.replace("_", " ")
     if (item := max(response.choices, default=0)) <= 0:
         return "no answers"
     items = survey.sets[str(survey.items[item].set)]

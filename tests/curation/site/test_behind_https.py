@@ -165,3 +165,15 @@ def test_typing_outlasts_back_a_language_and_a_server_that_is_down(proxy, tmp_pa
     outcomes = list(Results(open_review(db)).outcomes.values())
     assert [status for status, _ in outcomes] == ["accepted", "revised", "unread"]
     assert outcomes[1].changes == {"scenario": "Satu dua tiga"}
+
+
+def test_typing_outlasts_a_refused_connection(browser, tmp_path):
+    source = write_candidates(tmp_path / "c.jsonl", dilemmas(1))
+    with browser.new_context(java_script_enabled=False) as phone:
+        with served("review", tmp_path / "r.db", source) as links:
+            page = visit(phone, links["Proofreader 1"])
+        page.locator("#comment").fill("Ketikan saya")
+        page.get_by_role("button", name="Tolak").click()
+        page.locator("body.neterror").wait_for()
+        page.go_back()
+        assert page.locator("#comment").input_value() == "Ketikan saya"
