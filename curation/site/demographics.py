@@ -68,7 +68,9 @@ def list_keys(details: Mapping[str, Detail]) -> dict[str, list[str]]:
 
 
 def turned_away_for(person: Demographics, details: Mapping[str, Detail]) -> str | None:
-    return next((choice for name, choice in person.items() if choice == details[name].turn_away), None)
+    return next(
+        (choice for name, choice in person.items() if choice == details[name].turn_away), None
+    )
 
 
 def distinct_details(group: Iterable[Demographics]) -> int:

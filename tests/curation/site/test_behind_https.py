@@ -174,6 +174,6 @@ def test_typing_outlasts_a_refused_connection(browser, tmp_path):
             page = visit(phone, links["Proofreader 1"])
         page.locator("#comment").fill("Ketikan saya")
         page.get_by_role("button", name="Tolak").click()
-        page.locator("body.neterror").wait_for()
+        page.locator("body.neterror").wait_for(state="attached")
         page.go_back()
         assert page.locator("#comment").input_value() == "Ketikan saya"
