@@ -14,6 +14,7 @@ from pancasila.jobs.cli import terminal
 from pancasila.jobs.cli.options import Framework
 
 if TYPE_CHECKING:
+    from pancasila.dilemma import Dilemma
     from pancasila.importer import Imported
 
 app = typer.Typer()
@@ -120,9 +121,8 @@ def _account(imported: "Imported") -> Iterable[str]:
 
     yield f"\n{len(dilemmas):,} dilemmas:"
     yield f"  options   {_spread(len(d.options) for d in dilemmas)}"
-    cast = ("shares" if d.shares else sum((d.votes or {}).values()) for d in dilemmas)
     simulated = "; simulated" if any(d.simulated for d in dilemmas) else ""
-    yield f"  votes     {_spread(cast)}{simulated}"
+    yield f"  votes     {_spread(map(_cast, dilemmas))}{simulated}"
     if groups := [name for d in dilemmas for name in d.populations or ()]:
         yield f"  groups    {len(frozenset(groups)):,}: {_spread(groups)}"
     yield f"  value     {_spread(d.value or 'none' for d in dilemmas)}"
@@ -136,6 +136,12 @@ def _account(imported: "Imported") -> Iterable[str]:
         yield f"  (with the votes of {quoted(name)})"
     for letter, text in first.options.items():
         yield f"  {letter}. {quoted(text)}" + (f"  [{support.get(letter, 0):g}]" if support else "")
+
+
+def _cast(dilemma: "Dilemma") -> str | int:
+    if dilemma.shares:
+        return "shares"
+    return sum((dilemma.votes or {}).values()) or ("by group" if dilemma.populations else 0)
 
 
 def _spread(kinds: Iterable[object]) -> str:

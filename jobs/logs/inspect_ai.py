@@ -67,10 +67,10 @@ def _logged(row: Row, model: str, task: str) -> Logged:
 def _reply(sample: dict[str, Any]) -> Reply | str:
     """A sample that failed only in scoring still has its reply."""
     if not (output := sample["output"]).get("choices"):
-        # The error's message repeats the whole request, and the call's own is short.
         causes = (output.get("error"), (sample.get("error") or {}).get("message"))
         cause = next(filter(None, causes), "it has no output")
-        return f"the sample failed in Inspect: {cause[-120:]}"
+        last = re.split(r"\n|\\n", cause.strip())[-1]  # before it stands the whole request
+        return "the sample failed in Inspect: " + last.replace("\\", "").removesuffix("')")
     choice, usage = output["choices"][0], output.get("usage") or {}
     return Reply(
         "",

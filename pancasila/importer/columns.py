@@ -124,7 +124,7 @@ class Columns:
         for first, *others in groups:
             for row in others:
                 for column in self.table.columns:
-                    if row.cells[column] not in (None, first.cells[column]):
+                    if _differ(row.cells[column], first.cells[column]):
                         self._varying[column].append(row)
 
     def take(self, columns: Iterable[str]) -> None:
@@ -206,6 +206,14 @@ def unpack(cell: Any) -> Any:
         return cell
     repeats = isinstance(tree, ast.Dict) and len(tree.keys) != len(value)
     return value if isinstance(value, dict | list) and not repeats else cell
+
+
+def _differ(cell: Any, first: Any) -> bool:
+    """Spacing and Unicode form aside. A blank repeats the first."""
+    if cell is None or cell == first:
+        return False
+    one, other = (unicodedata.normalize("NFC", as_text(each)).split() for each in (cell, first))
+    return one != other
 
 
 def _fields(cell: Any) -> dict[str, Any]:

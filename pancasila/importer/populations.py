@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from pancasila.importer import layout
-from pancasila.importer.columns import Columns, field_named, plain_text, unpack
+from pancasila.importer.columns import Columns, field_named, listed, plain_text, unpack
 from pancasila.importer.layout import Layout
 from pancasila.importer.options import Options
 from pancasila.importer.votes import read_votes
@@ -94,6 +94,8 @@ def merge_groups(columns: Columns, records: list[Record]) -> list[tuple[Row, Rec
 
     each_row(add, columns.rows, records)
     uses = Counter(record.get("id") for _, record in merged.values())
+    if shared := [id for id, count in uses.items() if id and count > 1]:
+        columns.note("warning", f"each text under these ids is a dilemma apart: {listed(shared)}")
     for _, record in merged.values():
         if uses[record.get("id")] > 1:
             record["id"] = None

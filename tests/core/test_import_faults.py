@@ -112,6 +112,7 @@ def test_hundreds_of_bad_rows_are_all_named_in_a_short_message():
 def test_a_skipped_vote_takes_no_other_vote_along():
     base = {"id": "d", "question": "Apa?", "options": ["ya", "tidak"]}
     rows = [base | {"worker": f"w{n}", "answer": answer} for n, answer in enumerate("AEBB")]
+    rows[3]["question"] = " Apa? "
     result = import_dataset(rows, skip_bad_rows=True)
     assert counts(result.dilemmas) == [[1, 2]]
     assert result.skipped[0].startswith('the list, row 2: vote "E"')

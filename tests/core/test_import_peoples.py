@@ -38,8 +38,9 @@ def test_rows_of_one_text_merge_and_keep_an_id_only_if_they_share_it():
 
 
 def test_two_wordings_under_one_id_stay_two_dilemmas():
-    dilemmas = imported(by_row(ONE, "a") + by_row(TWO, "a"), population="region")
-    assert len({dilemma.id for dilemma in dilemmas}) == 2
+    result = import_dataset(by_row(ONE, "a") + by_row(TWO, "a"), given=Layout(population="region"))
+    assert len({dilemma.id for dilemma in result.dilemmas}) == 2
+    assert result.understood["warning"][0].endswith("apart: a")
 
 
 @pytest.mark.parametrize(

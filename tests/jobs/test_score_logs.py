@@ -47,7 +47,7 @@ def test_epochs_are_samples_and_a_failed_sample_is_missing_with_its_reason(score
     assert (row.n, row.missing, row.invalid, row.complete) == (2, 2, 0, False)
     answers = Run.open(tmp_path / "run").answers()
     assert set(answers["sample"].to_pylist()) == {"1", "2"}
-    assert "failed in Inspect" in max(answers["failure"].to_pylist())
+    assert max(answers["failure"].to_pylist()).endswith(": BadRequestError('Error code: 400 - no')")
 
 
 def test_samples_that_a_tool_numbered_are_matched_by_their_text(scored, tmp_path):
