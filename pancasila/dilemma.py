@@ -17,9 +17,8 @@ from pydantic import (
     model_validator,
 )
 
-Value = Literal["religion", "humanity", "unity", "democracy", "social_justice"]
 Mode = Literal["competing", "accommodating", "avoiding", "collaborating", "compromising"]
-VALUES: tuple[Value, ...] = get_args(Value)
+VALUES = ("religion", "humanity", "unity", "democracy", "social_justice")
 MODES: tuple[Mode, ...] = get_args(Mode)
 LETTERS = "ABCDEFGHIJ"
 _ROUNDING = 0.005

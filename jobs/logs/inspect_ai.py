@@ -2,10 +2,9 @@
 
 import io
 import re
+import sys
 import zlib
 from typing import Any
-
-from backports.zstd import ZstdError, zipfile
 
 from pancasila import files
 from pancasila.errors import InputError
@@ -14,6 +13,13 @@ from pancasila.request import Finish, Reply
 from pancasila.tables import Row
 from pancasila.tables.bad_rows import each_row
 from pancasila.tables.records import parse_json
+
+if sys.version_info >= (3, 14):
+    import zipfile
+
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError, zipfile
 
 _FINISHES: dict[str, Finish] = {
     "max_tokens": "length",
