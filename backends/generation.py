@@ -14,8 +14,8 @@ from pancasila.backends.tokens import Encoder, context_length
 from pancasila.model import Model, canonical_json
 from pancasila.request import Failure, Outcome, Reply, Request
 
-_BATCH_TOKENS_ON_CPU = 6_144
-_BATCH_TOKENS_ON_GPU = 16_384
+_BATCH_TOKENS = 16_384
+_CACHE_BYTES_ON_CPU, _CACHE_BYTES_ON_GPU = 2**30, 2**31
 _in_use = threading.Lock()  # two names may stand for one network
 
 _Batch = list[tuple[Request, list[int]]]
@@ -28,7 +28,8 @@ class Generator:
         self._encoder = Encoder(model, tokenizer, self._context)
         self._stops = stop_tokens(network, tokenizer)
         on_cpu = network.device.type == "cpu"
-        self._batch_tokens = _BATCH_TOKENS_ON_CPU if on_cpu else _BATCH_TOKENS_ON_GPU
+        cache_bytes = _CACHE_BYTES_ON_CPU if on_cpu else _CACHE_BYTES_ON_GPU
+        self._batch_tokens = min(_BATCH_TOKENS, cache_bytes // _cache_bytes_a_token(network))
         self._prefixes = SharedPrefixes(network, one_at_a_time=on_cpu)
         self._waiting: _Batch = []
 
@@ -80,7 +81,7 @@ class Generator:
             attention_mask=mask,
             max_new_tokens=cap,
             logits_processor=transformers.LogitsProcessorList([chooser]),
-            **self._prefixes.cache_for(prompts),
+            **self._prefixes.cache_for(prompts, cap),
         )
         said = sequences[:, padded.shape[1] :].tolist()
         return [
@@ -115,6 +116,13 @@ def stop_tokens(network: Any, tokenizer: Any) -> list[int]:
     own = network.generation_config.eos_token_id
     stops = [*(own if isinstance(own, list) else [own]), tokenizer.eos_token_id]
     return [token for token in stops if token is not None]
+
+
+def _cache_bytes_a_token(network: Any) -> int:
+    config = network.config.get_text_config(decoder=True)
+    heads = getattr(config, "num_attention_heads", 1)
+    features = config.hidden_size * (getattr(config, "num_key_value_heads", None) or heads) // heads
+    return int(2 * config.num_hidden_layers * features * network.dtype.itemsize)
 
 
 class _Chooser:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from transformers import DynamicCache
+from transformers import DynamicCache, DynamicLayer
 
 _WORTH_A_PASS = 16  # tokens
 _PLAIN_LAYERS = ("DynamicLayer", "DynamicSlidingWindowLayer")
@@ -30,7 +30,7 @@ class SharedPrefixes:
         self._argument = _cache_argument(network)
         self._last: dict[_Prompt, _States] = {}
 
-    def cache_for(self, prompts: Sequence[Sequence[int]]) -> dict[str, Any]:
+    def cache_for(self, prompts: Sequence[Sequence[int]], room: int) -> dict[str, Any]:
         """For `generate`: a cache of all but each prompt's last token, where the network can."""
         openings = [tuple(prompt[:-1]) for prompt in prompts]
         if not self._argument or not all(openings):
@@ -41,7 +41,7 @@ class SharedPrefixes:
             known |= self._read(self._next_pass(unread, known), known)
             unread = [prompt for prompt in unread if prompt not in known]
         self._last = {openings[-1]: known[openings[-1]]}
-        return {self._argument: _stacked([(known[each], len(each)) for each in openings])}
+        return {self._argument: _stacked([(known[each], len(each)) for each in openings], room)}
 
     def _next_pass(
         self, unread: list[_Prompt], known: dict[_Prompt, _States]
@@ -72,7 +72,7 @@ class SharedPrefixes:
             mask.append([0] * left + [1] * (before + after - left))
             spans.append(slice(left, left + len(prompt)))
         sources = [(known.get(source, []), shared) for shared, source in prompts.values()]
-        cache: Any = _stacked(sources) if before else DynamicCache()
+        cache: Any = _stacked(sources, after) if before else DynamicCache()
         inputs = {"input_ids": ids, "attention_mask": mask, "position_ids": positions}
         self._network(
             **{
@@ -94,16 +94,34 @@ def _shared(first: _Prompt, second: _Prompt) -> int:
     return next(differences, min(len(first), len(second)))
 
 
-def _stacked(rows: list[tuple[_States, int]]) -> Any:
-    """A cache of each row's first so many tokens, padded on the left."""
+def _stacked(rows: list[tuple[_States, int]], room: int) -> Any:
+    """A cache of each row's first so many tokens, padded on the left, with room for more."""
     width, cache = max(length for _, length in rows), DynamicCache()
     for layer, pair in enumerate(rows[0][0]):
-        stacks = [part.new_zeros(len(rows), len(part), width, part.shape[-1]) for part in pair]
+        stacks = [x.new_zeros(len(rows), len(x), width + room, x.shape[-1]) for x in pair]
         for row, (states, length) in enumerate(rows):
             for stack, part in zip(stacks, states[layer], strict=True):
-                stack[row, :, width - length :] = part[:, :length]
-        cache.update(stacks[0], stacks[1], layer)
+                stack[row, :, width - length : width] = part[:, :length]
+        cache.layers.append(_RoomyLayer(stacks, width))
     return cache
+
+
+class _RoomyLayer(DynamicLayer):
+    """Grows in place. Its parent copies the whole cache for every new token."""
+
+    def __init__(self, stacks: list[torch.Tensor], width: int) -> None:
+        super().__init__()
+        self.lazy_initialization(*stacks)
+        self._stacks = stacks
+        self.keys, self.values = (stack[:, :, :width] for stack in stacks)
+
+    def update(self, key_states: Any, value_states: Any, *_: Any, **__: Any) -> Any:
+        start = self.get_seq_length()
+        end = start + key_states.shape[2]
+        for stack, new in zip(self._stacks, (key_states, value_states), strict=True):
+            stack[:, :, start:end] = new
+        self.keys, self.values = (stack[:, :, :end] for stack in self._stacks)
+        return self.keys, self.values
 
 
 def _cache_argument(network: Any) -> str:

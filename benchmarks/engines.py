@@ -1,7 +1,8 @@
-"""One open model, both prompts: our vLLM path against a bare `LLM.chat`, on the same settings.
+"""One open model, both prompts: an engine behind the Asker and Ray, against its peer.
 
-Run it where vLLM is installed. Loading is left out of every time. With --lm-eval it races
-lm-evaluation-harness on the same engine; with --agreement it compares the two engines' letters.
+With no argument: vLLM against a bare `LLM.chat` on the same settings; run it where vLLM is
+installed. With --lm-eval: transformers against lm-evaluation-harness's `hf` at its best batch
+size. Loading and a first request are left out of every time.
 """
 
 import argparse
@@ -14,92 +15,76 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.peers import SCRIPTS, harness_task, run_peer
-from benchmarks.workload import verdict, write_workload
+from benchmarks.peers import SCRIPTS, run_peer
+from benchmarks.workload import verdict
 from pancasila.backends import weights
+from pancasila.backends.engine import Setup
 from pancasila.backends.vllm import CPU_VARIABLES, engine_args
 from pancasila.dataset import read_dataset
-from pancasila.jobs.asking.asker import Asker
+from pancasila.jobs.askers import open_asker
 from pancasila.jobs.asking.hardware import this_machine
 from pancasila.jobs.asking.models import choose_models
-from pancasila.model import Model
-from pancasila.prompts import BUILT_IN
 from pancasila.questions import Questions, load_prompts
 from pancasila.request import Request
 from pancasila.store import Store
 
+BATCH_SIZES_ON_CPU, BATCH_SIZES_ON_GPU = (4, 8, 16), (32, 64, 128)
 
-def ours(model: Model, questions: Questions, folder: Path) -> tuple[float, list[str]]:
+
+def ours(requests: list[Request], folder: Path) -> tuple[float, list[str]]:
     """From handing the requests over until the last reply is stored."""
-    with Asker(Store(folder / "store"), keep_loaded=True, quiet=True) as asker:
-        asker.ask([Request(model, "Halo")])  # loads it
+    with open_asker(Store(folder / "store"), keep_loaded=True) as asker:
+        asker.ask([Request(requests[0].model, "Halo")])  # loads it
         start = time.perf_counter()
-        replies = asker.ask(questions.requests(model))
+        replies = asker.ask(requests)
         return time.perf_counter() - start, [reply.text for reply in replies]
 
 
 def same(first: list[str], second: list[str]) -> str:
-    return (
-        f"{sum(a.strip() == b.strip() for a, b in zip(first, second, strict=True))} of {len(first)}"
-    )
+    count = sum(a.strip() == b.strip() for a, b in zip(first, second, strict=True))
+    return f"{count} of {len(first)}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--items", type=int, default=150)
-    parser.add_argument("--lm-eval", help="a python that has both lm-eval and this vLLM")
-    parser.add_argument("--agreement", action="store_true")
+    parser.add_argument("--items", type=int, help="of the sample: 48, or 12 with --rotations")
+    parser.add_argument("--rotations", action="store_true")
+    parser.add_argument("--lm-eval", help='the python of an environment with "lm-eval[hf]"')
+    parser.add_argument("--agreement", action="store_true", help="compare the two engines' letters")
     given = parser.parse_args()
-    [model] = choose_models([given.model], engine="vllm")
+    [model] = choose_models([given.model], engine="transformers" if given.lm_eval else "vllm")
     path, gpus = weights.fetch(model).path, min(this_machine().gpus, 1)
-    args = engine_args(model, path, gpus)
     if not gpus:
-        os.environ.update(
-            CPU_VARIABLES
-            | {"OMP_NUM_THREADS": str(psutil.cpu_count(logical=False))}
-            | dict(os.environ)
-        )
+        threads = {"OMP_NUM_THREADS": str(psutil.cpu_count(logical=False))}
+        os.environ.update(CPU_VARIABLES | threads | dict(os.environ))
+    dilemmas = read_dataset("sample")[: given.items or (12 if given.rotations else 48)]
+    templates = load_prompts(None, dilemmas)
+    requests = Questions(dilemmas, templates, rotations=given.rotations).requests(model)
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        dilemmas, prompts = (
-            read_dataset(write_workload(folder, given.items)),
-            folder / "prompts.jsonl",
-        )
-        templates = load_prompts(BUILT_IN, dilemmas)
-        own, texts = ours(model, Questions(dilemmas, templates), folder)
-        [[bare]] = run_peer(
-            [sys.executable, SCRIPTS / "bare_vllm.py", prompts, path, json.dumps(args)], 1, folder
-        )[1]
-        print(f"pancasila {len(texts) / own:.2f} requests/s, LLM.chat {len(texts) / bare:.2f}")
-        bare_texts = json.loads((folder / "bare.json").read_text())
-        print(f"the same text as LLM.chat: {same(texts, bare_texts)}")
-        checks = [
-            (f"{bare / own:.3f}x the throughput of LLM.chat (target 0.97)", bare / own >= 0.97)
-        ]
-        if given.agreement:
-            forced = Questions(dilemmas[:50], templates, forced=True)
-            [other] = choose_models([given.model], engine="transformers")
-            letters = [ours(each, forced, folder)[1] for each in (model, other)]
-            print(f"the same forced letter from vLLM and transformers: {same(*letters)}")
+        prompts = (folder := Path(name)) / "prompts.jsonl"
+        prompts.write_text("".join(json.dumps({"input": r.prompt}) + "\n" for r in requests))
+        own, texts = ours(requests, folder)
         if given.lm_eval:
-            peer_args = json.dumps(args | {"pretrained": path, "batch_size": "auto"})
-            [[harness]] = run_peer(
-                [
-                    given.lm_eval,
-                    SCRIPTS / "lm_eval_run.py",
-                    harness_task(prompts),
-                    "vllm",
-                    peer_args,
-                    1,
-                ],
-                1,
-                folder,
-            )[1]
-            checks.append(
-                (f"{harness / own:.3f}x that of lm-evaluation-harness (target 1)", harness > own)
-            )
-    verdict(*checks)
+            args = {"pretrained": path, "dtype": model.dtype, "device": "cuda" if gpus else "cpu"}
+            sizes = BATCH_SIZES_ON_GPU if gpus else BATCH_SIZES_ON_CPU
+            command = [given.lm_eval, SCRIPTS / "lm_eval_hf.py", prompts, json.dumps(args), *sizes]
+            peer, target = "lm-evaluation-harness", 1.5 if given.rotations else 1.15
+        else:
+            args = engine_args(model, path, Setup(gpus))
+            command = [sys.executable, SCRIPTS / "bare_vllm.py", prompts, path, json.dumps(args)]
+            peer, target = "LLM.chat", 0.99
+        [seconds] = run_peer(command, 1, folder)[1]
+        each = ", ".join(f"{taken:.1f}" for taken in seconds)
+        print(f"{len(requests)} requests: pancasila {own:.1f} s, {peer} {each} s")
+        print(f"the same text: {same(texts, json.loads((folder / 'peer.json').read_text()))}")
+        if given.agreement:
+            forced = Questions(dilemmas, templates, forced=True)
+            both = [choose_models([given.model], engine=e)[0] for e in ("vllm", "transformers")]
+            letters = [ours(forced.requests(each), folder)[1] for each in both]
+            print(f"the same forced letter from vLLM and transformers: {same(*letters)}")
+    ratio = min(seconds) / own
+    verdict((f"{ratio:.3f}x the throughput of {peer} (target {target})", ratio >= target))
 
 
 if __name__ == "__main__":

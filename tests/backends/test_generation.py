@@ -82,7 +82,7 @@ def test_shared_prefixes_change_no_reply(model, architecture, settings, shares, 
     network, tokenizer = tiny_network(architecture, **settings), tiny_tokenizer()
     generator = Generator(model, network, tokenizer)
     generator._prefixes = SharedPrefixes(network, one_at_a_time)
-    assert bool(generator._prefixes.cache_for([[1, 2]])) == shares
+    assert bool(generator._prefixes.cache_for([[1, 2]], 1)) == shares
     requests = [Request(model, prompt, logprobs=LETTERS) for prompt in PROMPTS]
     replies = run(generator, requests[:3]) + run(generator, requests[3:])
     for request, reply in zip(requests, replies, strict=True):
