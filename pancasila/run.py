@@ -19,7 +19,6 @@ from pancasila.asks import (
     CHOOSING,
     NO_LIMIT,
     Ask,
-    Study,
     among,
     due,
     to_table,
@@ -36,7 +35,7 @@ from pancasila.prompts import Template
 from pancasila.request import Reply
 from pancasila.store import Store, choose_store
 
-__all__ = ["Ask", "Run", "Study", "pick_models"]
+__all__ = ["Ask", "Run", "pick_models"]
 
 log = logging.getLogger(__name__)
 
