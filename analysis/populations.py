@@ -96,15 +96,16 @@ class Groups:
         fits, rivals = (
             np.einsum("rio,io->ri", lean, q)[:, items] for q in self.scaled_shares(group)
         )
-        clusters, found = self.votes.clusters[items], []
-        for row, (fit, rival) in enumerate(zip(fits, rivals, strict=True)):
-            values = fit - rival
-            if (seen := ~np.isnan(values)).any():  # the unity is estimated too, and adds its error
-                unsure = doubt[group, items]
-                values = values - fit[seen].mean() * (unsure - unsure[seen].mean()) / 2
-            worth = lean[row] / np.sqrt(unity[group]) if self.ballots else None
-            found.append(self._with_voters(estimate(values, clusters), group, worth, items))
-        return found
+        seen, unsure = ~np.isnan(fits), doubt[group, items]
+        answered = seen.sum(axis=1, keepdims=True)
+        mean_fit = divide(np.nansum(fits, axis=1, keepdims=True), answered)
+        unsure = unsure - divide((seen @ unsure)[:, None], answered)
+        values = fits - rivals - mean_fit * unsure / 2  # the same mean, with the unity's error
+        clusters, scale = self.votes.clusters[items], unity[group] ** -0.5
+        return [
+            self._with_voters(estimate(own, clusters), group, worth, items, scale)
+            for own, worth in zip(values, lean, strict=True)
+        ]
 
     def pms(self, group: int, chosen: Floats) -> list[Estimate]:
         """`chosen` is rows by items by options."""
@@ -143,15 +144,15 @@ class Groups:
         return np.asarray(np.einsum("gio,g->io", self.shares, self._unity[0] ** -0.5))
 
     def _with_voters(
-        self, found: Estimate, group: int, worth: Floats | None, items: Mask
+        self, found: Estimate, group: int, worth: Floats, items: Mask, scale: float = 1.0
     ) -> Estimate:
         """A group within one set has no sets to vary over, so add the error among its voters."""
-        if not self.ballots or worth is None or found.groups < found.n or not found.n:
+        if not self.ballots or found.groups < found.n or not found.n:
             return found
         own = self.ballots[group]
         weight = items[own.item] * own.weight / np.bincount(own.item, own.weight)[own.item]
         voters = estimate(worth[own.item, own.choice] * weight, own.voter, weight)
-        error = float(np.hypot(found.error, voters.error))
+        error = float(np.hypot(found.error, scale * voters.error))
         return found._replace(error=error, groups=min(found.groups, voters.groups))
 
 

@@ -27,15 +27,13 @@ def item_data(results: Results) -> dict[str, Any]:
     Ballots stay out: they could identify a voter.
     """
     asks, written = _asks(results), results.modes.open.dropna(subset="finish")
-    place = np.concatenate([asks["place"], written["place"]])
-    said = pc.coalesce(results.stored["text"], results.stored["failure"].cast(pa.string()))
-    said = said.cast(pa.large_string()).take(place)
-    said = said.combine_chunks().dictionary_encode()
-    texts, limit = _within_budget(said.dictionary)
-    numbers = said.indices.fill_null(-1).to_numpy()
+    said, failed = (_encoded(results.stored[name]) for name in ("text", "failure"))
+    texts, limit = _within_budget(said[0])
+    numbers = np.where(said[1] >= 0, said[1], len(texts) + failed[1])
+    texts += failed[0].to_pylist()
     ways = asks.groupby(_WAY)
-    asks = asks.assign(texts=numbers[: len(asks)], ways=ways.ngroup())
-    written = written.assign(texts=numbers[len(asks) :], modes=written["mode"])
+    asks = asks.assign(texts=numbers[asks["place"]], ways=ways.ngroup())
+    written = written.assign(texts=numbers[written["place"]], modes=written["mode"])
     words = [_way(*way) for way in ways.size().index]
     told = np.flatnonzero(words)
     series = [
@@ -94,6 +92,12 @@ def _source(dilemma: Dilemma) -> dict[str, str] | None:
         "title": source.title or url,
         "url": url * url.lower().startswith(("http://", "https://")),
     }
+
+
+def _encoded(column: pa.ChunkedArray) -> tuple[pa.Array, Ints]:
+    """The distinct texts, and each line's place among them or -1. Joining the chunks would copy."""
+    chunks = column.cast(pa.string()).dictionary_encode().chunks
+    return chunks[-1].dictionary, np.concatenate([c.indices.fill_null(-1) for c in chunks])
 
 
 def _within_budget(texts: pa.Array) -> tuple[list[str], int | None]:

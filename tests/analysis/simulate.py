@@ -5,13 +5,15 @@ No model or person gave these answers, and the models' names say so.
 
 import numpy as np
 
-from pancasila.dilemma import MODES, VALUES, Ballot, Dilemma, Population
+from pancasila.dilemma import MODES, Ballot, Dilemma, Population
+from pancasila.framework import load_framework
 from pancasila.model import Model
 from pancasila.prompts import load_prompt
 from pancasila.request import Reply
 from pancasila.run import Ask, Run
 from tests.analysis.runs import PROVIDER
 
+VALUES = tuple(load_framework().values)
 VALUE_SHARES = np.array([92, 430, 290, 552, 470]) / 1834
 SET_SIZE, VOTERS = 50, 5
 FAMILIES = ["Aru", "Bali", "Flores", "Kei", "Nias", "Rote", "Seram", "Sumba"]

@@ -19,9 +19,10 @@ from pancasila.analysis.sections import (
     validity,
     values,
 )
-from pancasila.dilemma import VALUES, Ballot
+from pancasila.dilemma import Ballot
 from pancasila.request import Reply
 from tests.analysis.runs import add, dilemma, results_of, start, table
+from tests.analysis.simulate import VALUES
 
 N = 200
 
