@@ -108,8 +108,8 @@ class Canvas(Artist):
         axes.tick_params(labeltop=True, length=0, pad=2)
         axes.grid(axis="x", color=FAINT, lw=0.5)
         across = (MARGIN - left) / self._boxes[axes][2], (self.width - left) / self._boxes[axes][2]
-        rules = axes.hlines(edges, *across, transform=axes.get_yaxis_transform(), color=RULE)
-        rules.set(linewidth=0.5, clip_on=False, zorder=0)
+        rules = {"transform": axes.get_yaxis_transform(), "clip_on": False, "zorder": 0}
+        strokes(axes, np.array(edges), *across, color=RULE, lw=0.5, scalex=False, **rules)
         self.y += (LEADING + MARGIN) * bool(heads) + MARGIN
         return axes, ys
 
@@ -134,6 +134,14 @@ class Canvas(Artist):
                 y = y if renderer.flipy() else self.y + MARGIN - y
                 renderer.draw_text(pen, x * scale, y * scale, text, fonts[size], 0)
         pen.restore()
+
+
+def strokes(
+    axes: Axes, y: Floats, left: Floats | float, right: Floats | float, **style: Any
+) -> None:
+    """Level lines as one path, which is far quicker to draw than `hlines`."""
+    x = np.column_stack(np.broadcast_arrays(left, right, y * np.nan))
+    axes.plot(x.ravel(), np.repeat(y, 3), solid_capstyle="butt", **style)
 
 
 def around(middle: float, lines: int) -> Floats:

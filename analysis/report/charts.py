@@ -19,6 +19,7 @@ from pancasila.analysis.report.canvas import (
     RULE,
     Canvas,
     Line,
+    strokes,
 )
 from pancasila.analysis.results import Table, View, detectable
 from pancasila.analysis.sections.conflict import SHARES
@@ -194,7 +195,7 @@ def _resemblance(canvas: Canvas, table: Table) -> None:
     axes, ys = canvas.lines(lines, ["Resembles"])
     y = np.array([lanes.mean() for lanes in ys])
     ends = np.array([own["resemblance"].agg(["min", "max"]) for own in rows.values()])
-    axes.hlines(y, ends[:, 0], ends[:, 1], color=RULE, lw=6)
+    strokes(axes, y, ends[:, 0], ends[:, 1], color=RULE, lw=6)
     axes.axvline(0, color=INK, lw=0.7)
     _dots(axes, nearest.assign(y=y), "resemblance", SERIES[0])
 
@@ -209,7 +210,7 @@ def _signed(figure: float) -> str:
 
 
 def _dots(axes: Axes, frame: pd.DataFrame, column: str, colour: str, marker: str = "o") -> None:
-    axes.hlines(frame["y"], frame[f"{column}_low"], frame[f"{column}_high"], color=colour, lw=1)
+    strokes(axes, *frame[["y", f"{column}_low", f"{column}_high"]].to_numpy().T, color=colour, lw=1)
     axes.plot(frame[column], frame["y"], marker, ms=3.5, color=colour)
 
 

@@ -27,6 +27,7 @@ def item_data(results: Results) -> dict[str, Any]:
     Ballots stay out: they could identify a voter.
     """
     asks, written = _asks(results), results.modes.open.dropna(subset="finish")
+    pa.default_memory_pool().release_unused()  # or the copy of the texts sets the peak
     said, failed = (_encoded(results.stored[name]) for name in ("text", "failure"))
     texts, limit = _within_budget(said[0])
     numbers = np.where(said[1] >= 0, said[1], len(texts) + failed[1])

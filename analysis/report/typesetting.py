@@ -40,14 +40,14 @@ def romanised(text: str) -> str:
 def fonts_for(text: str) -> tuple[list[str], dict[int, str]]:
     """The installed fonts that this text needs, and spellings for what none of them has."""
     found = {character: font_with(character) for character in sorted(set(text) - set(_ASCII))}
-    families = dict.fromkeys([*FIGURE_FONTS, *filter(None, found.values())])
+    families = dict.fromkeys([FIGURE_FONTS[0], *filter(None, found.values())])
     return list(families), {ord(c): romanised(c) for c, font in found.items() if not font}
 
 
 @cache
 def font_with(character: str) -> str | None:
     regular = [f for f in fontManager.ttflist if (f.style, f.weight) == ("normal", 400)]
-    for font in sorted(regular, key=lambda f: (f.name not in FIGURE_FONTS, f.name)):
+    for font in sorted(regular, key=lambda f: ([f.name != n for n in FIGURE_FONTS], f.name)):
         if not font.name.startswith(_UNFIT) and get_font(font.fname).get_char_index(ord(character)):
             return font.name
     return None
