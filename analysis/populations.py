@@ -103,8 +103,8 @@ class Groups:
         values = fits - rivals - mean_fit * unsure / 2  # the same mean, with the unity's error
         clusters, scale = self.votes.clusters[items], unity[group] ** -0.5
         return [
-            self._with_voters(estimate(own, clusters), group, worth, items, scale)
-            for own, worth in zip(values, lean, strict=True)
+            self._with_voters(found, group, worth, items, scale)
+            for found, worth in zip(estimates(values, clusters), lean, strict=True)
         ]
 
     def pms(self, group: int, chosen: Floats) -> list[Estimate]:
@@ -113,8 +113,8 @@ class Groups:
         earned = np.einsum("rio,io->ri", chosen, self.shares[group])[:, items]
         clusters = self.votes.clusters[items]
         return [
-            self._with_voters(estimate(values, clusters), group, worth, items)
-            for values, worth in zip(earned, chosen, strict=True)
+            self._with_voters(found, group, worth, items)
+            for found, worth in zip(estimates(earned, clusters), chosen, strict=True)
         ]
 
     @cached_property
@@ -204,6 +204,21 @@ class Choices:
         sums = np.stack([np.bincount(cells, column, size) for column in values[seen].T], axis=-1)
         means = divide(sums, np.bincount(cells, minlength=size)[:, None])
         return means.reshape(*shape, values.shape[1])
+
+
+def estimates(rows: Floats, clusters: Ints) -> list[Estimate]:
+    """`estimate` for each row, in one pass for the usual ones: no gaps, and clusters that vary."""
+    order, n = np.argsort(clusters, kind="stable"), len(clusters)
+    _, starts, sizes = np.unique(clusters[order], return_index=True, return_counts=True)
+    if (groups := len(sizes)) < 2:
+        return [estimate(row, clusters) for row in rows]
+    means = rows.mean(axis=1)
+    sums = (np.add.reduceat(rows[:, order], starts, axis=1) - means[:, None] * sizes) / n
+    errors = np.sqrt((sums**2).sum(axis=1) * groups / (groups - 1))
+    return [
+        Estimate(mean, error, groups, n) if error > 1e-9 else estimate(row, clusters)
+        for row, mean, error in zip(rows, means.tolist(), errors.tolist(), strict=True)
+    ]
 
 
 def figures(groups: Groups, group: int, chosen: Floats, lean: Floats) -> Iterator[dict[str, Any]]:

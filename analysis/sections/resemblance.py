@@ -6,9 +6,8 @@ from typing import Any
 import pandas as pd
 
 from pancasila.analysis.distributions import source_name
-from pancasila.analysis.intervals import estimate
 from pancasila.analysis.metrics import METRICS
-from pancasila.analysis.populations import FEWEST_ITEMS, NEGLIGIBLE, figures, with_ranks
+from pancasila.analysis.populations import FEWEST_ITEMS, NEGLIGIBLE, estimates, figures, with_ranks
 from pancasila.analysis.results import Picker, Results, Section, Table, tested
 from pancasila.analysis.wording import count, listed
 
@@ -68,14 +67,14 @@ def _records(results: Results) -> Iterator[dict[str, Any]]:
         for asked_as in sorted({"", name} & results.choices.keys()):
             choices = results.choices[asked_as]
             each = figures(groups, group, choices.chosen, choices.lean)
-            divergences = choices.jsd(groups.shares[group])[:, items]
+            divergences = estimates(choices.jsd(groups.shares[group])[:, items], clusters)
             for row, found, jsd in zip(choices.rows.tolist(), each, divergences, strict=True):
                 if found["n"]:
                     yield (
                         results.labels[row]
                         | {"population": name, "row": row}
                         | {key: found.pop(key) for key in ("n", "pms", "pms_low", "pms_high")}
-                        | METRICS["jsd"].columns(estimate(jsd, clusters))
+                        | METRICS["jsd"].columns(jsd)
                         | {
                             "source": sources.get(row, "one letter"),
                             "named": "yes" if asked_as else "no",

@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 from pancasila.analysis.answers import Answers
+from pancasila.analysis.intervals import estimate
+from pancasila.analysis.populations import estimates
 from pancasila.analysis.report.build import build_report
 from pancasila.analysis.results import Results, detectable
 from pancasila.analysis.scores import score_table
@@ -100,6 +102,15 @@ def test_the_headline_and_letter_bias_say_only_what_is_true_of_other_kinds_of_pr
     assert "from even" in leaderboard.section(results).findings[0]
     letters = table(validity.section(results), "letters").set_index("model")
     assert letters.loc["even", "A_share"] == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize("sets", [1, 7, 60])
+def test_estimating_many_rows_at_once_gives_what_each_gives_alone(sets):
+    rng = np.random.default_rng(0)
+    rows, clusters = rng.random((4, 60)), 3 * rng.integers(sets, size=60)
+    rows[1, :20], rows[2], rows[3] = np.nan, 0.5, np.nan
+    alone = [estimate(row, clusters) for row in rows]
+    np.testing.assert_allclose(estimates(rows, clusters), alone, atol=1e-12)
 
 
 def test_easier_questions_and_greater_unity_make_no_resemblance(tmp_path):
