@@ -4,12 +4,10 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from pancasila import request as request_module
 from pancasila.errors import InputError
 from pancasila.model import canonical_json
 from pancasila.request import Outcome, Reply, Request
 
-OVER_BUDGET = request_module.OVER_BUDGET
 _WRAPPER_TOKENS = 32  # a provider's own framing of each message
 
 
