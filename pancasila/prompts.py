@@ -16,7 +16,6 @@ from pancasila.framework import Framework, load_framework
 from pancasila.request import PROTOCOL_CAP, Turn
 from pancasila.shots import identities, leading_option, people_shares, whole_percents
 
-BUILT_IN = ("pancasila", "universal")
 MAX_TEMPLATE_BYTES = 2**20
 SHOWN = ("scenario", "options", "letters", "population", *LETTERS)
 """What an evaluation prompt may show, besides the question."""
