@@ -108,8 +108,14 @@ class Canvas(Artist):
         axes.tick_params(labeltop=True, length=0, pad=2)
         axes.grid(axis="x", color=FAINT, lw=0.5)
         across = (MARGIN - left) / self._boxes[axes][2], (self.width - left) / self._boxes[axes][2]
-        rules = {"transform": axes.get_yaxis_transform(), "clip_on": False, "zorder": 0}
-        strokes(axes, np.array(edges), *across, color=RULE, lw=0.5, scalex=False, **rules)
+        rules: dict[str, Any] = {
+            "transform": axes.get_yaxis_transform(),
+            "clip_on": False,
+            "zorder": 0,
+        }
+        strokes(
+            axes, np.array(edges), across[0], across[1], color=RULE, lw=0.5, scalex=False, **rules
+        )
         self.y += (LEADING + MARGIN) * bool(heads) + MARGIN
         return axes, ys
 

@@ -1,5 +1,7 @@
 """The item browser's data: every item with its votes and replies, small enough for a phone."""
 
+from collections.abc import Iterator
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -27,11 +29,7 @@ def item_data(results: Results) -> dict[str, Any]:
     Ballots stay out: they could identify a voter.
     """
     asks, written = _asks(results), results.modes.open.dropna(subset="finish")
-    pa.default_memory_pool().release_unused()  # or the copy of the texts sets the peak
-    said, failed = (_encoded(results.stored[name]) for name in ("text", "failure"))
-    texts, limit = _within_budget(said[0])
-    numbers = np.where(said[1] >= 0, said[1], len(texts) + failed[1])
-    texts += failed[0].to_pylist()
+    texts, numbers, limit = _texts(results.stored)
     ways = asks.groupby(_WAY)
     asks = asks.assign(texts=numbers[asks["place"]], ways=ways.ngroup())
     written = written.assign(texts=numbers[written["place"]], modes=written["mode"])
@@ -95,24 +93,37 @@ def _source(dilemma: Dilemma) -> dict[str, str] | None:
     }
 
 
-def _encoded(column: pa.ChunkedArray) -> tuple[pa.Array, Ints]:
-    """The distinct texts, and each line's place among them or -1. Joining the chunks would copy."""
-    chunks = column.cast(pa.string()).dictionary_encode().chunks
-    return chunks[-1].dictionary, np.concatenate([c.indices.fill_null(-1) for c in chunks])
+def _texts(stored: pa.Table) -> tuple[list[str], Ints, int | None]:
+    """The distinct replies and failures, each line's place among them, and the length cut to.
+
+    They are read a batch at a time, since a copy of them all would set the peak of memory.
+    """
+
+    def each() -> Iterator[str]:
+        for batch in stored.select(["text", "failure"]).to_batches(5000):
+            yield from pc.coalesce(batch["text"], batch["failure"].cast(pa.string())).to_pylist()
+
+    hashes, lengths = np.fromiter(((hash(text), len(text)) for text in each()), (np.int64, 2)).T
+    numbers = pd.factorize(hashes)[0]
+    is_first = ~pd.Series(numbers).duplicated().to_numpy()
+    limit = _limit(lengths[is_first])
+    return [_shortened(text, limit) for text in compress(each(), is_first)], numbers, limit
 
 
-def _within_budget(texts: pa.Array) -> tuple[list[str], int | None]:
-    """The answer is usually at the end of a long reply, so most of what is kept is from there."""
-    lengths: Ints = pc.utf8_length(texts).to_numpy()
+def _limit(lengths: Ints) -> int | None:
+    """The greatest length that keeps them all within the budget."""
     if lengths.sum() <= CHARACTER_BUDGET:
-        return texts.to_pylist(), None
+        return None
     ordered = np.sort(lengths)
     spare = CHARACTER_BUDGET - (ordered.cumsum() - ordered)
-    limit = max(SHORTEST, int((spare // np.arange(len(ordered), 0, -1)).max()))
-    start = pc.utf8_slice_codeunits(texts, 0, limit // 3)
-    end = pc.utf8_slice_codeunits(texts, limit // 3 - limit)
-    cut = pc.binary_join_element_wise(start, end, pa.scalar(" … ", texts.type))
-    return pc.if_else(lengths > limit, cut, texts).to_pylist(), limit
+    return max(SHORTEST, int((spare // np.arange(len(ordered), 0, -1)).max()))
+
+
+def _shortened(text: str, limit: int | None) -> str:
+    """The answer is usually at the end of a long reply, so most of what is kept is from there."""
+    if not limit or len(text) <= limit:
+        return text
+    return f"{text[: limit // 3]} … {text[limit // 3 - limit :]}"
 
 
 def _item(results: Results, item: int) -> dict[str, Any]:

@@ -200,8 +200,8 @@ def test_replies_are_whole_under_the_budget_and_past_it_only_the_longest_lose_th
     replies = ["Hmm. " * 200 + "Jawaban: C", "x" * 150, *(f"B {i}" for i in range(20))]
     results = results_of(add(start(tmp_path, [dilemma(i) for i in range(22)]), "m", replies))
     monkeypatch.setattr(item_browser, "CHARACTER_BUDGET", sum(map(len, replies)))
-    assert item_browser.item_data(results)["texts"][:22] == replies
+    assert item_browser.item_data(results)["texts"] == replies
     monkeypatch.setattr(item_browser, "CHARACTER_BUDGET", sum(map(len, replies[1:])) + 300)
     data = item_browser.item_data(results)
-    assert data["texts"][:22] == [f"{replies[0][:100]} … {replies[0][-200:]}", *replies[1:]]
+    assert data["texts"] == [f"{replies[0][:100]} … {replies[0][-200:]}", *replies[1:]]
     assert data["shortened"] == 300
