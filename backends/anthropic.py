@@ -29,7 +29,7 @@ _FINISHES: dict[str, Finish] = {
 
 def body(request: Request, refused: Collection[Setting]) -> Json:
     """This API has no seed and no log-probabilities."""
-    settings = sent_params(request, {*refused, "seed"}) | {"max_tokens": request.max_tokens}
+    settings: Json = sent_params(request, {*refused, "seed"}) | {"max_tokens": request.max_tokens}
     if request.schema and "schema" not in refused:
         output = {"format": {"type": "json_schema", "schema": request.schema}}
         settings["output_config"] = settings.get("output_config", {}) | output
