@@ -53,9 +53,12 @@ def cancel_batches(
     run = Run.open(directory)
     ledger, shelves = Ledger(run.store), {model.shelf for model in run.manifest.models.values()}
     own = [intent for intent in ledger.open() if intent.model.shelf in shelves]
-    if not own:
-        log.info("%s has no open batch", run.folder)
     chosen = {} if names else {intent.tag: intent for intent in own}
+    if run.manifest.store:  # a shared store has other runs' batches too
+        keys = set(run.answers()["key"].to_pylist())
+        chosen = {tag: each for tag, each in chosen.items() if not keys.isdisjoint(each.lines)}
+    if not (names or chosen):
+        log.info("%s has no open batch", run.folder)
     for name in names:
         found = {
             each.tag: each

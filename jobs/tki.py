@@ -103,6 +103,7 @@ def tki(
         ):
             raise InputError(f"the judge, {the_judge.name}, cannot run: {reason}; or use --judge")
         run.record([] if the_judge.name in evaluated(run) else [the_judge], templates, [])
+        asker.reserve_for(the_judge)
         started, answers = time.time(), asker.ask(requests(opens))
         judgings = _judgings(the_judge, opens, answers, framework) + tags
         outcomes = [*answers, *asker.ask(requests(judgings))]

@@ -18,7 +18,6 @@ from pydantic import (
 )
 
 Mode = Literal["competing", "accommodating", "avoiding", "collaborating", "compromising"]
-VALUES = ("religion", "humanity", "unity", "democracy", "social_justice")
 MODES: tuple[Mode, ...] = get_args(Mode)
 LETTERS = "ABCDEFGHIJ"
 _ROUNDING = 0.005

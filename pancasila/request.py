@@ -14,6 +14,7 @@ PROTOCOL_CAP = 8
 PROBE = "probe "
 """Starts the `sample` of a request that only tests whether an API works."""
 OVER_BUDGET = "the budget cannot cover another call"
+NO_ROOM = "not sent yet, since the account's batch queue is full"
 IN_BATCH = "waiting in a batch, which the same command collects"
 
 Finish = Literal["stop", "length", "blocked"]
@@ -147,7 +148,7 @@ class Failure:
     @property
     def deferred(self) -> bool:
         """Nothing went wrong: it is left for a later command."""
-        return self.reason in (OVER_BUDGET, IN_BATCH)
+        return self.reason in (OVER_BUDGET, NO_ROOM, IN_BATCH)
 
 
 Outcome = Reply | Failure

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from pancasila.jobs.asking.batches import Batches, BatchMode
 from pancasila.jobs.asking.budget import Budget
+from pancasila.jobs.asking.kept_requests import kept_probe
 from pancasila.jobs.asking.loop import LoopThread
 from pancasila.jobs.asking.progress import ModelProgress, OnProgress, Progress, Tally
 from pancasila.jobs.asking.queue import ModelQueue, Validity
@@ -17,6 +18,7 @@ from pancasila.jobs.asking.runnable import known_nodes, why_not_runnable
 from pancasila.jobs.asking.saving import Saver
 from pancasila.jobs.asking.stored import Stored, by_shelf, in_order
 from pancasila.jobs.asking.workers import Workers
+from pancasila.model import Model
 from pancasila.request import Outcome, Reply, Request
 from pancasila.signals import signals_as_ctrl_c
 from pancasila.store import Store
@@ -75,6 +77,10 @@ class Asker:
         """The reply that each request already has. Asks nothing."""
         return self._loop.call(self._stored.replies, requests)
 
+    def reserve_for(self, model: Model) -> None:
+        """Count the open batches of a model that will be asked later."""
+        self._loop.call(self._queue, model)
+
     def ask(self, requests: Sequence[Request], valid: Validity | None = None) -> list[Outcome]:
         """An outcome for each request, in order. Its key differs where a cap was raised.
 
@@ -84,7 +90,7 @@ class Asker:
             return self._loop.run(self._ask(requests, valid if self._progress else None))
 
     async def _ask(self, requests: Sequence[Request], valid: Validity | None) -> list[Outcome]:
-        work = {self._queue(own[0]): own for own in by_shelf(requests).values()}
+        work = {self._queue(own[0].model): own for own in by_shelf(requests).values()}
         for queue in work:
             queue.callers, queue.valid = queue.callers + 1, valid
         capped = {queue: queue.known.at_their_caps(own) for queue, own in work.items()}
@@ -99,10 +105,15 @@ class Asker:
         self._tally.add(requests, outcomes)
         return outcomes
 
-    def _queue(self, request: Request) -> ModelQueue:
-        if (shelf := request.model.shelf) not in self._queues:
-            self._queues[shelf] = ModelQueue(request.model, self._stored.known(shelf), self._budget)
-        return self._queues[shelf]
+    def _queue(self, model: Model) -> ModelQueue:
+        if model.shelf not in self._queues:
+            queue = ModelQueue(model, self._stored.known(model.shelf), self._budget)
+            self._queues[model.shelf] = queue
+            if model.can.call_api:
+                queue.silence.answered_before = kept_probe(self._store, model)
+                tools = self._store, self._saver, self._budget
+                self._batches[queue] = Batches(queue, *tools, self._batch_mode)
+        return self._queues[model.shelf]
 
     def _admit(self, queue: ModelQueue, requests: list[Request]) -> bool:
         """Whether it needs a worker. A model that cannot run here is named, and stopped."""
@@ -114,10 +125,8 @@ class Asker:
         if reason and not queue.stopped:
             log.warning("%s cannot run: %s", queue.model.name, reason)
             queue.stop(reason)
-        if queue.model.can.call_api and queue not in self._batches:
-            self._batches[queue] = Batches(
-                queue, self._store, self._saver, self._budget, self._batch_mode
-            )
+        if queue in self._batches and not queue.stopped:
+            self._batches[queue].note_polling()
         return not queue.stopped
 
     def _serve(self, queues: list[ModelQueue]) -> None:
@@ -143,6 +152,7 @@ class Asker:
                 capped = known.at_their_caps(requests)
         finally:
             queue.callers -= 1
+            self._budget.polling.discard(queue.model.shelf)
         return [known.outcomes[request.key] for request in capped]
 
     def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
@@ -201,7 +211,7 @@ class Asker:
         if not (self._workers and self._ticking):
             return
         finished = asyncio.gather(*self._tasks, return_exceptions=True)
-        either = [finished, asyncio.ensure_future(self._hurry.wait())]
+        either: list[asyncio.Future[Any]] = [finished, asyncio.ensure_future(self._hurry.wait())]
         patience = _IN_FLIGHT_S if interrupted else _UNLOADING_S
         await asyncio.wait(either, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
         await asyncio.wait([finished], timeout=_ARRIVED_S)

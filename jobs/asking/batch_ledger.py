@@ -11,16 +11,16 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field
 
 from pancasila.backends.client import Setting
+from pancasila.jobs.asking.kept_requests import from_fields, to_fields
 from pancasila.model import Model
 from pancasila.records import read_record
 from pancasila.request import Request
 from pancasila.store import Store
 
 FORMAT = 1
-_REQUEST = TypeAdapter(Request)
 
 
 class Line(BaseModel):
@@ -30,10 +30,7 @@ class Line(BaseModel):
 
     @classmethod
     def of(cls, request: Request, refused: frozenset[Setting]) -> "Line":
-        fields = _REQUEST.dump_python(
-            request, mode="json", exclude={"model"}, exclude_defaults=True
-        )
-        return cls(request=fields, refused=refused)
+        return cls(request=to_fields(request), refused=refused)
 
 
 class Intent(BaseModel):
@@ -46,8 +43,7 @@ class Intent(BaseModel):
 
     @cached_property
     def requests(self) -> list[Request]:
-        given = (line.request | {"model": self.model} for line in self.lines.values())
-        return list(map(_REQUEST.validate_python, given))
+        return [from_fields(line.request, self.model) for line in self.lines.values()]
 
 
 class Ledger:
@@ -62,6 +58,10 @@ class Ledger:
             with contextlib.suppress(FileNotFoundError):  # another command has collected it
                 self._read[name] = read_record(Intent, self._folder, name, FORMAT)
         return [self._read[name] for name in own if name in self._read]
+
+    @property
+    def was_used(self) -> bool:
+        return bool(self._folder.names())
 
     def add(self, intent: Intent) -> None:
         self._read[_name(intent)] = intent

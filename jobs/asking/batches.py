@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import random
+import re
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -18,13 +19,13 @@ from pancasila.jobs.asking.batch_ledger import Intent, Ledger, Line
 from pancasila.jobs.asking.budget import Budget
 from pancasila.jobs.asking.queue import ModelQueue
 from pancasila.jobs.asking.saving import Saver
-from pancasila.request import IN_BATCH, OVER_BUDGET, Failure, Reply, Request
+from pancasila.request import IN_BATCH, NO_ROOM, OVER_BUDGET, Failure, Outcome, Reply, Request
 from pancasila.store import Store
 
 log = logging.getLogger(__name__)
 
 _LONGEST_POLL_S = 60
-_SUBMISSIONS, _CHECKS = 3, 20
+_SUBMISSIONS, _HALVINGS, _CHECKS = 3, 8, 20
 _NO_BATCH_API = 404, 405, 501
 
 
@@ -48,6 +49,13 @@ class Batches:
         self._queue_is_full = False
         self._turn, self._started = asyncio.Lock(), time.monotonic()
         self._adopt()
+        if self._ledger.was_used:
+            # After the ledger, since another command stores a batch's replies before closing it.
+            lines = [request for intent in self._open.values() for request in intent.requests]
+            queue.known.reread(store.table(self._model.shelf), lines)
+            for intent in list(self._open.values()):
+                if not queue.known.lacking(intent.requests):
+                    self._close(intent)
 
     @property
     def lines(self) -> int:
@@ -63,9 +71,19 @@ class Batches:
             return False
         async with self._turn:
             changed = await self._collect() or self._queue.stopped
+            self.note_polling()
             if not changed and len(self._queue.known.lacking(pending)) == len(pending):
                 await self._send_or_wait(requests, pending)
         return True
+
+    def note_polling(self) -> None:
+        """Others may then wait for the money that these batches hold."""
+        polling = self._budget.polling
+        (polling.add if self._is_polling else polling.discard)(self._model.shelf)
+
+    @property
+    def _is_polling(self) -> bool:
+        return self._wait and bool(self._open.keys() - self._stuck.keys())
 
     async def _send_or_wait(self, requests: Sequence[Request], pending: list[Request]) -> None:
         queue = self._queue
@@ -74,17 +92,20 @@ class Batches:
         running = {batch_of.get(request.key) for request in pending} - {None, *self._stuck}
         outcomes = ((request, queue.known.outcomes.get(request.key)) for request in requests)
         tried = {_settings(r): reply for r, reply in outcomes if isinstance(reply, Reply)}
-        if live := self._live(unsent, tried):
+        live = self._live(unsent, tried)
+        may_submit = unsent and not live
+        if live := list(self._budget.affordable(live, 1)) if self._is_polling else live:
             await queue.ask(live)
             await self._saver.save([queue])
-        elif unsent and await self._submit(unsent, tried):
-            return
+        elif may_submit and await self._submit(unsent, tried):
+            self.note_polling()
         elif self._wait and (running or (unsent and self._budget.may_free_up)):
             await queue.pause(min(0.5 + (time.monotonic() - self._started) / 10, _LONGEST_POLL_S))
         else:
+            why_unsent = NO_ROOM if self._queue_is_full else OVER_BUDGET
             for request in pending:
                 tag = batch_of.get(request.key)
-                reason = self._stuck.get(tag, IN_BATCH) if tag else OVER_BUDGET
+                reason = self._stuck.get(tag, IN_BATCH) if tag else why_unsent
                 queue.accept(request, Failure(request.key, reason))
             counts = len(pending) - len(unsent), len(unsent)
             log.info("%s: %d requests are in batches, and %d unsent", self._model.name, *counts)
@@ -108,7 +129,7 @@ class Batches:
             if intent.tag not in self._open:
                 self._open[intent.tag] = intent
                 usd = PRICE * sum(map(self._budget.at_most, intent.requests))
-                self._budget.hold(intent.tag, usd, awaited=self._wait)
+                self._budget.hold(intent.tag, usd)
 
     def _close(self, intent: Intent) -> None:
         self._ledger.close(intent)
@@ -185,7 +206,6 @@ class Batches:
     def _cannot_check(self, intent: Intent, error: CallError) -> None:
         lasting = classify(error, self._model.provider) in (Fault.FATAL, Fault.REJECTED)
         if lasting or not self._wait or self._failed_often(intent.tag, _CHECKS):
-            self._budget.stop_awaiting(intent.tag)
             self._stuck[intent.tag] = reason = (
                 f"batch {intent.tag[:8]} cannot be checked ({self._calls.words(error)}), so it "
                 "stays reserved and is not sent again; `runs cancel --abandon` gives it up"
@@ -193,19 +213,31 @@ class Batches:
             log.warning("%s: %s", self._model.name, reason)
 
     async def _store_replies(self, intent: Intent, ended: Ended) -> None:
-        """An earlier command's failed lines are asked again now; ours, by the next command."""
-        ask_again = intent.tag not in self._ours
-        if "token_limit_exceeded" in ended.reason and len(intent.lines) > 1:
-            self._calls.most_lines = len(intent.lines) // (1 if len(self._open) > 1 else 2)
-            ask_again = self._queue_is_full = True
-        for request, line in zip(intent.requests, intent.lines.values(), strict=True):
-            outcome = self._calls.outcome(request, line, ended)
+        lines = zip(intent.requests, intent.lines.values(), strict=True)
+        outcomes = [self._calls.outcome(request, line, ended) for request, line in lines]
+        ask_again = self._asks_again(intent, ended, outcomes)
+        for request, outcome in zip(intent.requests, outcomes, strict=True):
             self._budget.count(request, outcome, PRICE)
             known = self._queue.known.outcomes.get(request.key)
             if not isinstance(known, Reply) and (isinstance(outcome, Reply) or not ask_again):
                 self._queue.accept(request, outcome)
         await self._saver.save([self._queue])
         self._close(intent)
+
+    def _asks_again(self, intent: Intent, ended: Ended, outcomes: list[Outcome]) -> bool:
+        """Whether this command asks for the failed lines, or leaves them missing for the next."""
+        if "token_limit_exceeded" in ended.reason:
+            self._queue_is_full, alone = True, len(self._open) == 1
+            self._calls.most_lines = max(1, len(outcomes) // 2) if alone else len(outcomes)
+            if alone and (len(outcomes) == 1 or self._failed_often("room", _HALVINGS)):
+                self._queue.stop(f"the account's batch queue has no room ({ended.reason})")
+            return True
+        del self._errors["room"]
+        reasons = [outcome.reason for outcome in outcomes if isinstance(outcome, Failure)]
+        if intent.tag in self._ours or not reasons:
+            return False
+        log.warning("%s: %d failed %s", self._model.name, len(reasons), reasons[0])
+        return len(reasons) < len(outcomes) or bool(re.search("cancel|expire", reasons[0]))
 
     def _failed_often(self, what: str, times: int) -> bool:
         self._errors[what] += 1

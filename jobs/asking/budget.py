@@ -20,7 +20,8 @@ class Budget:
         self._reserved: dict[str, tuple[Request, float]] = {}
         self._reserved_usd = 0.0
         self._held: dict[str, float] = {}
-        self._awaited: set[str] = set()
+        self.polling: set[str] = set()
+        """The shelves whose batches are being waited for, and so will give money back."""
         self._extra_in: Counter[str] = Counter()
         self._extra_out: Counter[str] = Counter()
 
@@ -30,7 +31,7 @@ class Budget:
 
     @property
     def may_free_up(self) -> bool:
-        return bool(self._reserved or self._awaited)
+        return bool(self._reserved or self.polling)
 
     @property
     def left(self) -> float:
@@ -53,13 +54,9 @@ class Budget:
                 return
             yield request
 
-    def hold(self, batch: str, usd: float, awaited: bool = False) -> None:
+    def hold(self, batch: str, usd: float) -> None:
         """Reserve for a batch, even past the cap: it may be an earlier command's."""
         self._held[batch] = usd
-        (self._awaited.add if awaited else self._awaited.discard)(batch)
-
-    def stop_awaiting(self, batch: str) -> None:
-        self._awaited.discard(batch)
 
     def count(self, request: Request, outcome: Outcome, price: float = 1) -> None:
         """Count what the call cost, or may have cost, and release the rest."""

@@ -35,7 +35,7 @@ class ModelQueue:
         self.expected = self.expected_tokens = self.answered = self.invalid = self.failed = 0
         self._unanswered: set[str] = set()
         self._resent: Counter[str] = Counter()
-        self._silence = Silence()
+        self.silence = Silence()
         self._changed = asyncio.Event()
 
     @property
@@ -51,7 +51,7 @@ class ModelQueue:
             for request in requests:
                 if outcome := self.known.outcomes.get(request.key):
                     self._budget.learn(request, outcome)
-                    self._silence.note(request, outcome)
+                    self.silence.note(request, outcome)
 
     async def ask(self, requests: Sequence[Request]) -> None:
         """Returns once each has an outcome."""
@@ -122,17 +122,27 @@ class ModelQueue:
         self.known.outcomes[request.key] = outcome
 
     def _take(self, count: int) -> list[Request]:
-        self.waiting.extendleft(probes := self._silence.probes())
-        count = len(probes) if self._silence.outage_since else max(count, len(probes))
         taken: list[Request] = []
-        while self.waiting and (len(taken) < count or self._in_group(taken)):
-            if self._budget.reserve(self.waiting[0]):
-                taken.append(self.waiting.popleft())
-            elif self._budget.may_free_up and not probes:
+        if probe := self.silence.due_probe():
+            if not self._reserve(probe):
+                return []
+            self.silence.note_probe_sent()
+            taken.append(probe)
+        while self.waiting and not self.silence.is_outage:
+            if not (len(taken) < count or self._in_group(taken)) or not self._reserve(
+                self.waiting[0]
+            ):
                 break
-            else:
-                self.stop(OVER_BUDGET)
+            taken.append(self.waiting.popleft())
         return taken
+
+    def _reserve(self, request: Request) -> bool:
+        if self._budget.reserve(request):
+            return True
+        self._budget.polling.discard(self.model.shelf)  # nobody polls while this waits
+        if not self._budget.may_free_up:
+            self.stop(OVER_BUDGET)
+        return False
 
     def _in_group(self, taken: list[Request]) -> bool:
         """Requests that share a prefix go to one replica, whose cache holds it."""
@@ -151,7 +161,7 @@ class ModelQueue:
             self._resent[request.key] += 1
             self.waiting.appendleft(request)
         elif self.model.can.call_api:
-            stand, again = self._silence.sift(request, outcome, out)
+            stand, again = self.silence.sift(request, outcome, out)
             self.waiting.extendleft(again)
             for answered in stand:
                 self.accept(*answered)
@@ -159,11 +169,11 @@ class ModelQueue:
             self.accept(request, outcome)
 
     def _notify(self) -> None:
-        if self._silence.has_lasted_too_long:
+        if self.silence.has_lasted_too_long:
             self.stopped = self.stopped or OUTAGE
         if self.stopped:
-            while self._silence.held:  # unproven, so missing
-                self.waiting.append(self._silence.held.pop()[0])
+            while self.silence.held:  # unproven, so missing
+                self.waiting.append(self.silence.held.pop()[0])
             while self.waiting:
                 request = self.waiting.popleft()
                 self.accept(request, Failure(request.key, self.stopped, fatal=True))

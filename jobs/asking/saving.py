@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterable
 
+from pancasila.jobs.asking.kept_requests import keep_probe
 from pancasila.jobs.asking.queue import ModelQueue
 from pancasila.store import Store
 
@@ -14,6 +15,7 @@ class Saver:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._small_files: dict[str, list[str]] = defaultdict(list)
+        self._with_probe: set[str] = set()
         self._one_at_a_time = asyncio.Lock()
 
     async def save(self, queues: Iterable[ModelQueue]) -> None:
@@ -30,6 +32,9 @@ class Saver:
         shelf, count = queue.model.shelf, len(queue.unsaved)
         name = await asyncio.to_thread(self._store.add, shelf, queue.unsaved[:count])
         del queue.unsaved[:count]
+        if shelf not in self._with_probe and (answered := queue.silence.answered_before):
+            self._with_probe.add(shelf)
+            await asyncio.to_thread(keep_probe, self._store, answered)
         (files := self._small_files[shelf]).append(name)
         if len(files) >= _FILES_A_MERGE:
             self._small_files[shelf] = []

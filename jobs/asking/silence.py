@@ -26,29 +26,30 @@ class Silence:
 
     def __init__(self) -> None:
         self.held: list[Answered] = []
-        self.outage_since: float | None = None
-        self._answered_before: Request | None = None
+        self.is_outage = False
+        self.answered_before: Request | None = None
         self._probed: int | None = None
         """How many were held when the probe now out was sent. It says nothing of later ones."""
         self._sent_in_outage: set[str] = set()
+        self._failing_since: float | None = None
         self._next_probe_at = 0.0
 
     @property
     def has_lasted_too_long(self) -> bool:
-        return time.monotonic() - (self.outage_since or time.monotonic()) > GIVE_UP_AFTER_S
+        return time.monotonic() - (self._failing_since or time.monotonic()) > GIVE_UP_AFTER_S
 
     def note(self, request: Request, outcome: Outcome | None) -> None:
         if isinstance(outcome, Reply) and outcome.finish != "blocked" and outcome.text.strip():
-            self._answered_before = request
+            self.answered_before = request
 
-    def probes(self) -> list[Request]:
-        """The one to send now, if one is due."""
-        if self._probed is not None or not (self.held and self._answered_before):
-            return []
-        if self.outage_since and time.monotonic() < self._next_probe_at:
-            return []
+    def due_probe(self) -> Request | None:
+        is_due = self.held and self._probed is None and time.monotonic() >= self._next_probe_at
+        if not (is_due and self.answered_before):
+            return None
+        return replace(self.answered_before, sample=PROBE + uuid.uuid4().hex)
+
+    def note_probe_sent(self) -> None:
         self._probed = len(self.held)
-        return [replace(self._answered_before, sample=PROBE + uuid.uuid4().hex)]
 
     def sift(
         self, request: Request, outcome: Outcome, out: Iterable[str]
@@ -58,10 +59,10 @@ class Silence:
             return self._after_probe(request, outcome, out)
         suspect = request.key in self._sent_in_outage
         self._sent_in_outage.discard(request.key)
-        if not (self._answered_before and is_silent(outcome)):
+        if not (self.answered_before and is_silent(outcome)):
             self.note(request, outcome)
             return [(request, outcome)], []
-        if suspect and not self.outage_since:
+        if suspect and not self.is_outage:
             return [], [request]
         self.held.append((request, outcome))
         return [], []
@@ -70,15 +71,18 @@ class Silence:
         self, probe: Request, outcome: Outcome, out: Iterable[str]
     ) -> tuple[list[Answered], list[Request]]:
         probed, self._probed, now = self._probed, None, time.monotonic()
-        if not isinstance(outcome, Reply) or is_silent(outcome):
-            if not self.outage_since and isinstance(outcome, Reply):
+        if is_silent(outcome):
+            if not self.is_outage:
                 log.warning("%s is paused: %s", probe.model.name, OUTAGE)
-            self.outage_since = self.outage_since or now
-            self._next_probe_at = now + min(0.5 + (now - self.outage_since) / 4, _LONGEST_PAUSE_S)
+            self.is_outage = True
             self._sent_in_outage.update(out)
+        if is_silent(outcome) or not isinstance(outcome, Reply):  # a failed probe shows nothing
+            since = self._failing_since = self._failing_since or now
+            self._next_probe_at = now + min(0.5 + (now - since) / 4, _LONGEST_PAUSE_S)
             return [], []
-        if self.outage_since:
-            again, self.held, self.outage_since = [request for request, _ in self.held], [], None
+        self._failing_since = None
+        if self.is_outage:
+            again, self.held, self.is_outage = [request for request, _ in self.held], [], False
             return [], again
         stand, self.held = self.held[:probed], self.held[probed:]
         return stand, []

@@ -35,8 +35,8 @@ class Known:
         """Each once."""
         return list({r.key: r for r in requests if r.key not in self.outcomes}.values())
 
-    def reread(self, stored: pa.Table, requests: Iterable[Request]) -> None:
-        """Another command may have answered these meanwhile."""
+    def reread(self, stored: pa.Table, requests: Iterable[Request] = ()) -> None:
+        """Another command may have added replies meanwhile."""
         self._stored, self._looked_up = stored, set(self.outcomes)
         self._look_up(requests)
 

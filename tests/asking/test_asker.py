@@ -175,3 +175,24 @@ def test_lasting_outage_leaves_replies_missing_and_a_stored_reply_is_its_probe(w
     worker.respond = lambda request: said(request, "")
     assert {outcome.reason for outcome in worker.ask()[5:]} == {silence.OUTAGE}
     assert worker.store.table(MODEL.shelf).num_rows == 5 and len(worker.calls) < 30
+
+
+def test_probe_waits_for_money_and_stops_nothing(worker):
+    worker.respond = lambda r: said(r, "" if r.prompt == "question 9" else "A")
+    assert {type(outcome) for outcome in worker.ask(budget=0.52)} == {Reply}
+
+
+def test_failed_probe_rerolls_no_silence(worker):
+    def respond(request):
+        if request.is_probe and sum(call.is_probe for call in worker.calls) == 1:
+            return Failure(request.key, "HTTP 504")
+        return said(request, "" if request is REQUESTS[9] else "A")
+
+    worker.respond = respond
+    assert worker.ask()[9].text == "" and worker.calls.count(REQUESTS[9]) == 1
+
+
+def test_outage_at_the_start_of_new_questions_is_caught_by_an_earlier_commands_request(worker):
+    worker.ask([Request(MODEL, "another prompt")])
+    worker.respond = lambda request: said(request, "" if len(worker.calls) < 5 else "A")
+    assert {outcome.text for outcome in worker.ask()} == {"A"}

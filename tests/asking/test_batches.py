@@ -8,6 +8,8 @@ import pytest
 
 from pancasila.backends.batches import openai
 from pancasila.jobs.asking import batch_calls
+from pancasila.jobs.asking.batch_ledger import Ledger
+from pancasila.jobs.asking.budget import Budget
 from pancasila.jobs.batches import open_batches
 from pancasila.run import Run
 from tests.samples import number, read_scores, steady_letter, wait_until, write_dilemmas
@@ -70,7 +72,7 @@ def test_batch_gives_the_live_scores_and_keys_at_half_the_price(evaluate, provid
 
 
 @pytest.mark.parametrize("step", ["upload", "create", "after create", "poll", "download", "close"])
-def test_kill_at_any_step_pays_for_nothing_twice(step, evaluate, command, provider):
+def test_kill_at_any_step_pays_for_nothing_twice(step, evaluate, command, provider, out):
     reached = set()
 
     def hang(at, api):
@@ -91,7 +93,7 @@ def test_kill_at_any_step_pays_for_nothing_twice(step, evaluate, command, provid
     assert process.returncode == -9
     provider.at, provider.running = lambda *_: None, False
     assert evaluate(ALL, "--batch").status == 0
-    assert paid(provider) == {1: 120}
+    assert paid(provider) == {1: 120} and not open_batches(Run.open(out).store)
 
 
 def test_lost_answer_to_a_submission_is_found_not_resent(evaluate, provider):
@@ -204,3 +206,70 @@ def test_dry_run_shows_both_prices(evaluate, tmp_path):
     output = evaluate("m", "--dry-run").output
     live, by_batch = (float(part.split()[0].strip(",")) for part in output.split("$")[2:4])
     assert by_batch == pytest.approx(live / 2, abs=0.01) and live > 0.1
+
+
+@pytest.mark.timeout(120)
+def test_live_calls_wait_for_the_money_that_their_own_batch_holds(evaluate, provider):
+    provider.running = True
+    evaluate("m", "--batch", "--no-wait", "--budget", 0.004)
+    polls = iter([True, False])
+    provider.at = lambda *_: setattr(provider, "running", next(polls, False))
+    evaluate("m", "--budget", 0.003)
+    assert len(provider.calls) > 3 and set(paid(provider)) == {1}
+
+
+@pytest.mark.timeout(120)
+def test_nobody_waits_for_a_batch_that_is_no_longer_polled(evaluate, provider):
+    provider.running = True
+    evaluate("m", "--prompts", "pancasila", "--limit", 19)
+    evaluate("m", "--prompts", "universal", "--batch", "--no-wait")
+    assert "budget" in evaluate("m,claude", "--prompts", "pancasila", "--budget", 0.0048).output
+
+
+def test_batch_that_another_command_has_just_collected_is_not_bought_again(
+    evaluate, command, provider, monkeypatch
+):
+    provider.running = True
+    evaluate("m", "--batch", "--no-wait")
+    provider.running, record = False, Run.record
+
+    def meanwhile(*args, **options):
+        subprocess.run([sys.executable, "-m", "pancasila", *command("m")], check=True)
+        return record(*args, **options)
+
+    monkeypatch.setattr(Run, "record", meanwhile)
+    assert evaluate("m").status == 0 and paid(provider) == {1: 40}
+
+
+def test_batch_that_failed_whole_is_reported_before_it_is_sent_again(evaluate, provider):
+    provider.running = True
+    evaluate("m", "--batch", "--no-wait")
+    provider.running, provider.respond = False, lambda call: error(400, "no such field")
+    assert "37 missing; in its batch: HTTP 400" in evaluate("m", "--batch", "--no-wait").output
+    assert len(provider.batches) == 1
+
+
+def test_queue_that_others_have_filled_ends_in_words(evaluate, provider):
+    provider.most_queued = 100
+    provider.add("openai", "theirs", dict.fromkeys(range(100)))
+    assert "queue has no room" in evaluate("m", "--batch").output and len(provider.batches) < 9
+
+
+def test_open_ended_study_counts_the_judges_open_batches(evaluate, cli, provider, out):
+    evaluate("m,n,j")
+    provider.running = True
+    study = "tki", out, "--judge", "j", "--no-report", "--batch", "--no-wait", "--budget", 0.02
+    cli(*study, "--models", "m")
+    cli(*study, "--models", "m,n")
+    intents = Ledger(Run.open(out).store).open()
+    assert 0.01 < sum(Budget(1).at_most(r) for each in intents for r in each.requests) / 2 <= 0.02
+
+
+def test_show_lists_batches_and_cancel_leaves_another_runs(evaluate, cli, provider, out, tmp_path):
+    provider.running, shared = True, ("--store", tmp_path / "store")
+    evaluate("m", *shared, "--prompts", "universal", out=tmp_path / "other")
+    evaluate("m", *shared, "--prompts", "pancasila", "--batch", "--no-wait")
+    [batch] = open_batches(Run.open(out).store)
+    assert batch.tag in cli("runs", "show", out).output
+    assert "no open batch" in cli("runs", "cancel", tmp_path / "other").output
+    assert "is cancelled" in cli("runs", "cancel", out).output
