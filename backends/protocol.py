@@ -10,3 +10,7 @@ class Backend(Protocol):
     def answer(self, requests: Sequence[Request]) -> AsyncIterator[Outcome]:
         """One Reply or Failure for each request, as they come. Calls may overlap."""
         ...
+
+    def stop(self, reason: str) -> None:
+        """Start nothing more. Each open request still gets its outcome."""
+        ...

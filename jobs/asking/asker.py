@@ -221,7 +221,8 @@ class Asker:
             task.cancel()
         await finished
         await self._save()
-        for each in (*self._batches.values(), self._workers):
-            await each.close()
+        for batches in self._batches.values():
+            await batches.close()
+        await self._workers.close()
         if not (self._error or self._hurry.is_set()):
             await self._saver.merge()
