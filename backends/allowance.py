@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from pancasila.backends.limit_headers import Stated, Unit, stated_limits
 
-HEADROOM = 0.994
+HEADROOM = 0.992
 """A minute's calls plus one catch-up burst must stay under the limit."""
 _TOKEN_HEADROOM = 0.98  # a mean cost is known less exactly than a count
 _LONGEST_MINUTE_S = 70
