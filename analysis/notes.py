@@ -15,6 +15,7 @@ from pancasila.analysis.answers import INVALID, Answers
 from pancasila.analysis.choices import coded, distinct
 from pancasila.asks import showings
 from pancasila.dilemma import LETTERS
+from pancasila.published import read_findings
 from pancasila.text import printable
 
 JOINT = " | "
@@ -99,9 +100,14 @@ class Notes:
             some = f" ({count:,} of its replies)" if count < record["replies"] else ""
             yield f"departs from the protocol: {departure}{some}"
         if restated := record["restated"]:
+            rule = (
+                "paper's first-letter"
+                if read_findings(self._answers.run.framework)
+                else "first-letter"
+            )
             yield (
                 f"restated: {restated:,} of {record['replies']:,} replies count by their stated "
-                "answer, a departure from the paper's rule of the first letter"
+                f"answer, a departure from the {rule} rule"
             )
         if len(served := self._served.get(row, {})) > 1:
             names = ", ".join(f"{name} ({count:,})" for name, count in sorted(served.items()))

@@ -119,8 +119,7 @@ def test_a_third_framework_goes_from_news_to_report_in_its_own_words(
     report.page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
     seen.append(report.page.inner_text("body"))
     assert all(text in seen[-1] for text in ("Trust <b>", "الشورى", "Collaborating"))
-    # The note on restated answers still credits the first-letter rule to the paper.
-    assert not re.search(r"(?i)the paper|indonesia", re.sub(r"restated: .*", "", seen[-1]))
+    assert not re.search(r"(?i)the paper|indonesia", seen[-1])
     assert report.direction_of("اختلف الناس") == "rtl"
 
     prompts = "\n".join(call.prompt for call in provider.calls)
