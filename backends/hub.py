@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pancasila.backends import adapters, checkpoint
-from pancasila.model import Adapter, Kind, Model
+from pancasila.model import Kind, Model
 
 _TIMEOUT_S = 20
 _BYTES = {"F64": 8, "F32": 4, "I32": 4, "U32": 4, "BF16": 2, "F16": 2}
@@ -34,7 +34,7 @@ class Lookups:
         self._bases: dict[tuple[str, str | None], tuple[dict[str, Any], set[str]]] = {}
         self._lock = threading.Lock()
 
-    def look_up(self, model: Model, before: Adapter | None = None) -> Model:
+    def look_up(self, model: Model, before: Model | None = None) -> Model:
         """The model with its revision pinned, or else with an `obstacle`.
 
         An adapter keeps the revision of its base that it had `before`.
@@ -52,12 +52,14 @@ class Lookups:
         stated = {name: value for name in ("kind", "params_b") if (value := getattr(model, name))}
         return model.but(**facts | stated)
 
-    def _adapted(self, model: Model, found: _Found, before: Adapter | None) -> dict[str, Any]:
+    def _adapted(self, model: Model, found: _Found, before: Model | None) -> dict[str, Any]:
         config = found.adapter_config or {}
         base = model.base or adapters.base_named_in(config)
         if is_local(model) and (folder := Path(base).expanduser()).is_dir():
             base = str(folder.resolve())
-        revision = before.base_revision if before else config.get("revision")
+        revision = config.get("revision")
+        if before and before.adapter and before.base == base:
+            revision = before.adapter.base_revision
         facts, tensors = self._base(base, revision, model.runs_own_code)
         adapter = adapters.describe(config, found.tensor_names(), tensors, facts["revision"])
         own = {name: found.facts.get(name) for name in ("revision", "content")}

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from pancasila.backends.client import whole_characters, without_key
 from pancasila.backends.engine import Engine, EngineBackend
 from pancasila.backends.hub import kind_of
 from pancasila.errors import InputError
@@ -64,7 +65,8 @@ class _FunctionEngine:
             returned = self._function([request.messages for request in new])
             texts = list(returned) if isinstance(returned, Iterable) else []
         except Exception as error:
-            raise InputError(f"the function raised {type(error).__name__}: {error}") from error
+            cause = without_key(f"{type(error).__name__}: {error}", None)
+            raise InputError(f"the function raised {cause}") from error
         all_text = not isinstance(returned, str | dict) and all(isinstance(t, str) for t in texts)
         if len(texts) != len(new) or not all_text:
             raise InputError(
@@ -73,7 +75,7 @@ class _FunctionEngine:
             )
         departures = ("temperature and length left to a function",)
         return [
-            Reply(request.key, text.encode(errors="replace").decode(), departures=departures)
+            Reply(request.key, whole_characters(text), departures=departures)
             for request, text in zip(new, texts, strict=True)
         ]
 

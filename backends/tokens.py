@@ -106,7 +106,8 @@ class Encoder:
 
     @cached_property
     def _special_tokens(self) -> list[str]:
-        return [t.content for t in self._tokenizer.added_tokens_decoder.values() if t.special]
+        added = getattr(self._tokenizer, "added_tokens_decoder", {})  # not in vLLM's for Mistral
+        return [token.content for token in added.values() if token.special]
 
     @cached_property
     def _takes_system(self) -> bool:

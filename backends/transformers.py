@@ -61,6 +61,11 @@ def _with_adapter(base: Any, folder: str) -> Any:
     config.inference_mode, config.task_type = True, "CAUSAL_LM"
     adapted = peft.PeftModelForCausalLM(base, config, _ADAPTER)
     loading = adapted.load_adapter(folder, _ADAPTER, torch_device="cpu")
-    if loading.missing_keys or loading.unexpected_keys:
-        raise InputError(why_tensors_fail(loading.missing_keys, loading.unexpected_keys))
+    unplaced = [  # PEFT saves resized embeddings twice
+        name
+        for name in loading.unexpected_keys
+        if ".modules_to_save." not in name or name.replace(".modules_to_save.", ".") not in tensors
+    ]
+    if loading.missing_keys or unplaced:
+        raise InputError(why_tensors_fail(loading.missing_keys, unplaced))
     return adapted

@@ -136,7 +136,7 @@ def _looked_up(model: Model, before: Model | None, lookups: hub.Lookups) -> Mode
         return lookups.look_up(model)
     if hub.is_local(model) or hub.is_local(before.without_adapter):  # a folder may have changed
         revision = model.revision or before.revision
-        return lookups.look_up(model.but(revision=revision), before.adapter)
+        return lookups.look_up(model.but(revision=revision), before)
     if model.revision not in (None, before.revision):
         return lookups.look_up(model)
     facts = {name: getattr(before, name) for name in _LOOKED_UP}

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import time
 from collections.abc import Awaitable
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from pancasila.jobs.asking.workers import Worker
 from pancasila.jobs.on_ray.reaper import start_reaper
 from pancasila.model import Model
 from pancasila.request import Outcome, Request
+
+_PATIENCE_S = 1.5
 
 
 class EngineActor:
@@ -42,7 +45,12 @@ class EngineActor:
         return await _why_failed(self._backend.call(lambda engine: engine.use(model, adapter)))
 
     async def exchange(self, requests: list[Request], stop: str | None) -> list[Outcome]:
-        return await self._worker.exchange(requests, stop)
+        """Waits a while for something to return: each call takes a core from a CPU engine."""
+        deadline = time.monotonic() + _PATIENCE_S
+        outcomes = await self._worker.exchange(requests, stop)
+        while not outcomes and time.monotonic() < deadline:
+            outcomes = await self._worker.exchange([], stop)
+        return outcomes
 
     async def end_children(self) -> None:
         """vLLM can crash if a neighbour frees memory while it starts, so wait until it is free."""

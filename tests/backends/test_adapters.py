@@ -1,8 +1,10 @@
 import json
 from pathlib import Path
 
+import peft
 import pytest
 from safetensors.torch import load_file, save_file
+from transformers import AutoModelForCausalLM
 
 from pancasila.backends import weights
 from pancasila.errors import InputError
@@ -53,6 +55,14 @@ def test_what_vllm_would_refuse_or_skip_goes_to_transformers(
     assert (model.engine_id == chosen(base).engine_id) == shares
     assert "pass --engine transformers" in why_not_runnable(chosen(folder, "vllm"), None)
     whole = chosen(save(merged(adapted), tmp_path / "merged"))
+    assert_alike(behaviour(engine_for(model), model), behaviour(engine_for(whole), whole))
+
+
+def test_adapter_that_added_tokens_answers_as_its_merged_checkpoint(base, tmp_path):
+    (network := AutoModelForCausalLM.from_pretrained(base)).resize_token_embeddings(280)
+    config = peft.LoraConfig(modules_to_save=["embed_tokens", "lm_head"], init_lora_weights=False)
+    (adapted := peft.get_peft_model(network, config)).save_pretrained(tmp_path / "adapter")
+    model, whole = chosen(tmp_path / "adapter"), chosen(save(merged(adapted), tmp_path / "merged"))
     assert_alike(behaviour(engine_for(model), model), behaviour(engine_for(whole), whole))
 
 

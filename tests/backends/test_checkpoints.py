@@ -1,15 +1,18 @@
 """Checkpoint folders that must not be scored, and what their revision depends on."""
 
 import hashlib
+import json
 import os
 
 import pytest
 from safetensors.torch import load_file, save_file
+from transformers import dynamic_module_utils
 
 from pancasila.errors import InputError
 from pancasila.jobs.asking.models import choose_models
-from pancasila.request import Reply
+from pancasila.request import Reply, Request
 from pancasila.store import Store
+from tests.engine_checks import run
 from tests.tiny import chosen, engine_for, save, tiny_network
 
 
@@ -103,6 +106,22 @@ def test_trusted_code_is_part_of_the_revision(folder, tmp_path):
     [before] = choose_models(["m"], roster)
     add(folder, "modeling_mine.py", "pass")
     assert choose_models(["m"], roster)[0].revision != before.revision
+
+
+def test_own_code_runs_only_when_trusted(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(dynamic_module_utils, "HF_MODULES_CACHE", str(tmp_path / "modules"))
+    (folder / "mine.py").write_text(
+        "from transformers import LlamaConfig, LlamaForCausalLM\n"
+        "class Config(LlamaConfig): model_type = 'mine'\n"
+        "class Network(LlamaForCausalLM): config_class = Config\n"
+    )
+    classes = {"AutoConfig": "mine.Config", "AutoModelForCausalLM": "mine.Network"}
+    config = json.loads((folder / "config.json").read_text())
+    add(folder, "config.json", json.dumps(config | {"model_type": "mine", "auto_map": classes}))
+    with pytest.raises(ValueError, match="trust_remote_code"):
+        engine_for(model := chosen(folder))
+    trusted = model.but(engine_args={"trust_remote_code": True})
+    assert run(engine_for(trusted), [Request(trusted, "Halo")])[0].text
 
 
 @pytest.mark.parametrize("param", ["messages = []", "temperature = 1", "n = 5", 'system = "x"'])

@@ -2,9 +2,9 @@
 
 import subprocess
 import sys
-import urllib.request
 from contextlib import suppress
 
+import httpx2
 import pytest
 
 from pancasila.backends.vllm import CPU_VARIABLES
@@ -63,8 +63,8 @@ def test_openai_backend_works_against_vllms_own_server(cli, tmp_path):
 
     def ready():
         assert server.poll() is None
-        with suppress(OSError):
-            return urllib.request.urlopen(f"http://127.0.0.1:{port}/health")
+        with suppress(httpx2.TransportError):
+            return httpx2.get(f"http://127.0.0.1:{port}/health").is_success
 
     with subprocess.Popen(command, env=quiet_env(tmp_path / "home", **CPU_VARIABLES)) as server:
         try:
