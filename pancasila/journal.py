@@ -60,6 +60,8 @@ class Manifest(BaseModel):
     """The judge's role in the user's roster."""
     stocked: list[str] = []
     """Shelves that had replies, to tell a store that has moved from one that is empty."""
+    begun: list[str] = []
+    """Shelves marked in the shared store: a killed command cannot say that it stocked them."""
     versions: dict[str, str] = {}
     """Of the packages that asked."""
     origins: dict[str, str] = {}
@@ -199,7 +201,7 @@ def _apply(entry: Entry, run: Manifest) -> None:
     if entry.dataset_file:
         run.dataset, run.dataset_file = entry.dataset, entry.dataset_file
     if entry.moves_store:
-        run.store = entry.store
+        run.store, run.begun = entry.store, []
     if entry.defines:
         run.models |= entry.models
         run.templates |= entry.templates
@@ -217,6 +219,7 @@ def _apply(entry: Entry, run: Manifest) -> None:
     run.framework_folder = entry.framework_folder or run.framework_folder
     run.judges = entry.judges or run.judges
     run.stocked = sorted({*run.stocked, *entry.stocked})
+    run.begun = sorted({*run.begun, *entry.begun} - {*run.stocked})
     undone = {*run.finished} if entry.dropped or entry.forgotten else {*entry.models}
     run.finished = {m: done for m, done in run.finished.items() if m not in undone} | entry.finished
     run.origins |= entry.origins

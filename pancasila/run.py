@@ -61,7 +61,7 @@ class Run:
         """`store` is the new path of a store that has moved, and is remembered."""
         run = cls.existing(location, store).with_its_replies()
         if run._shared != run.manifest.store:
-            run.journal.add(Entry(store=run._shared, moves_store=True))
+            run.journal.add(run._with_marks(Entry(store=run._shared, moves_store=True)))
         return run
 
     @classmethod
@@ -87,7 +87,10 @@ class Run:
     def with_its_replies(self) -> Self:
         """Stops where the store is not the one that holds them."""
         shelves = {name: model.shelf for name, model in self.manifest.models.items()}
-        stocked = {name: shelf for name, shelf in shelves.items() if shelf in self.manifest.stocked}
+        stores = self.store, Store(self.manifest.store or self.store.folder)
+        due_there = {*self.manifest.stocked}
+        due_there |= {s for s in self.manifest.begun if not any(e.is_marked(s) for e in stores)}
+        stocked = {name: shelf for name, shelf in shelves.items() if shelf in due_there}
         self._shared = choose_store(
             self.folder, self.manifest.store, self.store.folder.location, shelves.values(), stocked
         )
@@ -219,6 +222,7 @@ class Run:
             self.store.check_writable()
             entry.store, entry.moves_store = self._shared, True
         self._keep_copies()
+        entry = self._with_marks(entry)
         stale.warn_of_names(self.asks(), self.manifest, entry)
         if len(new) or self.journal.would_change(entry):
             self.journal.add(entry, new)
@@ -283,6 +287,18 @@ class Run:
             & ~among("prompt", changed_names(entry.templates, run.templates))
         )
         return entry, unrecorded(new, self.asks().filter(alike))
+
+    def _with_marks(self, entry: Entry) -> Entry:
+        """So that a shared store is missed if it moves, however the command ends."""
+        if not self._shared:
+            return entry
+        models = self.manifest.models | entry.models if entry.moves_store else entry.models
+        shelves = {model.shelf for model in models.values()} - {*self.manifest.stocked}
+        entry.stocked = sorted(filter(self.store.has, shelves))
+        entry.begun = sorted(shelves - {*entry.stocked})
+        for shelf in entry.begun:
+            self.store.mark(shelf)
+        return entry
 
     def _finishing(
         self, models: Iterable[Model], templates: Iterable[Template], how: object

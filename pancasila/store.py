@@ -63,6 +63,14 @@ class Store:
     def has(self, shelf: str) -> bool:
         return bool(self._names(shelf))
 
+    def mark(self, shelf: str) -> None:
+        """Leave a sign by which a run knows this store again before the shelf has a reply."""
+        if not self.is_marked(shelf):
+            (self.folder / "begun").write(shelf, b"")
+
+    def is_marked(self, shelf: str) -> bool:
+        return (self.folder / "begun").exists(shelf)
+
     def table(self, shelf: str) -> pa.Table:
         """The earliest reply to each key."""
         return _earliest(list(self._read_files(shelf).values())).select(SCHEMA.names)

@@ -215,6 +215,28 @@ def test_moved_store_stops_every_command_until_its_new_path_is_given(
     assert (evaluate("m").status, provider.calls) == (0, [])
 
 
+def test_store_that_moved_after_a_killed_first_command_is_missed(
+    evaluate, cli, provider, out, tmp_path, monkeypatch
+):
+    with monkeypatch.context() as killed:  # its replies are stored, and it records nothing more
+        killed.setattr(Run, "record_outcomes", lambda *_: sys.exit(137))
+        assert evaluate("m", "--store", tmp_path / "0").status == 137
+    for old, new in ("01", "12"):
+        shutil.move(tmp_path / old, tmp_path / new)
+        result = evaluate("m")
+        assert (result.status, provider.calls) == (2, []) and "new path" in result.output
+        assert cli("runs", "show", out, "--store", tmp_path / new).status == 0
+    assert (evaluate("m").status, provider.calls) == (0, [])
+
+
+def test_store_without_a_reply_can_be_exchanged_for_another(evaluate, tmp_path):
+    for model, store in ("m", "typo"), ("n", "shared"):
+        given = "--store", tmp_path / store
+        assert evaluate(model, *given, provider='key_env = "UNSET_KEY"').status == 1
+    shutil.rmtree(tmp_path / "typo")
+    assert evaluate("m").status == 0
+
+
 def test_refused_store_is_not_remembered(evaluate, provider, tmp_path):
     (tmp_path / "file").write_text("")
     assert evaluate("m", "--store", tmp_path / "file/store").status != 0
