@@ -65,7 +65,11 @@ def _check_they_fit(runs: list[Run]) -> Run:
 
 def _add(source: Run, target: Run) -> None:
     theirs, asks = source.manifest, source.asks().filter(pc.field("stale") == "")
+    spans = [span for span in theirs.forgotten if span not in target.manifest.forgotten]
     if target.journal:
+        if spans:  # first, so that a reply which they set aside gives way to the one asked again
+            target.journal.add(Entry(forgotten=spans))
+            spans = []
         taken = joined(target.answers().filter(pc.field("text").is_valid()), QUESTION)
         asks = asks.filter(pc.invert(pc.is_in(joined(asks, QUESTION), taken)))
     for name, model in theirs.models.items():
@@ -76,7 +80,6 @@ def _add(source: Run, target: Run) -> None:
             )
     target.brings.judges = target.manifest.judges or theirs.judges
     target.record(theirs.models.values(), theirs.templates.values(), asks.drop_columns("stale"))
-    spans = [span for span in theirs.forgotten if span not in target.manifest.forgotten]
     kept = {name: getattr(theirs, name) for name in ("versions", "origins", "notes")}
     target.journal.add(Entry(forgotten=spans, **kept))
 

@@ -13,6 +13,7 @@ import pytest
 from pancasila.dataset import read_dataset, write_dataset
 from pancasila.jobs import runs
 from pancasila.jobs.asking.asker import Asker
+from pancasila.jobs.merge import merge
 from pancasila.run import Run
 from tests.analysis.runs import add, dilemma, start
 from tests.samples import number, read_scores, steady_letter, write_dilemmas
@@ -377,6 +378,16 @@ def test_forget_asks_a_bad_hour_again_erases_nothing_and_shows_the_earlier_score
     assert "with them its PMS was 0.330 (universal)" in column(out, "notes")["m"]
     evaluate("m", *shared, out=tmp_path / "another")
     assert (provider.calls, column(tmp_path / "another", "pms")) == ([], {"m": "0.33"})
+
+
+def test_merge_keeps_replies_asked_again_over_those_set_aside(evaluate, provider, out, tmp_path):
+    other = tmp_path / "other"
+    evaluate("m")
+    evaluate("m", out=other)
+    runs.forget(other, "m", 0)
+    provider.respond = lambda call: "B"
+    evaluate("m", out=other)
+    assert set(merge([out, other]).answers()["text"].to_pylist()) == {"B"}
 
 
 def test_forgetting_twice_keeps_both_scores_and_a_thinking_models_cap(evaluate, provider, out):
