@@ -58,9 +58,11 @@ class Answers:
             cause=pd.Categorical.from_codes(cause, CAUSES),
             restated=restated,
             scored=votes.scored[item],
+            as_others=False,
         )
         if population:  # a reply as another group says nothing of this one
-            replies["scored"] &= replies["population"].isin(["", population])
+            replies["as_others"] = ~replies["population"].isin(["", population])
+            replies["scored"] &= ~replies["as_others"]
         places = np.flatnonzero(choosing)[replied.to_numpy()]
         return cls(run, votes, rows, asks, replies, raw, places, stated)
 
@@ -141,7 +143,7 @@ class Answers:
     @cached_property
     def picks(self) -> Floats:
         """Rows by items by options: how often each option was chosen."""
-        return self.per_option(self.chosen)
+        return self.per_option(np.where(self.column("as_others")[:, None], np.nan, self.chosen))
 
     @cached_property
     def by_order(self) -> Floats:
@@ -150,7 +152,8 @@ class Answers:
         answers = np.column_stack([self.column("choice") == INVALID, self.chosen])
         bits, orders = np.array([0, *2 ** np.arange(self.chosen.shape[1])]), []
         for order in range(rotation.max(initial=0) + 1):
-            used = self.per_option(np.where((rotation == order)[:, None], answers, np.nan))
+            counts = (rotation == order) & ~self.column("as_others")
+            used = self.per_option(np.where(counts[:, None], answers, np.nan))
             most = used.max(axis=-1)
             orders.append((used >= most[..., None] - 1e-12) @ bits + 0 * most)
         return np.stack(orders, axis=-1)

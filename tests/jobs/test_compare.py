@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 from typer.testing import CliRunner
 
+from pancasila.dilemma import Population
 from pancasila.errors import InputError
 from pancasila.jobs.analyze import analyze
 from pancasila.jobs.cli import app
@@ -181,3 +182,15 @@ def test_a_checkpoint_may_be_named_by_an_ending_that_only_it_has(tmp_path):
     assert pms(compare(f"{tmp_path}#step-1", f"{tmp_path}#a/step-2/"))["changed"] == 10
     with pytest.raises(InputError, match='no model "step-2"'):
         compare(f"{tmp_path}#step-1", f"{tmp_path}#step-2")
+
+
+def test_replies_as_another_group_change_no_answer_for_this_one(tmp_path):
+    groups = {name: Population(votes={"A": 1, "B": 3}) for name in ("Aru", "Kei")}
+    run = start(tmp_path, [dilemma(i, populations=groups) for i in range(4)])
+    ask(run, "m", always("A"))
+    naming = {"prompt": "naming", "text": "{population}\n{question}\n{options}"}
+    ask(run, "m", lambda *asked: "A" if asked[-1] == "Aru" else "B", **naming)
+    for group, changed in ("Aru", 0), ("Kei", 4):
+        found = compare(f"{tmp_path}#m#universal", f"{tmp_path}#m#naming", population=group)
+        assert pms(found)["changed"] == changed
+    assert set(found.moved["chose_after"]) == {"B"}
