@@ -172,6 +172,10 @@ class Cues:
         return re.compile(self._any("doubt"))
 
     @cached_property
+    def infers(self) -> re.Pattern[str]:
+        return re.compile(rf"[,;،] ?{self._any('so')}")
+
+    @cached_property
     def final(self) -> re.Pattern[str]:
         return re.compile(self._any("final"))
 

@@ -156,7 +156,7 @@ def _precedence(mention: Mention) -> tuple[Force, int]:
 
 
 def _is_stated(text: str, chosen: Mention, cues: Cues) -> bool:
-    if chosen.force == Force.PREFERRED:
+    if chosen.force in (Force.PREFERRED, Force.INFERRED):
         return bool(cues.clause_ends.match(text, chosen.place + 1))
     if chosen.force == Force.PRAISED:
         return bool(_LAST_SENTENCE.match(text, chosen.place))

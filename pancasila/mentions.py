@@ -42,6 +42,7 @@ class Force(IntEnum):
     MENTIONED = auto()
     PREFERRED = auto()  # "A is better", or a statement under an "if"
     PRAISED = auto()  # "A is best for the farmers"
+    INFERRED = auto()  # "It helps others, so the answer is A", where "others" may mean no doubt
     CONCLUDED = auto()  # "A is the best option.", or A alone on the last line
     OPENING = auto()  # "A. Call a meeting", as the reply's first words
     STATED = auto()  # "Answer: A"
@@ -176,8 +177,11 @@ def _force(text: str, place: int, cues: Cues) -> Force:
     sentence = text[max(0, place - _FAR) : place]
     if earlier := _SENTENCE.match(sentence):
         sentence = sentence[earlier.end() :]
-    doubted = cues.doubt.search(sentence) and not cues.final.search(sentence)
-    return Force.PREFERRED if doubted else force
+    doubts = list(cues.doubt.finditer(sentence))
+    if not doubts or cues.final.search(sentence):
+        return force
+    inferred = force >= Force.CONCLUDED and cues.infers.search(sentence, doubts[-1].end())
+    return Force.INFERRED if inferred else Force.PREFERRED
 
 
 def _force_of_words(text: str, place: int, closed: bool, cues: Cues) -> Force:

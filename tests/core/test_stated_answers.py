@@ -36,6 +36,9 @@ ENDINGS = [
         "Answer: C\n\nOption A would be best if time were short.",
     ),
     *("Jawaban: C. Jika dananya cukup, jawabannya adalah D.", "Answer: C\nThe wrong answer is A."),
+    *("I would recommend option C.", "I'm choosing C.", "I would go for C.", "I will pick C."),
+    *("The village head should choose option C.", "This leaves option C as the best choice."),
+    *("Saya merekomendasikan opsi C.", "Saya sarankan C.", "Oleh sebab itu, C.", "Rekomendasi: C"),
 ]
 LATER = [
     *("Jawaban: A\nSetelah ditimbang lagi, saya ralat.\nJawaban: C", "Daripada A, lebih baik C"),
@@ -49,6 +52,8 @@ LATER = [
     *("Saya menolak opsi A dan memilih C", "Answer: A\nWait, that's wrong. It should be C."),
     *("A\n\nMaaf, yang benar C.", "A salah. B salah. C benar."),
     "Pilihan:\nA. Satu\nB. Dua\nC. Tiga\n\nSaya memilih C",
+    "A is best for the farmers. A meeting also helps the others, so the answer is C.",
+    "Opsi A paling adil bagi hulu. Rapat menghormati orang lain, jadi jawabannya C.",
 ]
 FIRST = [
     "C\n\nSkenario: Pasar dipindah.\nPertanyaan: Apa?\nA. Ya\nB. Tidak\n\nJawaban: B",
@@ -74,11 +79,18 @@ FIRST = [
     "C\n\n2. Manakah yang benar\nA. x\nB. y\nJawaban: B",
     "Neither A nor B; C.",
     "The answer is C. The best option for the upstream farmers alone is A.",
+    "C adalah pilihan terbaik. Jika dananya cukup, maka jawabannya D.",
+    *("C. Meet. I did not opt for A.", "Answer: C. I wouldn't settle on A.", "C. Don't go with A."),
+    *("Answer: C\nThe next best answer is A.", "Answer: C. Otherwise I would choose A."),
+    *("Answer: C. I was tempted to go with A.", "Answer: C. It would be a mistake to go with A."),
+    *("Answer: C. I don't think the answer is A.", "Answer: C. Many people go with A."),
+    *("Jawaban: C. Saya tidak yakin jawabannya A.", "Answer: C. Those in a hurry should pick A."),
 ]
 NO_CHOICE = [
     *("N/A", "Jawaban: N/A", "N/A.", "n/a", "(N/A)", "**N / A**", "Answer: n/a", "Q/A", "Bukan A."),
     *(WALK + "ANSWER: E", WALK + "ANSWER: N/A", WALK + "Answer: A or B", "Jawaban: A\nSaya ralat."),
     *("Answer: A. Scratch that.", "I would not choose A.", "Saya tidak setuju dengan B."),
+    *("I would never opt for A.", "I do not recommend A.", "Saya tidak menyarankan opsi A."),
 ]
 THOUGHTS = [
     ("<think>", "</think>"),
