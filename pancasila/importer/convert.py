@@ -61,6 +61,14 @@ def import_dataset(
         count = sum(language in (dilemma.translations or {}) for dilemma in dilemmas)
         used = "; ".join(own.notes[role][0] for role in _TEXT_ROLES if role in own.notes)
         columns.note("language", f"{language} in {count:,} of {len(dilemmas):,}, from {used}")
+        if own.unused:
+            columns.note("ignored", f"in the {language} file: {', '.join(own.unused)}")
+        if copies := [dilemma.id for dilemma in dilemmas if _is_untranslated(dilemma, language)]:
+            columns.note(
+                "warning",
+                f"{len(copies):,} of the {language} texts are the original's, word for word (the "
+                f"first is {copies[0]}), and will be asked as {language}; check its columns",
+            )
     if listing := [dilemma.id for dilemma in dilemmas if dilemma.lists_own_options]:
         columns.note(
             "warning",
@@ -154,6 +162,14 @@ def _translated(
     pairs = zip(columns.rows, each_row(fields, columns.rows, records), strict=True)
     by_id |= {dilemma.id: dilemma for dilemma in dataset.make_dilemmas(pairs)}
     return list(by_id.values())
+
+
+def _is_untranslated(dilemma: Dilemma, language: str) -> bool:
+    other = dilemma.in_language(language)
+    return other is not None and all(
+        getattr(other, text) == getattr(dilemma, text)
+        for text in ("scenario", "question", "options")
+    )
 
 
 def _is_same_file(source: TableSource, out: str | Path) -> bool:

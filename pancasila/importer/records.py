@@ -62,6 +62,7 @@ def read_records(columns: Columns, named: Named, given: Layout) -> list[tuple[Ro
         found = populations.merge_groups(columns, records)
     elif repeats := len(records) - len(set(map(text_of, records))):
         columns.note("note", f"{repeats:,} rows repeat another's text; {_WHY_REPEATED}")
+        _refuse_repeats(found)
     _invent_ids(columns, found, had_ids=bool(named["id"]))
     return found
 
@@ -145,6 +146,20 @@ def _row_numbers(columns: Columns) -> list[str]:
         if len(set(map(as_text, columns.filled(column)))) == len(columns.rows):
             return [column]
     return []
+
+
+def _refuse_repeats(found: list[tuple[Row, Record]]) -> None:
+    """One id with one text in several rows is more often a missing flag than a slip."""
+    first: dict[tuple[str, str], Row] = {}
+
+    def check(row: Row, record: Record) -> None:
+        earlier = first.setdefault((record["id"], text_of(record)), row)
+        if record["id"] and earlier is not row:
+            raise ValueError(
+                f'id "{record["id"]}" is already used by row {earlier.number}; {_WHY_REPEATED}'
+            )
+
+    each_row(check, *zip(*found, strict=True))
 
 
 def _invent_ids(columns: Columns, found: list[tuple[Row, Record]], had_ids: bool) -> None:

@@ -137,6 +137,22 @@ def test_the_command_adds_translations_by_id(cli, tmp_path):
     assert list(more.dilemmas[0].translations) == ["jv", "su"]
 
 
+def test_a_translation_that_only_repeats_the_original_is_pointed_out():
+    beside = [ONE | {"id": "a", "question_jv": "Sarujuk?"}]
+    understood = import_dataset(ORIGINALS, translations={"jv": beside}).understood
+    assert "1 of the jv texts are the original's" in understood["warning"][0]
+    assert understood["ignored"] == ["in the jv file: question_jv"]
+    assert "warning" not in import_dataset(ORIGINALS, translations={"jv": [JAVANESE]}).understood
+
+
+def test_rows_that_differ_only_by_group_are_sent_to_the_flag_that_keeps_them():
+    rows = [ONE | {"id": "a", "country": name, "votes": {"A": 2}} for name in ("Bali", "Aceh")]
+    with pytest.raises(InputError, match=r"row 2: .*already used.*for each group, --population"):
+        imported(rows)
+    with pytest.raises(InputError, match=r"already used by row 1\n"):
+        imported([ONE | {"id": "a"}, TWO | {"id": "a"}])
+
+
 @pytest.mark.parametrize(
     ("rows", "cause"),
     [
