@@ -42,7 +42,11 @@ _TABLES: dict[str, type[BaseModel]] = {
 _STAGE_PROMPTS = [f"curation/{stage}.txt" for stage in ("classify", "generate", "label")]
 _NEEDED = (SETTINGS, wording.FILE, OPEN, JUDGE, *_STAGE_PROMPTS, TITLE_EXAMPLES, VALUE_EXAMPLES)
 _OPTIONAL = re.compile(r"reader\.toml|published\.(toml|csv)|(prompts|site)/.+\.(toml|txt)")
-_CAUSES = {"missing": "is missing", "extra_forbidden": "is unknown"}
+_CAUSES = {
+    "missing": "is missing",
+    "extra_forbidden": "is unknown",
+    "tuple_type": 'must be a list, as in ["one", "two"]',
+}
 
 _Sound = Callable[..., bool]
 """Whether these files are the framework's own, and were read without fault."""

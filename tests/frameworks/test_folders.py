@@ -7,7 +7,7 @@ from pancasila.curation.classify import read_answer
 from pancasila.curation.flags import flag_rows
 from pancasila.errors import InputError
 from pancasila.framework import Framework, bundled_names, load_framework
-from pancasila.jobs.framework import check_framework
+from pancasila.jobs.framework import check_framework, new_framework
 from pancasila.letters import read_letter
 from pancasila.scripts import count_words, words
 from pancasila.tki import read_mode
@@ -147,3 +147,11 @@ def test_flags_work_without_spaces_or_capitals():
     assert flag_rows(chinese)[0] == ["repeated_option: A and B", "near_duplicate: b (0.71)"]
     arabic = [row("c", "رفض السيد منصور البيع.", OPTIONS)]
     assert flag_rows(arabic, load_framework(MAJLIS)) == [["name: السيد منصور"]]
+
+
+def test_one_word_in_place_of_a_list_is_shown_how_to_write_one(tmp_path):
+    new_framework(tmp_path / "own")
+    (tmp_path / "own/reader.toml").write_text('not = "bukan"\n', encoding="utf-8")
+    assert check_framework(tmp_path / "own") == [
+        'reader.toml: not: must be a list, as in ["one", "two"]'
+    ]
