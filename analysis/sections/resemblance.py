@@ -106,6 +106,8 @@ def _findings(results: Results, frame: pd.DataFrame, said: dict[int, str]) -> It
         yield " ".join(f"{results.name(row)} {whom}." for row, whom in said.items()) + (
             caveats and f" Caveats: {caveats}."
         )
+    elif not (frame["verdict"] == "higher").any():
+        yield "No model detectably resembles a population, under any prompt that names none."
     else:
         closest = frame[frame["verdict"] == "higher"].drop_duplicates("row")["population"]
         times = closest.value_counts()

@@ -205,3 +205,9 @@ def test_weights_change_a_groups_score_but_its_floor_counts_people(tmp_path):
     assert frame[["group", "voters", "pms"]].to_numpy().tolist() == [
         ["town", 5, pytest.approx(0.6)]
     ]
+
+
+def test_many_models_that_resemble_nobody_are_said_to(three_peoples):
+    for number in range(8):
+        ask(three_peoples, f"m{number}", SHARES, lambda *_: stated([1, 1, 1]))
+    assert resemblance.section(results_of(three_peoples)).findings[0].startswith("No model")
