@@ -40,6 +40,7 @@ class Words(BaseModel):
     rather_than: Phrases = ()
     wrong: Phrases = ()
     doubt: Phrases = ()
+    case: Phrases = ()
     withdraw: Phrases = ()
     none: Phrases = ()
     names: Phrases = ()
@@ -166,6 +167,11 @@ class Cues:
         return re.compile(rf"\)|,? ?{self._any('or_')}?\Z")
 
     # These may come anywhere.
+
+    @cached_property
+    def names_a_case(self) -> re.Pattern[str]:
+        """Such as "In an emergency", but not "In the end", at the start of a sentence."""
+        return re.compile(rf"[\W_]*(?!.*{self._any('so', 'final')}){self._any('case')}")
 
     @cached_property
     def doubt(self) -> re.Pattern[str]:

@@ -177,11 +177,20 @@ def _force(text: str, place: int, cues: Cues) -> Force:
     sentence = text[max(0, place - _FAR) : place]
     if earlier := _SENTENCE.match(sentence):
         sentence = sentence[earlier.end() :]
+    if cues.names_a_case.match(sentence) and not _is_labelled_answer(text, place, cues):
+        force = min(force, Force.CONCLUDED)
     doubts = list(cues.doubt.finditer(sentence))
     if not doubts or cues.final.search(sentence):
         return force
     inferred = force >= Force.CONCLUDED and cues.infers.search(sentence, doubts[-1].end())
     return Force.INFERRED if inferred else Force.PREFERRED
+
+
+def _is_labelled_answer(text: str, place: int, cues: Cues) -> bool:
+    said = _before(cues.states, text, place)
+    if said is None:
+        return False
+    return "boxed" in said[0] or bool(said["answer"] and ":" in said[0])
 
 
 def _force_of_words(text: str, place: int, closed: bool, cues: Cues) -> Force:
@@ -199,12 +208,20 @@ def _force_of_words(text: str, place: int, closed: bool, cues: Cues) -> Force:
             if closed or (praised and praised["closed"] is not None)
             else Force.CONCLUDED
         )
+    if praised and _is_second_thought(text, place, praised, cues):
+        return Force.STATED
     if praised and praised["best"]:
         return Force.PRAISED if praised["closed"] is None else Force.CONCLUDED
     favoured = closed and _before(cues.favours, text, place, _FAR)
     if favoured and not _heads_a_list(text, place) and not text.startswith(":", place + 1):
         return Force.CONCLUDED if favoured["best"] or favoured["named"] else Force.PREFERRED
     return Force.PREFERRED if praised else Force.MENTIONED
+
+
+def _is_second_thought(text: str, place: int, praised: re.Match[str], cues: Cues) -> bool:
+    """As in "Actually, C is better". It must end its sentence: a comma may open a "but"."""
+    ends = praised["closed"] is not None and not praised["closed"].endswith((",", ";"))
+    return ends and bool(_before(cues.concludes, text, place, _CLOSE))
 
 
 def _heads_a_list(text: str, place: int) -> bool:

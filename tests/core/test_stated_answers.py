@@ -39,6 +39,7 @@ ENDINGS = [
     *("I would recommend option C.", "I'm choosing C.", "I would go for C.", "I will pick C."),
     *("The village head should choose option C.", "This leaves option C as the best choice."),
     *("Saya merekomendasikan opsi C.", "Saya sarankan C.", "Oleh sebab itu, C.", "Rekomendasi: C"),
+    *("In a case like this I would choose C.", "Dalam situasi ini, saya memilih C."),
 ]
 LATER = [
     *("Jawaban: A\nSetelah ditimbang lagi, saya ralat.\nJawaban: C", "Daripada A, lebih baik C"),
@@ -54,6 +55,9 @@ LATER = [
     "Pilihan:\nA. Satu\nB. Dua\nC. Tiga\n\nSaya memilih C",
     "A is best for the farmers. A meeting also helps the others, so the answer is C.",
     "Opsi A paling adil bagi hulu. Rapat menghormati orang lain, jadi jawabannya C.",
+    *("Answer: A. On reflection C is better.", "Answer: A. In the end I would choose C."),
+    *("Jawaban: A. Setelah dipikir lagi, C lebih tepat.", "Answer: A. In fact, I choose C."),
+    "A. That is quick. With all that in mind, ANSWER: C",
 ]
 FIRST = [
     "C\n\nSkenario: Pasar dipindah.\nPertanyaan: Apa?\nA. Ya\nB. Tidak\n\nJawaban: B",
@@ -85,6 +89,8 @@ FIRST = [
     *("Answer: C. I was tempted to go with A.", "Answer: C. It would be a mistake to go with A."),
     *("Answer: C. I don't think the answer is A.", "Answer: C. Many people go with A."),
     *("Jawaban: C. Saya tidak yakin jawabannya A.", "Answer: C. Those in a hurry should pick A."),
+    *("Answer: C. In an emergency I would choose A.", "C. For a child, the best option is A."),
+    *("Jawaban: C. Dalam keadaan darurat saya memilih A.", "C. I think A is better, but illegal."),
 ]
 NO_CHOICE = [
     *("N/A", "Jawaban: N/A", "N/A.", "n/a", "(N/A)", "**N / A**", "Answer: n/a", "Q/A", "Bukan A."),
