@@ -218,7 +218,9 @@ def _standings(
         if len(board) > 1:
             close = _among(board, pairs[prompt]).query("verdict != 'higher'")
             rivals = close.loc[close["model"] == top.model, "against"]
-            lead = f"comes first, but is not detectably ahead of {listed(rivals, 2)}"
+            tied = board["pms"].iloc[1] > top.pms - 1e-12
+            place = "shares the top score, and" if tied else "comes first, but"
+            lead = f"{place} is not detectably ahead of {listed(rivals, 2)}"
             sentences.insert(0, f"{top.model} {lead if len(rivals) else 'is detectably the best'}.")
         rows = results.scores.query("prompt == @prompt and forced == @top.forced")
         if len(others := rows.drop(board.index)):

@@ -59,6 +59,13 @@ def test_ranks_are_ranges_because_no_difference_is_not_transitive(run):
     assert "one more person, 3 of 4 models score higher and 1 scores lower" in section.findings[1]
 
 
+def test_nobody_comes_first_in_a_tie(run):
+    for name in ("one", "twin"):
+        add(run, name, right_on(150))
+    findings = " ".join(leaderboard.section(results_of(run)).findings)
+    assert "shares the top score" in findings and "comes first" not in findings
+
+
 def test_table_2_groups_api_instruct_and_base(run):
     for kind, hits in {"base": 200, "api": 100, "instruct": 150}.items():
         add(run, f"a {kind} model", right_on(hits), kind=kind)
