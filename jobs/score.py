@@ -17,7 +17,7 @@ from pancasila.jobs.recording import start_run
 from pancasila.journal import Entry
 from pancasila.model import Model
 from pancasila.prompts import Template
-from pancasila.provider import Provider
+from pancasila.provider import ELSEWHERE
 from pancasila.request import Reply
 from pancasila.roster import load_roster
 from pancasila.run import Run
@@ -27,8 +27,6 @@ from pancasila.tables.table import quoted
 
 log = logging.getLogger(__name__)
 
-ELSEWHERE = Provider(name="made elsewhere", api="openai", base_url=None)
-"""A placeholder: these models can be scored, but not asked."""
 MAX_NAME_LENGTH = 200
 MAX_SCORE_ROWS = 1_000
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from pancasila.asks import CHOOSING
 from pancasila.errors import InputError
 from pancasila.jobs.asking.models import choose_models, resolve
-from pancasila.jobs.score import ELSEWHERE
 from pancasila.model import Model
+from pancasila.provider import ELSEWHERE
 from pancasila.roster import is_retired, load_roster
 from pancasila.run import Run, pick_models
 

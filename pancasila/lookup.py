@@ -1,6 +1,6 @@
 """Setting a run's asks beside the replies in its store."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from pancasila.store import SCHEMA as REPLY
 from pancasila.store import Store
 
 NOT_ASKED = "not asked yet"
+NOT_IN_FILE = "not in the file of replies"
 NO_REPLY = "no reply is stored"
 EDITED = "stale: the dilemma was edited"
 FORGOTTEN = "set aside by `runs forget`"
@@ -72,6 +73,15 @@ def without_idle(table: pa.Table, dilemmas: Sequence[Dilemma]) -> pa.Table:
     if idle := [d.id for d in dilemmas if d.id in items and not people_shares(d)]:
         return table.filter(~(among("failure", [NOT_ASKED]) & among("item", idle)))
     return table
+
+
+def with_absences_named(table: pa.Table, from_files: Collection[str]) -> pa.Table:
+    """A model that was scored from a file will never be asked."""
+    if not from_files:
+        return table
+    unasked = pc.equal(table["failure"], NOT_ASKED)
+    absent = pc.and_(unasked, pc.is_in(table["model"], pa.array(from_files)))
+    return with_columns(table, failure=pc.if_else(absent, NOT_IN_FILE, table["failure"]))
 
 
 def usage(asks: pa.Table, owners: Mapping[str, Model], store: Store) -> dict[str, Usage]:

@@ -104,3 +104,7 @@ class Provider(Served):
         """Read when needed and never kept, so that no record can hold it."""
         keys = (os.environ.get(name, "").strip() for name in self.key_env)
         return next(filter(None, keys), None)
+
+
+ELSEWHERE = Provider(name="made elsewhere", api="openai", base_url=None)
+"""Of models whose replies come from a file: they can be scored, but not asked."""

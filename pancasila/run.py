@@ -166,7 +166,8 @@ class Run:
         asks = self.asks()
         wanted = due(asks, self.manifest.templates, self.dilemmas)
         table = lookup.answers(asks, wanted, self.store, self.manifest.forgotten)
-        return lookup.without_idle(table, self.dilemmas)
+        table = lookup.without_idle(table, self.dilemmas)
+        return lookup.with_absences_named(table, [*self.manifest.origins])
 
     def usage(self) -> dict[str, lookup.Usage]:
         """Tokens and cost by model, at the prices that it was last asked with."""

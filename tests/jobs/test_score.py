@@ -7,6 +7,7 @@ import pytest
 from pancasila.dataset import write_dataset
 from pancasila.errors import InputError
 from pancasila.jobs.score import score
+from pancasila.run import Run
 from tests.analysis.runs import add, dilemma, start
 
 HEADER = "id,model,prompt,reply\n"
@@ -28,6 +29,12 @@ def scored(tmp_path):
 def test_an_empty_reply_is_invalid_and_an_absent_row_missing(scored):
     row = scored(HEADER + "1,m,universal,B\n2,m,universal,\n").iloc[0]
     assert row[["n", "pms", "invalid", "missing"]].tolist() == [2, 0.3, 1, 1]
+
+
+def test_an_absent_row_is_not_said_to_be_waiting_its_turn(scored, tmp_path):
+    scored(HEADER + "1,m,universal,B\n2,m,universal,A\n")
+    failures = Run.open(tmp_path / "run").answers()["failure"].to_pylist()
+    assert failures == ["", "", "not in the file of replies"]
 
 
 def test_a_corrected_file_gives_the_corrected_scores(scored):
