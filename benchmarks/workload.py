@@ -50,7 +50,8 @@ def first_release(folder: Path) -> list[str]:
     (source := folder / FIRST_RELEASE).mkdir()
     subprocess.run(["tar", "-x", "-C", source], input=archive.stdout, check=True)
     compileall.compile_dir(source, quiet=1)
-    return ["env", f"PYTHONPATH={source}", sys.executable, "-P", "-m", "pancasila"]
+    # Ray's workers import from the working folder first, so it must not be this clone.
+    return ["env", "-C", str(source), f"PYTHONPATH={source}", *PANCASILA]
 
 
 def timed(*command: object, env: dict[str, str] | None = None) -> Timed:
