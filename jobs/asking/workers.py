@@ -87,6 +87,10 @@ class ApiWorker:
                 self._providers[name] = client, Limit(provider, provider.concurrency, share)
         backend = ApiBackend(model, *self._providers[name], key=key, retry_lost=self._retry_lost)
         self._models.setdefault(model.shelf, (backend, Worker(backend, key)))
+        # Wait out the SDKs already in line: beside a stream of calls, an import takes ten times
+        # as long, because it queues for the interpreter after every file.
+        async with self._opening:
+            pass
 
     async def exchange(
         self, shelf: str, requests: list[Request], stop: str | None

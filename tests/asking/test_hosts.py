@@ -1,11 +1,14 @@
 """Where API models are asked, and what a library call leaves behind. Each is a fresh process."""
 
+import asyncio
 import os
 import subprocess
 import sys
 import textwrap
 import time
 
+from pancasila.jobs.asking import workers
+from pancasila.jobs.asking.models import choose_models
 from pancasila.run import Run
 from tests.samples import steady_letter, write_dilemmas
 
@@ -37,6 +40,29 @@ def program(provider, tmp_path, before, after, items=20, **roster):
 def test_api_models_alone_need_no_ray_and_print_nothing(provider, tmp_path):
     program(provider, tmp_path, "", "assert 'ray' not in sys.modules")
     assert len(provider.calls) == 80
+
+
+def test_no_model_starts_while_another_waits_for_its_sdk(provider, monkeypatch):
+    events = []
+    monkeypatch.setattr(workers, "open_client", lambda served, key: events.append(served.api))
+    models = choose_models(["m", "claude"], provider.roster("m", "claude"))
+
+    async def start(worker, model):
+        await worker.open(model, None)
+        events.append("calls")
+
+    async def start_both():
+        worker = workers.ApiWorker(retry_lost=True)
+        await asyncio.gather(*(start(worker, model) for model in models))
+
+    monkeypatch.setattr(asyncio, "to_thread", later)
+    asyncio.run(start_both())
+    assert events == ["openai", "anthropic", "calls", "calls"]
+
+
+async def later(function, *arguments):
+    await asyncio.sleep(0.01)
+    return function(*arguments)
 
 
 def test_full_core_hands_over_to_actors_and_pays_once(provider, tmp_path):
