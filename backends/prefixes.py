@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from transformers import DynamicCache, DynamicLayer
 
+from pancasila.backends.cpu_linear import quick_linear_layers
+
 _WORTH_A_PASS = 16  # tokens
 _PLAIN_LAYERS = ("DynamicLayer", "DynamicSlidingWindowLayer")
 
@@ -74,15 +76,11 @@ class SharedPrefixes:
         sources = [(known.get(source, []), shared) for shared, source in prompts.values()]
         cache: Any = _stacked(sources, after) if before else DynamicCache()
         inputs = {"input_ids": ids, "attention_mask": mask, "position_ids": positions}
-        self._network(
-            **{
-                name: torch.tensor(rows, device=self._network.device)
-                for name, rows in inputs.items()
-            },
-            **{self._argument: cache},
-            use_cache=True,
-            logits_to_keep=1,
-        )
+        tensors = {
+            name: torch.tensor(rows, device=self._network.device) for name, rows in inputs.items()
+        }
+        with quick_linear_layers(self._network.device):
+            self._network(**tensors, **{self._argument: cache}, use_cache=True, logits_to_keep=1)
         return {
             prompt: [(each.keys[row, :, span], each.values[row, :, span]) for each in cache.layers]
             for row, (prompt, span) in enumerate(zip(prompts, spans, strict=True))
