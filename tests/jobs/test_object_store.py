@@ -12,6 +12,7 @@ from pyarrow import fs
 from pancasila.folder import Folder
 from pancasila.jobs.analyze import analyze
 from pancasila.jobs.nightly.lock import only_night
+from pancasila.run import Run
 from tests.analysis.runs import add, dilemma, start
 from tests.samples import wait_until
 from tests.stand_ins.cluster import free_port
@@ -83,7 +84,7 @@ def test_night_runs_resumes_and_publishes_on_s3(bucket, cli, provider, dataset):
     scores = csv.DictReader((run / "report").read("scores.csv").decode().splitlines())
     assert [float(row["pms"]) for row in scores] == pytest.approx([0.6, 0.6])
     assert (run / "report").exists("index.html") and (run / "leaderboard").exists("index.html")
-    [shelf] = Folder(bucket("store")).names()
+    shelf = Run.open(bucket("run")).manifest.models["m"].shelf
     assert len((Folder(bucket("store")) / shelf).names()) == 1
 
 
