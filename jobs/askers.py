@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 WORTH_STARTING_RAY_S = 25
 """Of work left for a full core."""
 _MEASURE_S, _FULL_CORE = 2, 0.8
+_FULL_IN_A_ROW = 3
 
 
 def open_asker(
@@ -104,14 +105,19 @@ class Hosts:
             self._in_service.discard(queue)
 
     async def _outgrow(self, queues: list[ModelQueue]) -> None:
-        """Start Ray, while the calls go on, if more cores would repay its start."""
+        """Start Ray, while the calls go on, if more cores would repay its start.
+
+        One busy spell shows nothing: an SDK's first calls are slow, and moving costs seconds.
+        """
+        full = 0
         while len(queues) > 1 and (os.cpu_count() or 1) > 1 and not self._ray:
             done, cpu_s, start = sum(q.answered for q in queues), time.process_time(), time.time()
             await asyncio.sleep(_MEASURE_S)
             seconds, cpu_s = time.time() - start, time.process_time() - cpu_s
             per_second = (sum(queue.answered for queue in queues) - done) / seconds
             left = sum(len(queue.waiting) for queue in queues)
-            if done and cpu_s > _FULL_CORE * seconds and left > WORTH_STARTING_RAY_S * per_second:
+            full = full + 1 if done and cpu_s > _FULL_CORE * seconds else 0
+            if full >= _FULL_IN_A_ROW and left > WORTH_STARTING_RAY_S * per_second:
                 self._ray = asyncio.create_task(self._start_ray())
 
     def _ray_is_ready(self) -> bool:

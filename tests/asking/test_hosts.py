@@ -65,6 +65,17 @@ async def later(function, *arguments):
     return function(*arguments)
 
 
+def test_geminis_sdk_never_meets_a_half_imported_requests():
+    script = """
+        import sys
+        from pancasila.backends.client import open_client
+        from pancasila.provider import Provider
+        open_client(Provider(name="g", api="gemini"), "key")
+        assert sys.modules["requests"].structures
+    """
+    subprocess.run([sys.executable, "-c", textwrap.dedent(script)], check=True)
+
+
 def test_full_core_hands_over_to_actors_and_pays_once(provider, tmp_path):
     def respond(call):
         if not (tmp_path / "on-ray").exists():
