@@ -1,8 +1,10 @@
 """A job's Asker, and where its workers run: in this process, or on Ray."""
 
 import asyncio
+import math
 import os
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -18,6 +20,7 @@ from pancasila.jobs.asking.progress import OnProgress
 from pancasila.jobs.asking.queue import ModelQueue
 from pancasila.jobs.asking.workers import LocalWorkers
 from pancasila.jobs.on_ray import session
+from pancasila.provider import Served
 from pancasila.store import Store
 
 if TYPE_CHECKING:
@@ -116,7 +119,8 @@ class Hosts:
             seconds, cpu_s = time.time() - start, time.process_time() - cpu_s
             per_second = (sum(queue.answered for queue in queues) - done) / seconds
             left = sum(len(queue.waiting) for queue in queues)
-            full = full + 1 if done and cpu_s > _FULL_CORE * seconds else 0
+            behind = per_second < _FULL_CORE * calls_allowed_per_s(queues)
+            full = full + 1 if done and behind and cpu_s > _FULL_CORE * seconds else 0
             if full >= _FULL_IN_A_ROW and left > WORTH_STARTING_RAY_S * per_second:
                 self._ray = asyncio.create_task(self._start_ray())
 
@@ -148,3 +152,18 @@ class Hosts:
                 "set HF_HOME to a larger disk, or pass --remove-weights to delete each download "
                 "once it is done"
             )
+
+
+def calls_allowed_per_s(queues: Sequence[ModelQueue]) -> float:
+    """By the roster's limits. No number of cores goes faster."""
+
+    def per_minute(served: Served, queue: ModelQueue) -> float:
+        tokens = max(queue.expected_tokens, 1) / max(queue.expected, 1)
+        return min(served.rpm or math.inf, (served.tpm or math.inf) / tokens)
+
+    by_provider: defaultdict[str, float] = defaultdict(float)
+    for queue in (queue for queue in queues if queue.waiting):
+        provider = queue.model.provider
+        together = by_provider[provider.name] + per_minute(queue.model, queue)
+        by_provider[provider.name] = min(together, per_minute(provider, queue))
+    return sum(by_provider.values()) / 60

@@ -94,6 +94,14 @@ def test_full_core_hands_over_to_actors_and_pays_once(provider, tmp_path):
     assert Run.open(tmp_path / "run").answers()["text"].null_count == 0
 
 
+def test_full_core_stays_where_the_limits_allow_no_more(provider, tmp_path):
+    busy = (
+        "import itertools, time; time.process_time = itertools.count().__next__; "
+        "askers.WORTH_STARTING_RAY_S, askers._MEASURE_S, askers._FULL_CORE = 0, 0.5, 0.1"
+    )
+    program(provider, tmp_path, busy, "assert 'ray' not in sys.modules", 40, model="rpm = 1200")
+
+
 def test_spell_of_empty_replies_changes_no_reply(provider, tmp_path):
     def respond(call):
         start = provider.calls[min(30, len(provider.calls) - 1)].time
