@@ -9,7 +9,7 @@ from pancasila.errors import InputError
 from pancasila.tables.records import from_arrow
 from pancasila.tables.table import Table, check_shape
 
-_ROWS_AT_ONCE = 256
+_EXPANDED_AT_ONCE = 256
 
 
 def read_parquet(name: str, content: bytes) -> Table:
@@ -32,9 +32,15 @@ def _check_unpacked(name: str, content: bytes, metadata: pq.FileMetaData) -> Non
     for number, own in enumerate(chunks):
         coded = [chunk.path_in_schema for chunk in own if chunk.has_dictionary_page]
         file = pq.ParquetFile(pa.BufferReader(content), metadata=metadata, read_dictionary=coded)
-        for batch in file.iter_batches(_ROWS_AT_ONCE, [number]):
+        rows = _EXPANDED_AT_ONCE if any(map(_expands, own)) else max(groups[number].num_rows, 1)
+        for batch in file.iter_batches(rows, [number]):  # each batch copies the dictionary
             size += sum(map(_bytes_in, batch.columns))
             files.check_size(f"{name}, unpacked,", size)
+
+
+def _expands(chunk: pq.ColumnChunkMetaData) -> bool:
+    """Whether its repeats have to be written out in order to be measured."""
+    return "DELTA_BYTE_ARRAY" in chunk.encodings or chunk.physical_type == "FIXED_LEN_BYTE_ARRAY"
 
 
 def _bytes_in(array: pa.Array) -> int:

@@ -1,5 +1,6 @@
 """Files that the importer once misread or refused. Their text is model-written."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -149,6 +150,17 @@ def test_a_small_parquet_file_that_unpacks_to_gigabytes_is_refused(tmp_path, nes
     assert (tmp_path / "a.parquet").stat().st_size < 200_000
     with pytest.raises(InputError, match="unpacked, is larger than the limit of 1,024 MiB"):
         read_table(tmp_path / "a.parquet")
+
+
+def test_texts_that_parquet_folds_by_their_prefix_are_measured_too(tmp_path, monkeypatch):
+    table = pa.table({"question": ["x" * 2**12] * 2000})
+    folded = {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}
+    pq.write_table(table, tmp_path / "a.parquet", **folded)
+    sizes = []
+    monkeypatch.setattr("pancasila.files.check_size", lambda name, size, *_: sizes.append(size))
+    read_table(tmp_path / "a.parquet")
+    assert sizes[-1] >= 2000 * 2**12
+    assert max(b - a for a, b in itertools.pairwise(sizes)) < 300 * 2**12  # never all at once
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
