@@ -3,7 +3,6 @@
 import json
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from importlib import import_module
 
 from pydantic.alias_generators import to_camel
 
@@ -89,9 +88,6 @@ class Client:
     def __init__(self, provider: Provider, key: str) -> None:
         from google import genai
 
-        # The SDK uses this module if it finds it loaded. Were another thread half way through
-        # importing it, as a starting Ray is, replies that are paid for would be lost.
-        import_module("requests")
         options = genai.types.HttpOptions(
             base_url=provider.base_url,
             # Beta is where preview models are known to be served.

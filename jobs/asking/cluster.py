@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+from importlib import import_module
 
 private_ray = threading.Event()
 """Set while the connected Ray is one that a job started for itself."""
@@ -15,4 +16,5 @@ def on_cluster() -> bool:
 
 
 def connected() -> bool:
-    return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
+    """Another thread may be half way through importing Ray, and `import_module` waits for it."""
+    return "ray" in sys.modules and bool(import_module("ray").is_initialized())
