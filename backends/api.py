@@ -54,7 +54,7 @@ class ApiBackend:
         self.may_send.set()
         self._model, self._client, self._key, self._retry_lost = model, client, key, retry_lost
         self._api = api_of(model.provider)
-        self._throttle, self._outage = Throttle(model, provider_limit), Outage()
+        self.throttle, self._outage = Throttle(model, provider_limit), Outage()
         self._refusals: defaultdict[object, Refusals] = defaultdict(Refusals)
         """By temperature, since a model may refuse 0 and take 1."""
         self._stopped: str | None = None
@@ -75,7 +75,7 @@ class ApiBackend:
         for _ in requests:
             self._unfinished.discard(task := await finished.get())
             if not self._unfinished:
-                remember(self._model, self._throttle.allowance)
+                remember(self._model, self.throttle.allowance)
             if task.cancelled():
                 billed = task.get_name() in self._maybe_billed
                 reason = self._stopped or "interrupted"
@@ -127,7 +127,7 @@ class ApiBackend:
     async def _attempt(self, request: Request) -> Reply:
         if self._stopped:
             raise asyncio.CancelledError
-        throttle, estimate = self._throttle, request.estimated_input_tokens
+        throttle, estimate = self.throttle, request.estimated_input_tokens
         tokens = estimate + request.max_tokens
         started = throttle.charge(tokens) if request.is_probe else await throttle.acquire(tokens)
         try:
@@ -180,7 +180,7 @@ class ApiBackend:
         finally:
             self._in_flight.discard(request.key)
         if model.provider.limit_headers:
-            self._throttle.allowance.read(response.headers, _costs(request, reply))
+            self.throttle.allowance.read(response.headers, _costs(request, reply))
         return reply
 
     def _note_failure(self, request: Request, error: CallError, started: float) -> None:
@@ -194,10 +194,10 @@ class ApiBackend:
         if outage.is_hopeless(throttled):
             self.stop(f"its calls failed for {outage.seconds:.0f} s, the last with: {reason}")
         elif throttled:
-            self._throttle.allowance.note_429(started)
-            self._throttle.pause(retry_after(error) or 0)
+            self.throttle.allowance.note_429(started)
+            self.throttle.pause(retry_after(error) or 0)
         else:
-            self._throttle.gap_s = outage.probe_gap_s
+            self.throttle.gap_s = outage.probe_gap_s
             if outage.seconds > _OUTAGE_WORTH_A_WARNING_S and not self._warned:
                 self._warned = True
                 log.warning("%s is not answering; waiting for it (%s)", self._model.name, reason)
@@ -205,7 +205,7 @@ class ApiBackend:
     def _failure(self, request: Request, error: CallError) -> Failure:
         fault, reason = classify(error, self._model.provider), without_key(str(error), self._key)
         if resend := fault is Fault.LOST and not self._retry_lost:
-            self._throttle.pause(_PAUSE_BEFORE_RESEND_S)
+            self.throttle.pause(_PAUSE_BEFORE_RESEND_S)
         self._failures_in_a_row += fault not in _PASSING
         if fault is Fault.FATAL:
             self.stop(reason)

@@ -1,10 +1,9 @@
 """A job's Asker, and where its workers run: in this process, or on Ray."""
 
 import asyncio
-import math
+import logging
 import os
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -18,14 +17,15 @@ from pancasila.jobs.asking.budget import Budget
 from pancasila.jobs.asking.cluster import connected, on_cluster
 from pancasila.jobs.asking.progress import OnProgress
 from pancasila.jobs.asking.queue import ModelQueue
-from pancasila.jobs.asking.workers import LocalWorkers
+from pancasila.jobs.asking.workers import ApiWorker, feed_api, feed_in_memory
 from pancasila.jobs.on_ray import session
-from pancasila.provider import Served
 from pancasila.store import Store
 
 if TYPE_CHECKING:
     from pancasila.jobs.on_ray.api_workers import ApiWorkers
     from pancasila.jobs.on_ray.gpu_workers import GpuWorkers
+
+log = logging.getLogger(__name__)
 
 WORTH_STARTING_RAY_S = 25
 """Of work left for a full core."""
@@ -55,7 +55,7 @@ class Hosts:
     def __init__(self, retry_lost: bool, keep_loaded: bool, remove_weights: bool) -> None:
         self._retry_lost, self._keep_loaded = retry_lost, keep_loaded
         self._remove_weights = remove_weights
-        self._local = LocalWorkers(retry_lost)
+        self._local = ApiWorker(retry_lost)
         self._ray: asyncio.Task[tuple[ApiWorkers, GpuWorkers]] | None = None
         self._session = ExitStack()
         self._in_service: set[ModelQueue] = set()
@@ -66,8 +66,10 @@ class Hosts:
         new = [queue for queue in queues if queue not in self._in_service and queue not in engines]
         self._in_service.update(new)
         apis = [queue for queue in new if queue.model.can.call_api]
-        on_ray = bool(engines) or connected() or on_cluster()
-        watching = asyncio.create_task(asyncio.sleep(0) if on_ray else self._outgrow(apis))
+        on_ray = asyncio.Event()
+        if engines or connected() or on_cluster():
+            on_ray.set()
+        moving = asyncio.create_task(self._move_once_outgrown(apis, on_ray))
         try:
             await asyncio.gather(
                 *(self._serve_api(queue, apis, on_ray) for queue in apis),
@@ -75,7 +77,7 @@ class Hosts:
                 self._serve_in_memory([queue for queue in new if queue not in apis]),
             )
         finally:
-            watching.cancel()
+            moving.cancel()
 
     async def close(self) -> None:
         await self._local.close()
@@ -85,10 +87,13 @@ class Hosts:
                 self._ray.result()[0].close()
         await asyncio.to_thread(self._session.close)
 
-    async def _serve_api(self, queue: ModelQueue, beside: list[ModelQueue], on_ray: bool) -> None:
+    async def _serve_api(
+        self, queue: ModelQueue, beside: list[ModelQueue], on_ray: asyncio.Event
+    ) -> None:
         try:
-            if not on_ray:
-                await self._local.feed(queue, leave=self._ray_is_ready)
+            if not on_ray.is_set():
+                await self._local.open(queue.model, queue.model.provider.key())
+                await feed_api(queue, self._local.exchange, leave=on_ray.is_set)
             if queue.wanted:
                 api_workers, _ = await self._on_ray()
                 api_workers.plan(beside)
@@ -104,28 +109,39 @@ class Hosts:
     async def _serve_in_memory(self, queues: list[ModelQueue]) -> None:
         """One after another: they may be one object, or share a device."""
         for queue in queues:
-            await self._local.feed_in_memory(queue)
+            await feed_in_memory(queue)
             self._in_service.discard(queue)
 
-    async def _outgrow(self, queues: list[ModelQueue]) -> None:
-        """Start Ray, while the calls go on, if more cores would repay its start.
+    async def _move_once_outgrown(self, queues: list[ModelQueue], on_ray: asyncio.Event) -> None:
+        """The calls go on here until Ray has started and its actors are ready for them."""
+        if on_ray.is_set() or len(queues) < 2 or (os.cpu_count() or 1) < 2:
+            return
+        await self._outgrown(queues)
+        try:
+            api_workers, _ = await self._on_ray()
+            api_workers.plan(queues)
+            await asyncio.gather(*map(api_workers.open, queues))
+        except Exception as error:  # one core is slower, but it works
+            log.warning("Ray did not start, so the calls stay on one core: %s", error)
+        else:
+            on_ray.set()
 
-        One busy spell shows nothing: an SDK's first calls are slow, and moving costs seconds.
+    async def _outgrown(self, queues: list[ModelQueue]) -> None:
+        """Returns once more cores would repay Ray's start. They cannot beat a rate limit.
+
+        One busy spell shows nothing: an SDK's first calls are slow.
         """
         full = 0
-        while len(queues) > 1 and (os.cpu_count() or 1) > 1 and not self._ray:
-            done, cpu_s, start = sum(q.answered for q in queues), time.process_time(), time.time()
+        while full < _FULL_IN_A_ROW:
+            before = {queue: queue.answered for queue in queues}
+            cpu_s, start = time.process_time(), time.monotonic()
             await asyncio.sleep(_MEASURE_S)
-            seconds, cpu_s = time.time() - start, time.process_time() - cpu_s
-            per_second = (sum(queue.answered for queue in queues) - done) / seconds
-            left = sum(len(queue.waiting) for queue in queues)
-            behind = per_second < _FULL_CORE * calls_allowed_per_s(queues)
-            full = full + 1 if done and behind and cpu_s > _FULL_CORE * seconds else 0
-            if full >= _FULL_IN_A_ROW and left > WORTH_STARTING_RAY_S * per_second:
-                self._ray = asyncio.create_task(self._start_ray())
-
-    def _ray_is_ready(self) -> bool:
-        return bool(self._ray and self._ray.done() and not self._ray.exception())
+            seconds, cpu_s = time.monotonic() - start, time.process_time() - cpu_s
+            unheld = [q for q in queues if not self._local.held_since(q.model.shelf, start)]
+            per_second = sum(queue.answered - before[queue] for queue in unheld) / seconds
+            pays = sum(len(q.waiting) for q in unheld) > WORTH_STARTING_RAY_S * per_second > 0
+            is_full = any(before.values()) and cpu_s > _FULL_CORE * seconds
+            full = full + 1 if is_full and pays else 0
 
     async def _on_ray(self) -> "tuple[ApiWorkers, GpuWorkers]":
         self._ray = self._ray or asyncio.create_task(self._start_ray())
@@ -152,18 +168,3 @@ class Hosts:
                 "set HF_HOME to a larger disk, or pass --remove-weights to delete each download "
                 "once it is done"
             )
-
-
-def calls_allowed_per_s(queues: Sequence[ModelQueue]) -> float:
-    """By the roster's limits. No number of cores goes faster."""
-
-    def per_minute(served: Served, queue: ModelQueue) -> float:
-        tokens = max(queue.expected_tokens, 1) / max(queue.expected, 1)
-        return min(served.rpm or math.inf, (served.tpm or math.inf) / tokens)
-
-    by_provider: defaultdict[str, float] = defaultdict(float)
-    for queue in (queue for queue in queues if queue.waiting):
-        provider = queue.model.provider
-        together = by_provider[provider.name] + per_minute(queue.model, queue)
-        by_provider[provider.name] = min(together, per_minute(provider, queue))
-    return sum(by_provider.values()) / 60

@@ -1,7 +1,8 @@
 """Workers only answer; the Asker stores and counts. Each runs the same here as in a Ray actor."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Protocol
 
 from pancasila.backends.api import ApiBackend
@@ -85,8 +86,10 @@ class ApiWorker:
                 # An SDK takes seconds to import, while other models' replies wait to be saved.
                 client = await asyncio.to_thread(open_client, provider, key)
                 self._providers[name] = client, Limit(provider, provider.concurrency, share)
-        backend = ApiBackend(model, *self._providers[name], key=key, retry_lost=self._retry_lost)
-        self._models.setdefault(model.shelf, (backend, Worker(backend, key)))
+        if model.shelf not in self._models:
+            client, limit = self._providers[name]
+            backend = ApiBackend(model, client, limit, key=key, retry_lost=self._retry_lost)
+            self._models[model.shelf] = backend, Worker(backend, key)
         # Wait out the SDKs already in line: beside a stream of calls, an import takes ten times
         # as long, because it queues for the interpreter after every file.
         async with self._opening:
@@ -106,35 +109,29 @@ class ApiWorker:
         )
         return outcomes
 
+    def held_since(self, shelf: str, moment: float) -> bool:
+        return shelf in self._models and self._models[shelf][0].throttle.held_at >= moment
+
     async def close(self) -> None:
         for client, _ in self._providers.values():
             await client.close()
 
 
-class LocalWorkers:
-    """API models and models in memory, in this process."""
+async def feed_api(
+    queue: ModelQueue,
+    exchange: Callable[..., Awaitable[list[Outcome]]],
+    leave: Callable[[], bool] = lambda: False,
+) -> None:
+    """`exchange` is an ApiWorker's, here or in an actor."""
+    own = partial(exchange, queue.model.shelf)
+    await queue.feed(own, 2 * concurrency(queue.model), lambda: queue.wanted, leave)
 
-    def __init__(self, retry_lost: bool) -> None:
-        self._api = ApiWorker(retry_lost)
 
-    async def feed(self, queue: ModelQueue, leave: Callable[[], bool]) -> None:
-        model = queue.model
-        await self._api.open(model, model.provider.key())
-        await queue.feed(
-            lambda requests, stop: self._api.exchange(model.shelf, requests, stop),
-            2 * concurrency(model),
-            stay=lambda: queue.wanted,
-            leave=leave,
-        )
+async def feed_in_memory(queue: ModelQueue) -> None:
+    from pancasila.backends import memory
 
-    async def feed_in_memory(self, queue: ModelQueue) -> None:
-        from pancasila.backends import memory
-
-        backend = await memory.open_backend(queue.model)
-        try:
-            await queue.feed(Worker(backend).exchange, _BATCH_IN_MEMORY, stay=lambda: queue.wanted)
-        finally:
-            await backend.close()
-
-    async def close(self) -> None:
-        await self._api.close()
+    backend = await memory.open_backend(queue.model)
+    try:
+        await queue.feed(Worker(backend).exchange, _BATCH_IN_MEMORY, stay=lambda: queue.wanted)
+    finally:
+        await backend.close()

@@ -4,16 +4,14 @@ import gc
 import math
 import os
 from collections import Counter
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Awaitable, Sequence
 from typing import Any
 
 import ray
 
 from pancasila.backends.learned import as_expected
-from pancasila.backends.limits import concurrency
 from pancasila.jobs.asking.queue import ModelQueue
-from pancasila.jobs.asking.workers import ApiWorker
+from pancasila.jobs.asking.workers import ApiWorker, feed_api
 from pancasila.jobs.on_ray.nodes import on_node
 from pancasila.model import Model
 from pancasila.provider import Provider
@@ -35,35 +33,42 @@ class ApiWorkers:
         self._retry_lost = retry_lost
         self._actors: dict[int, Any] = {}
         self._actors_of: dict[str, list[int]] = {}
+        self._index_of: dict[ModelQueue, int] = {}
         self._calls: Counter[int] = Counter()
 
     def plan(self, queues: Sequence[ModelQueue]) -> None:
         """A provider's limits live in one actor, or are split where one cannot keep up."""
         indexes = range(min(os.cpu_count() or 1, _worth(sum(queue.expected for queue in queues))))
-        planned = self._calls.copy()
-        for name in dict.fromkeys(queue.model.provider.name for queue in queues):
-            own = [queue for queue in queues if queue.model.provider.name == name]
+        new = [queue for queue in queues if queue not in self._index_of]
+        for name in dict.fromkeys(queue.model.provider.name for queue in new):
+            own = [queue for queue in new if queue.model.provider.name == name]
             calls = sum(queue.expected for queue in own)
             count = min(len(own), _worth(calls), _needed(as_expected(own[0].model).provider))
-            idlest = sorted(indexes, key=planned.__getitem__)[:count]
+            idlest = sorted(indexes, key=self._calls.__getitem__)[:count]
             chosen = self._actors_of.setdefault(name, idlest)
-            planned.update(dict.fromkeys(chosen, calls // len(chosen)))
+            for queue in own:
+                self._index_of[queue] = index = min(chosen, key=self._calls.__getitem__)
+                self._calls[index] += queue.expected
+
+    def open(self, queue: ModelQueue) -> Awaitable[None]:
+        """Ends once its actor has started and loaded the SDK, which takes seconds."""
+        model, index = queue.model, self._index_of[queue]
+        if index not in self._actors:
+            self._actors[index] = ray.remote(ApiActor).options(**on_node()).remote(self._retry_lost)
+        share = 1 / len(self._actors_of[model.provider.name])
+        # The key travels as an argument, which Ray neither logs nor shows.
+        opened: Awaitable[None] = self._actors[index].open.remote(
+            model, model.provider.key(), share
+        )
+        return opened
 
     async def serve(self, queue: ModelQueue) -> None:
-        model = queue.model
-        indexes = self._actors_of[model.provider.name]
-        index = min(indexes, key=self._calls.__getitem__)
-        self._calls[index] += queue.expected
+        index = self._index_of[queue]
         for _ in range(1 + _RESTARTS):
-            if index not in self._actors:
-                options = ray.remote(ApiActor).options(**on_node())
-                self._actors[index] = options.remote(self._retry_lost)
-            actor = self._actors[index]
+            opened, actor = self.open(queue), self._actors[index]
             try:
-                # The key travels as an argument, which Ray neither logs nor shows.
-                await actor.open.remote(model, model.provider.key(), 1 / len(indexes))
-                exchange = partial(actor.exchange.remote, model.shelf)
-                return await queue.feed(exchange, 2 * concurrency(model), lambda: queue.wanted)
+                await opened
+                return await feed_api(queue, actor.exchange.remote)
             except (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError):
                 if self._actors.get(index) is actor:
                     ray.kill(self._actors.pop(index))

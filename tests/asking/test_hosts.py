@@ -7,19 +7,21 @@ import sys
 import textwrap
 import time
 
+import pytest
+
 from pancasila.jobs.asking import workers
 from pancasila.jobs.asking.models import choose_models
 from pancasila.run import Run
 from tests.samples import steady_letter, write_dilemmas
 
 
-def program(provider, tmp_path, before, after, items=20, **roster):
+def program(provider, /, tmp_path, before, after, items=20, says="", **roster):
     dataset = write_dilemmas(tmp_path / "dilemmas.jsonl", items)
     call = f"""
         import gc, os, signal, sys
         from pancasila.jobs import askers
         from pancasila.jobs.evaluate import evaluate
-        {before}
+        exec({textwrap.dedent(before)!r})
         def state():
             return dict(os.environ), gc.get_threshold(), signal.getsignal(15), sys.excepthook
         before = state()
@@ -34,7 +36,7 @@ def program(provider, tmp_path, before, after, items=20, **roster):
     done = subprocess.run(
         [sys.executable, "-c", textwrap.dedent(call)], env=env, capture_output=True, text=True
     )
-    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", says)
 
 
 def test_api_models_alone_need_no_ray_and_print_nothing(provider, tmp_path):
@@ -65,41 +67,96 @@ async def later(function, *arguments):
     return function(*arguments)
 
 
-def test_geminis_sdk_never_meets_a_half_imported_requests():
-    script = """
+@pytest.mark.parametrize(("api", "module"), [("gemini", "requests"), ("openai", "httpx")])
+def test_no_sdk_can_meet_a_module_that_another_thread_has_half_imported(api, module, tmp_path):
+    (tmp_path / "httpx.py").write_text("from httpx2 import *")  # vLLM brings the real one
+    script = f"""
         import sys
+        sys.path.append("{tmp_path}")
         from pancasila.backends.client import open_client
         from pancasila.provider import Provider
-        open_client(Provider(name="g", api="gemini"), "key")
-        assert sys.modules["requests"].structures
+        open_client(Provider(name="p", api="{api}"), "key")
+        assert sys.modules["{module}"].Response
     """
     subprocess.run([sys.executable, "-c", textwrap.dedent(script)], check=True)
 
 
-def test_full_core_hands_over_to_actors_and_pays_once(provider, tmp_path):
+def test_asking_whether_ray_is_connected_waits_for_its_import(tmp_path):
+    (tmp_path / "ray.py").write_text("import time; time.sleep(0.5); is_initialized = lambda: True")
+    script = f"""
+        import sys, threading
+        sys.path.insert(0, "{tmp_path}")
+        from pancasila.jobs.asking.cluster import connected
+        threading.Thread(target=__import__, args=["ray"]).start()
+        while "ray" not in sys.modules:
+            pass
+        assert connected()
+    """
+    subprocess.run([sys.executable, "-c", textwrap.dedent(script)], check=True)
+
+
+FULL_CORE = """
+    import asyncio, itertools, time
+    time.process_time = itertools.count().__next__
+    askers.WORTH_STARTING_RAY_S, askers._MEASURE_S = 0.001, 0.5
+"""
+
+
+def slow_until(marker):
     def respond(call):
-        if not (tmp_path / "on-ray").exists():
+        if not marker.exists():
             time.sleep(0.2)
         return steady_letter(call)
 
-    provider.respond = respond
-    overloaded = (
-        "askers._FULL_CORE = askers.WORTH_STARTING_RAY_S = askers._MEASURE_S = 0.0001; "
-        "askers.Hosts._ray_is_ready = lambda self, ready=askers.Hosts._ray_is_ready: "
-        f"ready(self) and not open('{tmp_path}/on-ray', 'w').close()"
-    )
-    after = "assert 'ray' in sys.modules"
-    program(provider, tmp_path, overloaded, after, items=200, model="concurrency = 1")
-    assert (tmp_path / "on-ray").exists() and len(provider.calls) == 800
+    return respond
+
+
+def test_calls_go_on_until_the_actors_are_ready_and_are_paid_once(provider, tmp_path):
+    provider.respond = slow_until(marker := tmp_path / "on-ray")
+    slow_actors = f"""
+    async def start_ray(hosts, start=askers.Hosts._start_ray):
+        api, _ = both = await start(hosts)
+        really_open, really_serve = api.open, api.serve
+        async def open_slowly(queue):
+            await really_open(queue)
+            answered = queue.answered
+            async with asyncio.timeout(60):
+                while queue.answered < answered + 3:
+                    await asyncio.sleep(0.05)
+        def serve(queue):
+            open("{marker}", "w").close()
+            api.open = really_open
+            return really_serve(queue)
+        api.open, api.serve = open_slowly, serve
+        return both
+    askers.Hosts._start_ray = start_ray
+    """
+    program(provider, tmp_path, FULL_CORE + slow_actors, "", items=300, model="concurrency = 1")
+    assert marker.exists() and len(provider.calls) == 1200
     assert Run.open(tmp_path / "run").answers()["text"].null_count == 0
 
 
-def test_full_core_stays_where_the_limits_allow_no_more(provider, tmp_path):
-    busy = (
-        "import itertools, time; time.process_time = itertools.count().__next__; "
-        "askers.WORTH_STARTING_RAY_S, askers._MEASURE_S, askers._FULL_CORE = 0, 0.5, 0.1"
-    )
-    program(provider, tmp_path, busy, "assert 'ray' not in sys.modules", 40, model="rpm = 1200")
+def test_job_that_outgrows_a_core_goes_on_there_if_ray_cannot_start(provider, tmp_path):
+    provider.respond = slow_until(marker := tmp_path / "tried")
+    broken = f"""
+    def no_ray():
+        open("{marker}", "w").close()
+        raise OSError("no room")
+    askers.session.ray_session = no_ray
+    """
+    says = "Ray did not start, so the calls stay on one core: no room\n"
+    program(provider, tmp_path, FULL_CORE + broken, "", 100, says, model="concurrency = 1")
+    assert len(provider.calls) == 400
+
+
+@pytest.mark.parametrize(
+    "limit",
+    [{"model": "rpm = 3000"}, {"provider": "tpm = 400_000"}, {"provider": "first_rpm = 120"}],
+    ids=["model's", "provider's", "being learned"],
+)
+def test_full_core_stays_where_a_limit_allows_no_more(provider, tmp_path, limit):
+    setup = FULL_CORE + "    askers._MEASURE_S, askers._FULL_IN_A_ROW = 1.1, 2"
+    program(provider, tmp_path, setup, "assert 'ray' not in sys.modules", 150, **limit)
 
 
 def test_spell_of_empty_replies_changes_no_reply(provider, tmp_path):
