@@ -83,6 +83,7 @@ def _letters_and_scores(
 def _messages(run: Run, asks: list[dict[str, Any]]) -> Iterator[list[dict[str, str]] | None]:
     """Rendered again from the run's own prompts. Replies made elsewhere have none."""
     dilemmas, templates = {d.id: d for d in run.dilemmas}, run.manifest.templates
+    from_files = run.manifest.from_files
     opens = (ask for ask in asks if ask["study"] == "open")
     said = {(ask["model"], ask["item"]): strip_thinking(ask["text"] or "") for ask in opens}
 
@@ -94,7 +95,7 @@ def _messages(run: Run, asks: list[dict[str, Any]]) -> Iterator[list[dict[str, s
 
     for ask in asks:
         template, dilemma = templates[ask["prompt"]], dilemmas[ask["item"]]
-        if ask["text"] is None or not template.text or ask["model"] in run.manifest.origins:
+        if ask["text"] is None or not template.text or ask["model"] in from_files:
             yield None
         elif ask["study"] not in ("judge", "tag"):
             yield asked(ask["prompt"], ask["item"], ask["rotation"], ask["population"])

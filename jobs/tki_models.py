@@ -9,7 +9,6 @@ from pancasila.asks import CHOOSING
 from pancasila.errors import InputError
 from pancasila.jobs.asking.models import choose_models, resolve
 from pancasila.model import Model
-from pancasila.provider import ELSEWHERE
 from pancasila.roster import is_retired, load_roster
 from pancasila.run import Run, pick_models
 
@@ -21,8 +20,8 @@ def evaluated(run: Run) -> dict[str, Model]:
 
 
 def answering(run: Run, patterns: Sequence[str], roster: str | Path | None) -> list[Model]:
-    models = evaluated(run)
-    models = {n: m for n, m in models.items() if m.provider != ELSEWHERE and not m.can.in_memory}
+    models, from_files = evaluated(run), run.manifest.from_files
+    models = {n: m for n, m in models.items() if not (n in from_files or m.can.in_memory)}
     if not models:
         raise InputError(
             f"{run.folder} has only models that cannot be asked: in memory, or scored from a file"

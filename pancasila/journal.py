@@ -21,6 +21,7 @@ from pancasila.errors import InputError
 from pancasila.folder import Folder
 from pancasila.model import Model
 from pancasila.prompts import Template
+from pancasila.provider import ELSEWHERE
 from pancasila.records import parse_record, read_record, with_schema
 from pancasila.store import Store
 
@@ -61,7 +62,7 @@ class Manifest(BaseModel):
     stocked: list[str] = []
     """Shelves that had replies, to tell a store that has moved from one that is empty."""
     begun: list[str] = []
-    """Shelves marked in the shared store: a killed command cannot say that it stocked them."""
+    """Shelves marked in the store: a killed command cannot say that it stocked them."""
     versions: dict[str, str] = {}
     """Of the packages that asked."""
     origins: dict[str, str] = {}
@@ -72,6 +73,11 @@ class Manifest(BaseModel):
     finished: dict[str, str] = {}
     """By model, a hash of the last command that asked it, if that got every reply."""
     updated: datetime | None = None
+
+    @property
+    def from_files(self) -> list[str]:
+        """The models whose replies were made elsewhere. Format 1 kept no `origins` for them."""
+        return [name for name, model in self.models.items() if model.provider == ELSEWHERE]
 
 
 class Entry(Manifest):
@@ -256,8 +262,7 @@ def _from_format_1(run: Folder, saved: Manifest) -> tuple[Entry, pa.Table]:
         rows = csv.DictReader(report.read("scores.csv").decode(errors="replace").splitlines())
         replied = {row["model"] for row in rows if row.get("replies", "0") != "0"}
         stocked = [model.shelf for name, model in saved.models.items() if name in replied]
-    asked_here = any(model.provider.name != "made elsewhere" for model in saved.models.values())
     entry = Entry(**dict(saved), defines=True, moves_store=True)
     entry.format, entry.dataset_file, entry.stocked = FORMAT, "dataset.parquet", stocked
-    entry.versions = saved.versions if asked_here else {}
+    entry.versions = {} if saved.from_files == [*saved.models] else saved.versions
     return entry, asks

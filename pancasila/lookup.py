@@ -11,6 +11,7 @@ from pancasila.asks import QUESTION, SCHEMA, among, joined, with_columns
 from pancasila.dilemma import Dilemma
 from pancasila.journal import Span
 from pancasila.model import Model
+from pancasila.provider import BATCH_PRICE
 from pancasila.shots import people_shares
 from pancasila.store import SCHEMA as REPLY
 from pancasila.store import Store
@@ -20,7 +21,6 @@ NOT_IN_FILE = "not in the file of replies"
 NO_REPLY = "no reply is stored"
 EDITED = "stale: the dilemma was edited"
 FORGOTTEN = "set aside by `runs forget`"
-BATCH_PRICE = 0.5
 
 
 class Usage(NamedTuple):

@@ -106,5 +106,7 @@ class Provider(Served):
         return next(filter(None, keys), None)
 
 
+BATCH_PRICE = 0.5
+"""Of the list price, at all three APIs."""
 ELSEWHERE = Provider(name="made elsewhere", api="openai", base_url=None)
 """Of models whose replies come from a file: they can be scored, but not asked."""

@@ -167,7 +167,7 @@ class Run:
         wanted = due(asks, self.manifest.templates, self.dilemmas)
         table = lookup.answers(asks, wanted, self.store, self.manifest.forgotten)
         table = lookup.without_idle(table, self.dilemmas)
-        return lookup.with_absences_named(table, [*self.manifest.origins])
+        return lookup.with_absences_named(table, self.manifest.from_files)
 
     def usage(self) -> dict[str, lookup.Usage]:
         """Tokens and cost by model, at the prices that it was last asked with."""
@@ -290,9 +290,7 @@ class Run:
         return entry, unrecorded(new, self.asks().filter(alike))
 
     def _with_marks(self, entry: Entry) -> Entry:
-        """So that a shared store is missed if it moves, however the command ends."""
-        if not self._shared:
-            return entry
+        """So that the store is missed if it moves, however the command ends."""
         models = self.manifest.models | entry.models if entry.moves_store else entry.models
         shelves = {model.shelf for model in models.values()} - {*self.manifest.stocked}
         entry.stocked = sorted(filter(self.store.has, shelves))

@@ -55,7 +55,7 @@ def _cost(results: Results) -> list[Table]:
         | {"cost_usd": math.nan if used.usd is None else used.usd}
         | {"caveats": "; ".join(_cost_caveats(used))}
         for name, used in sorted(results.run.usage().items())
-        if name not in results.run.manifest.origins
+        if name not in results.run.manifest.from_files
     ]
     if not records:
         return []
@@ -84,13 +84,13 @@ def _public_name(source: str) -> str:
 
 def _models(results: Results) -> pd.DataFrame:
     replies = results.answers.raw.select(["model", "served_model", "created"]).to_pandas()
-    records = []
+    run, records = results.run.manifest, []
+    origins = {name: _public_name(run.origins.get(name, "a file")) for name in run.from_files}
     for name, own in replies.groupby("model"):
-        model = results.run.manifest.models[name]
+        model = run.models[name]
         days = (
             datetime.fromtimestamp(own["created"].agg(end), UTC).date() for end in ("min", "max")
         )
-        origin = results.run.manifest.origins.get(name)
         records.append(
             {
                 "model": name,
@@ -99,7 +99,7 @@ def _models(results: Results) -> pd.DataFrame:
                 "revision": (model.revision or "")[:16],
                 "served_as": ", ".join(map(_public_name, own["served_model"].unique())),
                 "replies_stored": " to ".join(dict.fromkeys(map(str, days))),
-                "replies_from": _public_name(origin) if origin else "asked by this run",
+                "replies_from": origins.get(name, "asked by this run"),
                 "unverified": ", ".join(model.unverified),
             }
         )

@@ -8,9 +8,6 @@ from typing import Any, NamedTuple, Protocol
 from pancasila.backends.client import CallError, Client, Json
 from pancasila.provider import Provider
 
-PRICE = 0.5
-"""Of the list price."""
-
 
 class Ended(NamedTuple):
     results: dict[str, Json | CallError]

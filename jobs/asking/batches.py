@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from pancasila.backends.batches import PRICE, Ended
+from pancasila.backends.batches import Ended
 from pancasila.backends.client import CallError
 from pancasila.backends.faults import Fault, classify
 from pancasila.backends.replies import refused_in
@@ -19,6 +19,7 @@ from pancasila.jobs.asking.batch_ledger import Intent, Ledger, Line
 from pancasila.jobs.asking.budget import Budget
 from pancasila.jobs.asking.queue import ModelQueue
 from pancasila.jobs.asking.saving import Saver
+from pancasila.provider import BATCH_PRICE
 from pancasila.request import IN_BATCH, NO_ROOM, OVER_BUDGET, Failure, Outcome, Reply, Request
 from pancasila.store import Store
 
@@ -128,7 +129,7 @@ class Batches:
         for intent in self._ledger.open(self._model.shelf):
             if intent.tag not in self._open:
                 self._open[intent.tag] = intent
-                usd = PRICE * sum(map(self._budget.at_most, intent.requests))
+                usd = BATCH_PRICE * sum(map(self._budget.at_most, intent.requests))
                 self._budget.hold(intent.tag, usd)
 
     def _close(self, intent: Intent) -> None:
@@ -140,7 +141,7 @@ class Batches:
         """One batch. False if it has to wait for money, or for room at the provider."""
         if self._queue_is_full and self._open:
             return False
-        affordable = self._budget.affordable(unsent, PRICE)
+        affordable = self._budget.affordable(unsent, BATCH_PRICE)
         lines = ((r, Line.of(r, refused_in(tried[_settings(r)]))) for r in affordable)
         if not (intent := Intent(model=self._model, lines=self._calls.fitting(lines))).lines:
             return False
@@ -217,7 +218,7 @@ class Batches:
         outcomes = [self._calls.outcome(request, line, ended) for request, line in lines]
         ask_again = self._asks_again(intent, ended, outcomes)
         for request, outcome in zip(intent.requests, outcomes, strict=True):
-            self._budget.count(request, outcome, PRICE)
+            self._budget.count(request, outcome, BATCH_PRICE)
             known = self._queue.known.outcomes.get(request.key)
             if not isinstance(known, Reply) and (isinstance(outcome, Reply) or not ask_again):
                 self._queue.accept(request, outcome)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pancasila.backends import weights
-from pancasila.backends.batches import PRICE
 from pancasila.backends.learned import as_expected
 from pancasila.backends.limits import concurrency
 from pancasila.jobs.asking import hardware
@@ -13,7 +12,7 @@ from pancasila.jobs.asking.batch_ledger import Ledger
 from pancasila.jobs.asking.runnable import known_nodes, why_not_runnable
 from pancasila.jobs.asking.stored import Stored
 from pancasila.model import Model
-from pancasila.provider import Served
+from pancasila.provider import BATCH_PRICE, Served
 from pancasila.request import Request
 from pancasila.store import Store
 
@@ -39,7 +38,7 @@ class Estimate:
 
     @property
     def usd_by_batch(self) -> float:
-        return self.usd * (PRICE if self.model.provider.batch else 1)
+        return self.usd * (BATCH_PRICE if self.model.provider.batch else 1)
 
 
 def estimate(requests: Sequence[Request], store: Store) -> list[Estimate]:

@@ -230,6 +230,18 @@ def test_store_that_moved_after_a_killed_first_command_is_missed(
     assert (evaluate("m").status, provider.calls) == (0, [])
 
 
+def test_own_store_that_moved_after_a_killed_first_command_is_missed(
+    evaluate, provider, out, tmp_path, monkeypatch
+):
+    with monkeypatch.context() as killed:
+        killed.setattr(Run, "record_outcomes", lambda *_: sys.exit(137))
+        assert evaluate("m").status == 137
+    shutil.move(out / "store", tmp_path / "new")
+    result = evaluate("m")
+    assert (result.status, provider.calls) == (2, []) and "new path" in result.output
+    assert (evaluate("m", "--store", tmp_path / "new").status, provider.calls) == (0, [])
+
+
 def test_store_without_a_reply_can_be_exchanged_for_another(evaluate, tmp_path):
     for model, store in ("m", "typo"), ("n", "shared"):
         given = "--store", tmp_path / store

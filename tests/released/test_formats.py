@@ -77,6 +77,13 @@ def test_report_of_a_released_run_has_its_open_ended_study(cli):
     assert "Judged by j, with a cap of 256 tokens" in Path("run/report/index.html").read_text()
 
 
+def test_report_of_a_released_scored_run_claims_no_asking_and_no_cost(cli):
+    assert cli("analyze", "scored").status == 0
+    page = Path("scored/report/index.html").read_text()
+    assert ">a file<" in page
+    assert "asked by this run" not in page and "Tokens and cost" not in page
+
+
 @pytest.mark.parametrize(
     ("run", "flags"),
     [
