@@ -2,13 +2,17 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 from pancasila.jobs.asking.kept_requests import keep_probe
 from pancasila.jobs.asking.queue import ModelQueue
 from pancasila.store import Store
 
 _FILES_A_MERGE = 20
+
+_Result = TypeVar("_Result")
 
 
 class Saver:
@@ -17,6 +21,9 @@ class Saver:
         self._small_files: dict[str, list[str]] = defaultdict(list)
         self._with_probe: set[str] = set()
         self._one_at_a_time = asyncio.Lock()
+        # Gemini's SDK takes one of the loop's own threads for each call. Behind a slow disk its
+        # calls would bunch up, and then break the rate limit that had spaced them.
+        self._threads = ThreadPoolExecutor(thread_name_prefix="saving")
 
     async def save(self, queues: Iterable[ModelQueue]) -> None:
         async with self._one_at_a_time:
@@ -26,16 +33,19 @@ class Saver:
 
     async def merge(self) -> None:
         """Leave one file a model."""
-        await asyncio.gather(*(asyncio.to_thread(self._store.merge, s) for s in self._small_files))
+        await asyncio.gather(*(self._in_thread(self._store.merge, s) for s in self._small_files))
 
     async def _save(self, queue: ModelQueue) -> None:
         shelf, count = queue.model.shelf, len(queue.unsaved)
-        name = await asyncio.to_thread(self._store.add, shelf, queue.unsaved[:count])
+        name = await self._in_thread(self._store.add, shelf, queue.unsaved[:count])
         del queue.unsaved[:count]
         if shelf not in self._with_probe and (answered := queue.silence.answered_before):
             self._with_probe.add(shelf)
-            await asyncio.to_thread(keep_probe, self._store, answered)
+            await self._in_thread(keep_probe, self._store, answered)
         (files := self._small_files[shelf]).append(name)
         if len(files) >= _FILES_A_MERGE:
             self._small_files[shelf] = []
-            await asyncio.to_thread(self._store.merge, shelf, files)
+            await self._in_thread(self._store.merge, shelf, files)
+
+    def _in_thread(self, work: Callable[..., _Result], *given: Any) -> asyncio.Future[_Result]:
+        return asyncio.get_running_loop().run_in_executor(self._threads, work, *given)

@@ -1,6 +1,7 @@
 """The queue, the budget and the token caps, with a worker that is a plain function."""
 
 import asyncio
+import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +10,8 @@ import pytest
 from pancasila.jobs.asking import silence
 from pancasila.jobs.asking.asker import Asker
 from pancasila.jobs.asking.budget import Budget
+from pancasila.jobs.asking.queue import ModelQueue
+from pancasila.jobs.asking.saving import Saver
 from pancasila.jobs.asking.stored import Stored
 from pancasila.model import Model
 from pancasila.provider import Provider
@@ -196,3 +199,20 @@ def test_outage_at_the_start_of_new_questions_is_caught_by_an_earlier_commands_r
     worker.ask([Request(MODEL, "another prompt")])
     worker.respond = lambda request: said(request, "" if len(worker.calls) < 5 else "A")
     assert {outcome.text for outcome in worker.ask()} == {"A"}
+
+
+def test_slow_disk_takes_no_thread_that_a_call_needs(tmp_path, monkeypatch):
+    store, called, in_time = Store(tmp_path), threading.Event(), []
+    monkeypatch.setattr(store, "add", lambda *_: in_time.append(called.wait(10)))
+    queue = ModelQueue(MODEL, Stored(store).known(MODEL.shelf), Budget(None))
+    queue.accept(REQUESTS[0], said(REQUESTS[0]))
+
+    async def call_while_saving():
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
+        saving = asyncio.create_task(Saver(store).save([queue]))
+        await asyncio.sleep(0.05)
+        await asyncio.to_thread(called.set)
+        await saving
+
+    asyncio.run(call_while_saving())
+    assert in_time == [True]
