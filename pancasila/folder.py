@@ -44,6 +44,12 @@ class Folder:
         return bool(self._fs.get_file_info(self._path(name)).type != fs.FileType.NotFound)
 
     def names(self) -> list[str]:
+        if isinstance(self._fs, fs.LocalFileSystem):
+            # pyarrow leaves out a file that goes while it lists, so a merge could hide a shelf.
+            try:
+                return sorted(os.listdir(self._root))
+            except (FileNotFoundError, NotADirectoryError):
+                return []
         selector = fs.FileSelector(self._root, allow_not_found=True)
         return sorted(info.base_name for info in self._fs.get_file_info(selector))
 

@@ -104,19 +104,15 @@ class Store:
         # Another job's merge may replace files meanwhile: list until nothing is new.
         while new := set(self._names(shelf) if only is None else only) - tried:
             tried.update(new)
-            vanished = False
             for name in new:
                 try:
                     content = folder.read(name)  # any other error ends the job: it may pass
                 except FileNotFoundError:
-                    vanished = True
                     continue
                 try:
                     tables[name] = _parsed(content, f"{folder}/{name}")
                 except (pa.ArrowException, OSError, KeyError, ValueError) as error:
                     self._report(f"{folder}/{name}", error)
-            if not vanished:
-                break
         return tables
 
     def _report(self, path: str, error: Exception) -> None:

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from pancasila.errors import InputError
+from pancasila.folder import Folder
 from pancasila.request import Reply
 from pancasila.store import SCHEMA, Store
 
@@ -57,6 +58,31 @@ def test_two_writers_that_both_merge_lose_nothing(tmp_path):
     with ThreadPoolExecutor() as pool:
         list(pool.map(write, "xy"))
     assert len(Store(tmp_path).replies("m")) == 50
+
+
+def test_shelf_never_looks_empty_while_its_files_are_being_replaced(tmp_path):
+    (shelf := tmp_path / "m").mkdir()
+    (shelf / "0.parquet").touch()
+
+    def replace_files():
+        for n in range(10_000):
+            (shelf / f"{n + 1}.parquet").touch()
+            (shelf / f"{n}.parquet").unlink()
+
+    with ThreadPoolExecutor() as pool:
+        store, replacing = Store(tmp_path), pool.submit(replace_files)
+        while not replacing.done():
+            assert store.has("m")
+        replacing.result()
+
+
+def test_merge_between_two_pages_of_a_listing_hides_no_reply(tmp_path, monkeypatch):
+    store = Store(tmp_path)
+    first, *merged = (store.add("m", [Reply(key, "A")]) for key in "abc")
+    store.merge("m", merged)
+    torn, whole = [[first]], Folder.names
+    monkeypatch.setattr(Folder, "names", lambda folder: torn.pop() if torn else whole(folder))
+    assert set(store.replies("m")) == {"a", "b", "c"}
 
 
 def test_file_from_before_a_column_or_after_one_opens_whole_and_merges(tmp_path):
