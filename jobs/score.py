@@ -51,7 +51,7 @@ def score(
     `model` and `prompt` name what the replies do not, or rename what they do.
     """
     run = start_run(dataset, out, store=None, limit=None, framework=framework)
-    if run.manifest.from_files != [*run.manifest.models]:
+    if run.manifest.asks_any_model:
         raise InputError(f"{run.folder} holds a run of `pancasila evaluate`; choose another --out")
     logged = read_log(replies)
     _name_all(logged, "model", model, [*run.manifest.models])

@@ -79,6 +79,10 @@ class Manifest(BaseModel):
         """The models whose replies were made elsewhere. Format 1 kept no `origins` for them."""
         return [name for name, model in self.models.items() if model.provider == ELSEWHERE]
 
+    @property
+    def asks_any_model(self) -> bool:
+        return len(self.from_files) < len(self.models)
+
 
 class Entry(Manifest):
     """`models` and `templates` are those of its asks, as they were asked."""
@@ -264,5 +268,5 @@ def _from_format_1(run: Folder, saved: Manifest) -> tuple[Entry, pa.Table]:
         stocked = [model.shelf for name, model in saved.models.items() if name in replied]
     entry = Entry(**dict(saved), defines=True, moves_store=True)
     entry.format, entry.dataset_file, entry.stocked = FORMAT, "dataset.parquet", stocked
-    entry.versions = {} if saved.from_files == [*saved.models] else saved.versions
+    entry.versions = saved.versions if saved.asks_any_model else {}
     return entry, asks

@@ -49,13 +49,14 @@ def _voters_notice(results: Results) -> str:
 
 def _cost(results: Results) -> list[Table]:
     """Replies made elsewhere cost this run nothing that it knows of."""
+    from_files = results.run.manifest.from_files
     records = [
         {"model": name, "replies": used.replies}
         | {"input_tokens": used.input_tokens, "output_tokens": used.output_tokens}
         | {"cost_usd": math.nan if used.usd is None else used.usd}
         | {"caveats": "; ".join(_cost_caveats(used))}
         for name, used in sorted(results.run.usage().items())
-        if name not in results.run.manifest.from_files
+        if name not in from_files
     ]
     if not records:
         return []
