@@ -1,0 +1,89 @@
+"""The formats that 74a6343 was the first release to write."""
+
+from pathlib import Path
+
+import pytest
+
+from pancasila.backends.learned import recall
+from pancasila.curation.site.review.pages import review_app
+from pancasila.dataset import read_dataset, write_dataset
+from pancasila.framework import load_framework
+from pancasila.jobs.analyze import analyze
+from pancasila.jobs.asking.kept_requests import kept_probe
+from pancasila.jobs.batches import open_batches
+from pancasila.jobs.review import open_review
+from pancasila.run import Run
+from tests.curation.site.studies import Visitor
+from tests.released.make_74a6343 import PROMPTS
+from tests.released.test_formats import KEYLESS, assert_opens_whole, holds, rows, scores
+
+pytestmark = [
+    pytest.mark.usefixtures("released"),
+    pytest.mark.parametrize("released", ["74a6343"], indirect=True),
+]
+
+
+@pytest.mark.parametrize("name", ["peoples.jsonl", "peoples.parquet"])
+def test_populations_translations_and_weights_open_whole(name):
+    write_dataset(read_dataset(name), "again.jsonl")
+    assert holds(rows("again.jsonl"), rows("peoples.jsonl"))
+
+
+@pytest.mark.parametrize("run", ["prompted", "framed", "batched"])
+def test_run_gives_every_reply_and_the_same_scores(run):
+    assert_opens_whole(run)
+
+
+@pytest.mark.parametrize(
+    ("run", "arguments"),
+    [
+        ("prompted", f"peoples.jsonl --prompts universal,{','.join(f'{p}.toml' for p in PROMPTS)}"),
+        ("framed", "foundations.jsonl --framework majlis"),
+    ],
+)
+def test_prompt_files_and_frameworks_keep_their_keys(run, arguments, cli):
+    before, command = scores(run), ("evaluate", *arguments.split(), "--models", "m", *KEYLESS)
+    assert cli(*command, "--out", run).status == 0
+    assert cli(*command, "--out", "new", "--store", f"{run}/store").status == 0
+    assert scores(run) == scores("new") == before
+
+
+def test_run_keeps_its_copy_of_the_framework():
+    assert Run.open("framed").framework == load_framework("majlis")
+
+
+def test_dropped_forgotten_and_replaced_stay_so_and_the_report_is_rebuilt(cli):
+    before = scores("edited")
+    assert (
+        cli("evaluate", "dataset.jsonl", "--models", "m", "--out", "edited", *KEYLESS).status == 0
+    )
+    analyze("edited")
+    assert scores("edited") == before
+    assert {model for model, _ in before} == {"m", "limited"}
+    assert "forgotten: 10 of its 10 replies" in Path("edited/report/scores.csv").read_text()
+
+
+def test_open_batch_is_not_bought_again(cli):
+    assert [batch.requests for batch in open_batches(Run.open("batched").store)] == [7]
+    command = ("evaluate", "peoples.jsonl", "--models", "m", "--out", "batched", *KEYLESS)
+    assert "7 requests in open batches" in cli(*command, "--dry-run").output
+
+
+def test_probe_and_learned_limit_are_read(monkeypatch):
+    monkeypatch.setenv("PANCASILA_CACHE", "cache")
+    run = Run.open("edited")
+    model = run.manifest.models["limited"]
+    assert recall(model) == 6000
+    assert "Warga desa" in kept_probe(run.store, model).prompt
+
+
+def test_draft_is_still_there():
+    review = open_review(Path("drafted.db"))
+    tab = Visitor(review_app(review, ""), review.database, "proofreader", "1")
+    tab.open("/item/1")
+    assert (tab.field("scenario"), tab.field("comment")) == ("Ketikan saya", "Belum selesai")
+
+
+def test_votes_left_in_the_write_ahead_log_are_read(cli):
+    cli("survey", "export", "--db", "unclosed.db", "--out", "again.jsonl")
+    assert holds(rows("again.jsonl"), rows("unclosed.jsonl"))
