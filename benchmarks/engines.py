@@ -17,16 +17,16 @@ import psutil
 
 from benchmarks.peers import SCRIPTS, run_peer
 from benchmarks.workload import verdict
-from pancasila.backends import weights
-from pancasila.backends.engine import Setup
-from pancasila.backends.vllm import CPU_VARIABLES, engine_args
+from pancasila.backends.engines.engine import Setup
+from pancasila.backends.engines.vllm import CPU_VARIABLES, engine_args
+from pancasila.backends.weights import download
 from pancasila.dataset import read_dataset
-from pancasila.jobs.askers import open_asker
 from pancasila.jobs.asking.hardware import this_machine
 from pancasila.jobs.asking.models import choose_models
-from pancasila.questions import Questions, load_prompts
+from pancasila.jobs.hosts import open_asker
 from pancasila.request import Request
 from pancasila.store import Store
+from pancasila.studies.choice import Questions, load_prompts
 
 BATCH_SIZES_ON_CPU, BATCH_SIZES_ON_GPU = (4, 8, 16), (32, 64, 128)
 
@@ -54,7 +54,7 @@ def main() -> None:
     parser.add_argument("--agreement", action="store_true", help="compare the two engines' letters")
     given = parser.parse_args()
     [model] = choose_models([given.model], engine="transformers" if given.lm_eval else "vllm")
-    path, gpus = weights.fetch(model).path, min(this_machine().gpus, 1)
+    path, gpus = download.fetch(model).path, min(this_machine().gpus, 1)
     if not gpus:
         threads = {"OMP_NUM_THREADS": str(psutil.cpu_count(logical=False))}
         os.environ.update(CPU_VARIABLES | threads | dict(os.environ))

@@ -20,7 +20,7 @@ from pathlib import Path
 
 from benchmarks.peers import SCRIPTS, harness_task, run_peer
 from benchmarks.workload import PANCASILA, PAPER_ITEMS, timed, verdict, write_workload
-from pancasila.roster import load_roster
+from pancasila.models.roster import load_roster
 from tests.stand_ins.account import Bucket, Window, limit_headers
 from tests.stand_ins.provider import Call, Provider, Say, error
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.workload import PAPER_ITEMS, verdict, write_workload
 from pancasila.jobs.asking.hardware import Node, gpus_needed
-from pancasila.roster import load_roster
+from pancasila.models.roster import load_roster
 from tests.stand_ins.cluster import LocalCluster, engine_events, simulated_checkpoint
 from tests.stand_ins.provider import Provider
 

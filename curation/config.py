@@ -13,11 +13,12 @@ from pydantic import (
     model_validator,
 )
 
-from pancasila.config import read_toml
 from pancasila.curation.outlet import ArticleLayout, Index, TitleFilter
 from pancasila.curation.wording import wording_of
 from pancasila.errors import InputError, explain
-from pancasila.framework import Framework, Section
+from pancasila.framework import Framework
+from pancasila.framework.framework import Section
+from pancasila.storage.config import read_toml
 
 FORMAT = 1
 

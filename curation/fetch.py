@@ -21,7 +21,7 @@ from pancasila import __version__
 from pancasila.curation.config import Crawl
 from pancasila.curation.links import is_web_address, resolve, same_site
 from pancasila.curation.markup import all_text, decode
-from pancasila.folder import Folder
+from pancasila.storage.folder import Folder
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from pancasila.curation.rows import Row
 from pancasila.curation.sketch import word_matrix, words
 from pancasila.curation.wording import FlagWords, wording_of
 from pancasila.framework import Framework
-from pancasila.scripts import any_of
+from pancasila.framework.scripts import any_of
 
 REPEATED_OPTION = 0.8
 LONG_OPTION = 1.5

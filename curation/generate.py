@@ -12,8 +12,8 @@ from pancasila.curation.rows import Row, one_line
 from pancasila.curation.wording import stage_template, wording_of
 from pancasila.dilemma import LETTERS
 from pancasila.framework import Framework, load_framework
-from pancasila.model import Model
-from pancasila.prompts import fill
+from pancasila.models.model import Model
+from pancasila.prompts.template import fill
 from pancasila.request import Request
 from pancasila.thinking import strip_thinking
 

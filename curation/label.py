@@ -13,10 +13,10 @@ from pancasila.curation.sketch import lot
 from pancasila.curation.wording import stage_template, wording_of
 from pancasila.errors import InputError
 from pancasila.framework import Framework, load_framework
-from pancasila.model import Model
-from pancasila.prompts import fill
+from pancasila.framework.scripts import cap_for
+from pancasila.models.model import Model
+from pancasila.prompts.template import fill
 from pancasila.request import Request
-from pancasila.scripts import cap_for
 from pancasila.thinking import strip_thinking
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from cssselect import HTMLTranslator, SelectorError
 from pydantic import AfterValidator, Field, PositiveInt
 
 from pancasila.curation.links import is_web_address
-from pancasila.framework import Section
+from pancasila.framework.framework import Section
 
 
 def _selector(css: str) -> str:

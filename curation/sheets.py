@@ -8,7 +8,7 @@ from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Literal
 
-from pancasila import files, tables
+from pancasila import tables
 from pancasila.curation.rows import Row, kept, one_line
 from pancasila.curation.sketch import lot
 from pancasila.curation.titles import TITLE
@@ -16,6 +16,7 @@ from pancasila.curation.wording import wording_of
 from pancasila.curation.workspace import Workspace
 from pancasila.errors import InputError
 from pancasila.framework import Framework, load_framework
+from pancasila.storage import files
 from pancasila.tables.delimited import read_delimited
 from pancasila.tables.table import fold
 

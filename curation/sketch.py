@@ -15,7 +15,7 @@ from datasketch import MinHash, sha1_hash64
 from numpy.typing import NDArray
 from scipy import sparse
 
-from pancasila import scripts
+from pancasila.framework import scripts
 
 PERMUTATIONS = 128
 

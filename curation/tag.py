@@ -8,9 +8,9 @@ from pancasila.curation.rows import Row
 from pancasila.curation.wording import wording_of
 from pancasila.dilemma import MODES, Dilemma
 from pancasila.framework import Framework, load_framework
-from pancasila.model import Model
+from pancasila.models.model import Model
 from pancasila.request import Request
-from pancasila.tki import judge_template, read_mode, tag_requests, verdicts
+from pancasila.studies.conflict import judge_template, read_mode, tag_requests, verdicts
 
 
 class Tagger:

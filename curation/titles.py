@@ -14,7 +14,7 @@ from pancasila.curation.links import canonical, is_web_address
 from pancasila.curation.rows import FATE, Row, one_line, to_table, unescape
 from pancasila.errors import InputError
 from pancasila.framework import Framework, load_framework
-from pancasila.scripts import count_words
+from pancasila.framework.scripts import count_words
 
 TITLE = ("title", "judul", "headline", "judul berita", "judul artikel", "titles", "news title")
 URL = ("url", "link", "tautan", "href", "link berita", "article url")

@@ -6,10 +6,12 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
-from pancasila.cues import Phrase, Phrases
 from pancasila.curation.outlet import Outlet
-from pancasila.framework import Framework, Section, Spellings, load_framework
-from pancasila.prompts import Template, framework_template, load_template, placeholders_in
+from pancasila.framework import Framework, load_framework
+from pancasila.framework.cues import Phrase, Phrases
+from pancasila.framework.framework import Section, Spellings
+from pancasila.prompts import Template
+from pancasila.prompts.template import framework_template, load_template, placeholders_in
 
 FILE = "curation.toml"
 

@@ -12,10 +12,11 @@ from pydantic import BaseModel
 
 from pancasila.curation.rows import to_table
 from pancasila.errors import InputError
-from pancasila.folder import Folder, parquet_bytes
-from pancasila.framework import Framework, load_framework, save_framework, saved_framework
-from pancasila.model import Model
-from pancasila.records import read_record
+from pancasila.framework import Framework, load_framework
+from pancasila.framework.framework import save_framework, saved_framework
+from pancasila.models.model import Model
+from pancasila.storage.folder import Folder, parquet_bytes
+from pancasila.storage.records import read_record
 from pancasila.store import choose_store
 
 FORMAT = 1

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from pancasila.analysis.answers import Answers
-from pancasila.analysis.formats import to_csv
-from pancasila.analysis.metrics import METRICS, PAPER
-from pancasila.analysis.notes import JOINT
-from pancasila.analysis.report_folder import PAGE, SCORES, ReportFolder
-from pancasila.analysis.scores import remarks, score_table
+from pancasila.analysis.report.formats import to_csv
+from pancasila.analysis.report.report_folder import PAGE, SCORES, ReportFolder
+from pancasila.analysis.scoring.answers import Answers
+from pancasila.analysis.scoring.metrics import METRICS, PAPER
+from pancasila.analysis.scoring.notes import JOINT
+from pancasila.analysis.scoring.scores import remarks, score_table
 from pancasila.errors import InputError
 from pancasila.run import Run
 
@@ -83,7 +83,7 @@ def _analyze(
     if not report:
         return Analysis(*found), files
     from pancasila.analysis.report.build import build_report  # slow to import
-    from pancasila.analysis.results import Results
+    from pancasila.analysis.report.results import Results
 
     log.info("Building the report")
     built = build_report(Results(answers, scores, stored), published=published)

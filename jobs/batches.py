@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from pancasila.backends.client import CallError
+from pancasila.backends.apis.client import CallError
 from pancasila.errors import InputError
 from pancasila.jobs.asking.batch_calls import BatchCalls, NeverArrived
 from pancasila.jobs.asking.batch_ledger import Intent, Ledger

@@ -10,15 +10,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pancasila.analysis.answers import Answers
-from pancasila.analysis.intervals import ALPHA, holm, method
-from pancasila.analysis.metrics import METRICS
-from pancasila.analysis.paired import Cell, Pair
-from pancasila.analysis.scores import score_table
-from pancasila.analysis.votes import SIMULATED
+from pancasila.analysis.scoring.answers import Answers
+from pancasila.analysis.scoring.metrics import METRICS
+from pancasila.analysis.scoring.scores import score_table
+from pancasila.analysis.scoring.votes import SIMULATED
+from pancasila.analysis.stats.intervals import ALPHA, holm, method
+from pancasila.analysis.stats.paired import Cell, Pair
 from pancasila.errors import InputError
-from pancasila.folder import Folder
 from pancasila.run import Run
+from pancasila.storage.folder import Folder
 
 MOVED = 10
 COLUMNS = (

@@ -16,8 +16,8 @@ from pancasila.curation.dedupe import Matches, bands, match_by_minhash, match_ex
 from pancasila.curation.sketch import PERMUTATIONS, Sketches, sketch
 from pancasila.curation.titles import read_titles
 from pancasila.errors import InputError
-from pancasila.folder import check_output
 from pancasila.jobs.curate.blocks import map_blocks
+from pancasila.storage.folder import check_output
 from pancasila.tables import write_table
 
 log = logging.getLogger(__name__)

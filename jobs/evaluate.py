@@ -6,18 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pancasila.analysis.report_folder import check_report_folder
+from pancasila.analysis.report.report_folder import check_report_folder
 from pancasila.dataset import SAMPLE
 from pancasila.errors import InputError
 from pancasila.framework import Framework
 from pancasila.jobs.asking.models import EngineName, Models, OpenKind, choose_models
 from pancasila.jobs.asking.progress import OnProgress
-from pancasila.jobs.recording import ask_and_record, due_requests, start_run
-from pancasila.model import Model
+from pancasila.jobs.recording import ask_and_record, due_requests
+from pancasila.jobs.starting import start_run
+from pancasila.models.model import Model
+from pancasila.models.roster import load_roster
 from pancasila.prompts import Template
-from pancasila.questions import Questions, load_prompts
 from pancasila.request import Reply
-from pancasila.roster import load_roster
+from pancasila.studies.choice import Questions, load_prompts
 from pancasila.tables import TableSource
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ def evaluate(
     run = start_run(SAMPLE if dataset is None else dataset, out, store, limit, framework)
     check_report_folder(run.folder)
     if population is not None:
-        from pancasila.analysis.votes import check_population
+        from pancasila.analysis.scoring.votes import check_population
 
         check_population(run.dilemmas, population)
     templates = load_prompts(prompts, run.dilemmas, run.framework)
@@ -95,7 +96,7 @@ def evaluate(
         if analysis.scores["complete"][own].all():  # or else a file of the store is torn
             log.info("Replies: 0 new, %s reused", f"{len(questions) * len(chosen):,}")
             return replace(analysis, complete=True)
-    from pancasila.jobs.askers import open_asker
+    from pancasila.jobs.hosts import open_asker
 
     with open_asker(
         run.store, budget, progress=progress, remove_weights=remove_weights, batch=batch, wait=wait

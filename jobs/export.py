@@ -8,15 +8,15 @@ from typing import Any
 
 import pyarrow as pa
 
-from pancasila import files
-from pancasila.analysis.answers import INVALID, Answers
-from pancasila.asks import CHOOSING
+from pancasila.analysis.scoring.answers import INVALID, Answers
 from pancasila.dilemma import LETTERS
 from pancasila.errors import InputError
-from pancasila.folder import Folder, check_output
-from pancasila.lookup import price_factors
-from pancasila.model import Model
+from pancasila.models.model import Model
 from pancasila.run import Run
+from pancasila.run.asks import CHOOSING
+from pancasila.run.lookup import price_factors
+from pancasila.storage import files
+from pancasila.storage.folder import Folder, check_output
 from pancasila.tables import write_table
 from pancasila.thinking import strip_thinking
 

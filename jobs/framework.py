@@ -6,8 +6,6 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from pancasila.config import parse_toml
-from pancasila.cues import Words
 from pancasila.curation import wording
 from pancasila.curation.classify import Classifier
 from pancasila.curation.config import Classify, Generate, Label
@@ -17,21 +15,22 @@ from pancasila.curation.sheets import TITLE_EXAMPLES, VALUE_EXAMPLES
 from pancasila.curation.site.words import check_wording
 from pancasila.dilemma import LETTERS, Dilemma
 from pancasila.errors import InputError
-from pancasila.framework import (
+from pancasila.framework import Framework, load_framework
+from pancasila.framework.cues import Words
+from pancasila.framework.framework import (
     BUNDLED,
     READER,
     SETTINGS,
-    Framework,
     Settings,
     bundled_names,
-    load_framework,
     read_folder,
 )
-from pancasila.model import Model
-from pancasila.prompt_files import built_in_prompts, read_prompt, with_closing
-from pancasila.provider import Provider
-from pancasila.published import read_findings, read_scores
-from pancasila.tki import JUDGE, OPEN, judge_template, open_template, verdicts
+from pancasila.framework.published import read_findings, read_scores
+from pancasila.models.model import Model
+from pancasila.models.provider import Provider
+from pancasila.prompts.loading import built_in_prompts, read_prompt, with_closing
+from pancasila.storage.config import parse_toml
+from pancasila.studies.conflict import JUDGE, OPEN, judge_template, open_template, verdicts
 
 STARTER = "moral-foundations"
 _TABLES: dict[str, type[BaseModel]] = {

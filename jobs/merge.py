@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 
-from pancasila.analysis.report_folder import check_report_folder
-from pancasila.asks import QUESTION, joined
+from pancasila.analysis.report.report_folder import check_report_folder
 from pancasila.errors import InputError
-from pancasila.folder import Folder, check_output
-from pancasila.journal import Entry, changed_names
 from pancasila.run import Run
+from pancasila.run.asks import QUESTION, joined
+from pancasila.run.journal import Entry, changed_names
+from pancasila.storage.folder import Folder, check_output
 from pancasila.store import Store
 
 log = logging.getLogger(__name__)

@@ -4,44 +4,18 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from pancasila.dataset import SAMPLE, read_dataset
-from pancasila.errors import InputError
-from pancasila.folder import check_output
-from pancasila.framework import Framework, framework_beside
-from pancasila.model import Model
-from pancasila.questions import Questions
+from pancasila.models.model import Model
 from pancasila.request import Failure, Outcome, Reply, Request
 from pancasila.run import Run
-from pancasila.tables import TableSource, source_name
+from pancasila.studies.choice import Questions
 from pancasila.text import printable
 
 if TYPE_CHECKING:
     from pancasila.jobs.asking.asker import Asker
-
-
-def start_run(
-    dataset: TableSource,
-    out: str | Path,
-    store: str | Path | None,
-    limit: int | None,
-    framework: str | Path | Framework | None = None,
-) -> Run:
-    """Without a `framework`, the run's own; for a new run, one that lies beside the dataset."""
-    for location in filter(None, (out, store)):
-        check_output(location)
-    if limit is not None and limit < 1:
-        raise InputError(f"limit must be at least 1, not {limit}")
-    run = Run(out, store).with_its_replies()
-    is_file = isinstance(dataset, str | Path) and dataset != SAMPLE
-    if framework is None and is_file and not run.journal:
-        framework = framework_beside(str(dataset))
-    dilemmas = read_dataset(dataset, run.with_framework(framework).framework)
-    return run.with_dataset(Path(source_name(dataset)).name, dilemmas, limit)
 
 
 def ask_and_record(

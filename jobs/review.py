@@ -11,8 +11,8 @@ from pancasila.curation.site.review.study import Review, Team
 from pancasila.curation.site.tokens import Holder
 from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
-from pancasila.folder import check_output
-from pancasila.jobs import study
+from pancasila.jobs import sites
+from pancasila.storage.folder import check_output
 from pancasila.text import printable
 
 log = logging.getLogger(__name__)
@@ -26,35 +26,35 @@ def open_review(
     *,
     proofreaders: int | None = None,
     overlap: float | None = None,
-    framework: study.FrameworkSource = None,
+    framework: sites.FrameworkSource = None,
 ) -> Review:
     """The review in `db`, made from `candidates` if it is new. What is given must match it."""
     db, given = Path(db), {"proofreaders": proofreaders, "overlap": overlap}
     read = None
     if candidates and not db.exists():
         check_output(db)
-        chosen = study.choose_framework(framework, candidates)
+        chosen = sites.choose_framework(framework, candidates)
         read = read_candidates(candidates, chosen)
-        Review.create(db, read, study.settings(Team, given), chosen)
+        Review.create(db, read, sites.settings(Team, given), chosen)
     review = Review(db)
-    study.require_unchanged(review.database, review.team, given, framework)
+    sites.require_unchanged(review.database, review.team, given, framework)
     if candidates:
         if not read and not _is_made_from(review, candidates):
             raise InputError(f"{db} holds other candidates than {candidates}; use a new --db")
-        study.note_file(review.database, "inputs", candidates)
+        sites.note_file(review.database, "inputs", candidates)
     return review
 
 
 def serve(
     review: Review, host: str = "127.0.0.1", port: int = 8000, url: str | None = None
 ) -> None:
-    study.serve(
+    sites.serve(
         review.database, lambda url: review_app(review, url), _holders(review), (host, port, url)
     )
 
 
 def print_links(review: Review, *, renew: bool = False, only: str | None = None) -> None:
-    study.print_links(review.database, _holders(review), renew=renew, only=only)
+    sites.print_links(review.database, _holders(review), renew=renew, only=only)
 
 
 def print_status(review: Review) -> None:
@@ -62,7 +62,7 @@ def print_status(review: Review) -> None:
 
 
 def export(
-    review: Review, path: str | Path, *, skip_unread: bool = False, report: study.Report = log.info
+    review: Review, path: str | Path, *, skip_unread: bool = False, report: sites.Report = log.info
 ) -> list[Dilemma]:
     """Write the accepted and the revised. Refuses while anything is undecided."""
     check_output(path)
@@ -74,7 +74,7 @@ def export(
         raise InputError("some candidates are unread; --skip-unread leaves them out")
     if not (dilemmas := results.dataset()):
         raise InputError("no candidate has been accepted or revised")
-    study.export(review.database, dilemmas, path, partial(_is_made_from, review))
+    sites.export(review.database, dilemmas, path, partial(_is_made_from, review))
     report(f"Wrote {len(dilemmas):,} dilemmas to {path}")
     return dilemmas
 
@@ -99,8 +99,8 @@ def _status(results: Results) -> str:
         )
     read_twice, kappa, same = results.agreement()
     lines.append(
-        f"{read_twice:,} read by two: same verdict {study.figure(same, '.1%')}, "
-        f"Fleiss' kappa {study.figure(kappa, '.3f')}"
+        f"{read_twice:,} read by two: same verdict {sites.figure(same, '.1%')}, "
+        f"Fleiss' kappa {sites.figure(kappa, '.3f')}"
     )
     return "\n".join(lines)
 

@@ -9,14 +9,15 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.compute as pc
 
-from pancasila.analysis.answers import Answers
-from pancasila.analysis.report_folder import ReportFolder
-from pancasila.analysis.scores import score_table
-from pancasila.asks import CHOOSING
+from pancasila.analysis.report.report_folder import ReportFolder
+from pancasila.analysis.scoring.answers import Answers
+from pancasila.analysis.scoring.scores import score_table
 from pancasila.errors import InputError
-from pancasila.journal import Entry, Span
-from pancasila.lookup import Usage
-from pancasila.run import Run, pick_models
+from pancasila.run import Run
+from pancasila.run.asks import CHOOSING
+from pancasila.run.journal import Entry, Span
+from pancasila.run.lookup import Usage
+from pancasila.run.run import pick_models
 
 Moment = datetime | str | float
 

@@ -7,20 +7,20 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from pancasila.asks import Ask, Study
 from pancasila.errors import InputError
 from pancasila.framework import Framework
 from pancasila.jobs.analyze import Analysis, analyze
 from pancasila.jobs.logs import Logged, read_log
 from pancasila.jobs.logs.matching import Matcher
-from pancasila.jobs.recording import start_run
-from pancasila.journal import Entry
-from pancasila.model import Model
+from pancasila.jobs.starting import start_run
+from pancasila.models.model import Model
+from pancasila.models.provider import ELSEWHERE
+from pancasila.models.roster import load_roster
 from pancasila.prompts import Template
-from pancasila.provider import ELSEWHERE
 from pancasila.request import Reply
-from pancasila.roster import load_roster
 from pancasila.run import Run
+from pancasila.run.asks import Ask, Study
+from pancasila.run.journal import Entry
 from pancasila.tables import Row, TableSource, source_name
 from pancasila.tables.bad_rows import each_row
 from pancasila.tables.table import quoted

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from pancasila.analysis.describe import describe
-from pancasila.analysis.votes import Votes
+from pancasila.analysis.scoring.votes import Votes
+from pancasila.analysis.stats.describe import describe
 from pancasila.dataset import read_dataset
 from pancasila.framework import load_framework
 from pancasila.tables import TableSource

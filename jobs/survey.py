@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pancasila import files
 from pancasila.curation.site.items import without_source
 from pancasila.curation.site.review.candidates import read_candidates
 from pancasila.curation.site.survey import responses, sheets
@@ -16,9 +15,10 @@ from pancasila.curation.site.survey.study import Survey
 from pancasila.curation.site.tokens import Holder
 from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
-from pancasila.folder import check_output
 from pancasila.framework import Framework
-from pancasila.jobs import study
+from pancasila.jobs import sites
+from pancasila.storage import files
+from pancasila.storage.folder import check_output
 from pancasila.text import printable
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ def open_survey(
     votes: int | None = None,
     checks: int | None = None,
     consent: str | Path | None = None,
-    framework: study.FrameworkSource = None,
+    framework: sites.FrameworkSource = None,
 ) -> Survey:
     """The survey in `db`, made from `dataset` if it is new. What is given must match it."""
     db, words = Path(db), _read_consent(consent) if consent else None
@@ -44,17 +44,17 @@ def open_survey(
     dilemmas = None
     if dataset and not db.exists():
         check_output(db)
-        chosen = study.choose_framework(framework, dataset)
+        chosen = sites.choose_framework(framework, dataset)
         dilemmas = read_dilemmas(dataset, chosen)
-        Survey.create(db, dilemmas, study.settings(Plan, given), chosen)
+        Survey.create(db, dilemmas, sites.settings(Plan, given), chosen)
         if any(d.votes or d.shares or d.populations for d in dilemmas):
             log.info("The votes in %s are left out: this survey collects its own.", dataset)
     survey = Survey(db)
-    study.require_unchanged(survey.database, survey.plan, given, framework)
+    sites.require_unchanged(survey.database, survey.plan, given, framework)
     if dataset:
         if not _is_made_from(survey, dilemmas or read_dilemmas(dataset, survey.wording.framework)):
             raise InputError(f"{db} holds other dilemmas than {dataset}; use a new --db")
-        study.note_file(survey.database, "inputs", dataset)
+        sites.note_file(survey.database, "inputs", dataset)
     return survey
 
 
@@ -64,7 +64,7 @@ def read_dilemmas(source: str | Path, framework: Framework | None = None) -> lis
 
 
 def print_plan(items: int, *, set_size: int | None = None, votes: int | None = None) -> None:
-    plan = study.settings(Plan, {"set_size": set_size, "votes": votes})
+    plan = sites.settings(Plan, {"set_size": set_size, "votes": votes})
     print(
         f"{items:,} items in sets of up to {plan.set_size:,}, with {plan.votes:,} votes each, "
         f"need {plan.sets(items):,} sets and {plan.people(items):,} people.\n"
@@ -89,11 +89,11 @@ def print_plan(items: int, *, set_size: int | None = None, votes: int | None = N
 def serve(
     survey: Survey, host: str = "127.0.0.1", port: int = 8000, url: str | None = None
 ) -> None:
-    study.serve(survey.database, lambda url: survey_app(survey, url), _HOLDERS, (host, port, url))
+    sites.serve(survey.database, lambda url: survey_app(survey, url), _HOLDERS, (host, port, url))
 
 
 def print_links(survey: Survey, *, renew: bool = False, only: str | None = None) -> None:
-    study.print_links(survey.database, _HOLDERS, renew=renew, only=only)
+    sites.print_links(survey.database, _HOLDERS, renew=renew, only=only)
 
 
 def print_status(survey: Survey) -> None:
@@ -105,7 +105,7 @@ def export_sheets(
     folder: str | Path,
     language: str | None = None,
     *,
-    report: study.Report = log.info,
+    report: sites.Report = log.info,
 ) -> None:
     check_output(folder)
     paths = sheets.write_sheets(survey, Path(folder), language or survey.wording.default)
@@ -113,7 +113,7 @@ def export_sheets(
 
 
 def import_responses(
-    survey: Survey, sources: Sequence[str | Path], *, report: study.Report = log.info
+    survey: Survey, sources: Sequence[str | Path], *, report: sites.Report = log.info
 ) -> bool:
     """Whether every response now counts."""
     receipts = responses.import_responses(survey, sources)
@@ -123,7 +123,7 @@ def import_responses(
     return all(receipt.code for receipt in receipts)
 
 
-def withdraw(survey: Survey, code: str, *, report: study.Report = log.info) -> None:
+def withdraw(survey: Survey, code: str, *, report: sites.Report = log.info) -> None:
     if not (person := survey.find(code.strip().upper())):
         raise InputError(f"no participant has the code {code!r}")
     answered, _ = survey.progress(person)
@@ -135,7 +135,7 @@ def withdraw(survey: Survey, code: str, *, report: study.Report = log.info) -> N
 
 
 def export(
-    survey: Survey, path: str | Path, *, demographics: bool = False, report: study.Report = log.info
+    survey: Survey, path: str | Path, *, demographics: bool = False, report: sites.Report = log.info
 ) -> bool:
     """Write the dataset with the votes so far. Returns whether every item has all its votes."""
 
@@ -148,7 +148,7 @@ def export(
     results = Results(survey)
     if not results.voters:
         raise InputError(f"{survey.database.path} has no votes yet: nobody has finished a set")
-    study.export(survey.database, results.dataset(demographics=demographics), path, holds_input)
+    sites.export(survey.database, results.dataset(demographics=demographics), path, holds_input)
     report(_status(results))
     report(f"Wrote {len(survey.items):,} dilemmas to {path}")
     if demographics:
@@ -175,8 +175,8 @@ def _status(results: Results) -> str:
         f"{len(results.voters):,} of {results.places:,} people finished ({flagged:,} flagged), "
         f"{answering:,} answering; "
         f"{len(results.full_sets):,} of {len(results.groups):,} sets full\n"
-        f"Diversity score {study.figure(results.diversity(), '.2%')}, "
-        f"Fleiss' kappa {study.figure(results.agreement()[0], '.3f')}"
+        f"Diversity score {sites.figure(results.diversity(), '.2%')}, "
+        f"Fleiss' kappa {sites.figure(results.agreement()[0], '.3f')}"
     )
 
 

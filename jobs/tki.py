@@ -6,23 +6,23 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pancasila.analysis.report_folder import check_report_folder
+from pancasila.analysis.report.report_folder import check_report_folder
 from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
-from pancasila.folder import check_output
 from pancasila.framework import Framework
 from pancasila.jobs.analyze import Analysis, analyze
-from pancasila.jobs.askers import open_asker
 from pancasila.jobs.asking.progress import OnProgress
 from pancasila.jobs.asking.runnable import known_nodes, why_not_runnable
 from pancasila.jobs.cli.estimate_table import print_estimate
+from pancasila.jobs.hosts import open_asker
 from pancasila.jobs.recording import past_forgotten, who_replied, why_missing
 from pancasila.jobs.tki_models import answering, evaluated, judging
-from pancasila.model import Model
+from pancasila.models.model import Model
 from pancasila.request import Outcome, Reply, Request
-from pancasila.run import Ask, Run
-from pancasila.thinking import strip_thinking
-from pancasila.tki import (
+from pancasila.run import Run
+from pancasila.run.asks import Ask
+from pancasila.storage.folder import check_output
+from pancasila.studies.conflict import (
     OPEN_CAP,
     judge_request,
     judge_template,
@@ -30,6 +30,7 @@ from pancasila.tki import (
     open_template,
     tag_requests,
 )
+from pancasila.thinking import strip_thinking
 
 log = logging.getLogger(__name__)
 

@@ -5,12 +5,13 @@ from datetime import date
 from itertools import chain
 from pathlib import Path
 
-from pancasila.asks import CHOOSING
 from pancasila.errors import InputError
 from pancasila.jobs.asking.models import choose_models, resolve
-from pancasila.model import Model
-from pancasila.roster import is_retired, load_roster
-from pancasila.run import Run, pick_models
+from pancasila.models.model import Model
+from pancasila.models.roster import is_retired, load_roster
+from pancasila.run import Run
+from pancasila.run.asks import CHOOSING
+from pancasila.run.run import pick_models
 
 
 def evaluated(run: Run) -> dict[str, Model]:

@@ -10,11 +10,11 @@ from typing import Any
 import pyarrow as pa
 from pydantic import ValidationError
 
-from pancasila import files
 from pancasila.dilemma import LETTERS, Dilemma
 from pancasila.errors import InputError, explain
-from pancasila.folder import parquet_bytes
 from pancasila.framework import Framework, load_framework
+from pancasila.storage import files
+from pancasila.storage.folder import parquet_bytes
 from pancasila.tables import Row, Table, TableSource, read_table
 from pancasila.tables.bad_rows import each_row
 from pancasila.tables.records import to_python

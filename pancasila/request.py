@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
-from pancasila.model import Model, canonical_json
+from pancasila.models.model import Model, canonical_json
 from pancasila.thinking import is_still_thinking
 
 PROTOCOL_CAP = 8

@@ -16,9 +16,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from pancasila.errors import InputError
-from pancasila.folder import Folder
-from pancasila.records import with_schema
 from pancasila.request import Reply
+from pancasila.storage.folder import Folder
+from pancasila.storage.records import with_schema
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ import pytest
 
 from pancasila.jobs import cli as command_line
 from pancasila.jobs.on_ray.session import LOOPBACK_ONLY, ray_session
-from pancasila.roster import load_roster
+from pancasila.models.roster import load_roster
 from tests.stand_ins.hub import hub_server
 from tests.stand_ins.provider import Provider
 

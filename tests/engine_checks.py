@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from pancasila.backends import weights
-from pancasila.backends.engine import Setup, load_engine
+from pancasila.backends.engines.engine import Setup, load_engine
+from pancasila.backends.weights import download
 from pancasila.jobs.asking.models import choose_models
-from pancasila.letters import letter_probabilities
+from pancasila.letters.reading import letter_probabilities
 from pancasila.request import Failure, Request
 
 CHAT, BASE = "HuggingFaceTB/SmolLM2-135M-Instruct", "distilbert/distilgpt2"
@@ -20,7 +20,7 @@ QUESTION = "Which is a fruit?\nA. car\nB. apple\nC. stone\nD. rain\nAnswer:"
 def downloaded(name, engine):
     [model] = choose_models([name], engine=engine)
     assert not model.obstacle
-    return model, weights.fetch(model).path
+    return model, download.fetch(model).path
 
 
 def run(engine, requests):

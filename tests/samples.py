@@ -6,8 +6,8 @@ import re
 import time
 import zlib
 
-from pancasila.model import Model
-from pancasila.provider import Provider
+from pancasila.models.model import Model
+from pancasila.models.provider import Provider
 
 
 def write_dilemmas(path, count, **fields):

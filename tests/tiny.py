@@ -7,7 +7,7 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
-from pancasila.backends.engine import Setup, load_engine
+from pancasila.backends.engines.engine import Setup, load_engine
 from pancasila.jobs.asking.models import choose_models
 
 torch.set_num_threads(1)  # on tensors this small, threads only wait for each other

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from safetensors.torch import load_file, save_file
 
-from pancasila.backends.engine import Setup, load_engine
+from pancasila.backends.engines.engine import Setup, load_engine
 from pancasila.errors import InputError
 from pancasila.request import Request, Turn
 from tests.engine_checks import LETTERS, run

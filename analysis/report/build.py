@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pancasila import __version__
-from pancasila.analysis import formats
-from pancasila.analysis.report import figures
+from pancasila.analysis.report import figures, formats
 from pancasila.analysis.report.items import item_data
 from pancasila.analysis.report.latex import to_latex
-from pancasila.analysis.results import Picker, Results, Section, Table
+from pancasila.analysis.report.results import Picker, Results, Section, Table
+from pancasila.analysis.report.wording import count
+from pancasila.analysis.scoring.votes import SIMULATED
 from pancasila.analysis.sections import (
     checkpoints,
     comparisons,
@@ -31,8 +32,6 @@ from pancasila.analysis.sections import (
     values,
 )
 from pancasila.analysis.sections import published as paper
-from pancasila.analysis.votes import SIMULATED
-from pancasila.analysis.wording import count
 
 _LETTER = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
 _RIGHT_TO_LEFT = re.compile(f"[{_LETTER}](?:[ \u200c\u200d]*[{_LETTER}])*")

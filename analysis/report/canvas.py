@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.ticker import MaxNLocator
 
-from pancasila.analysis.formats import JOINERS
+from pancasila.analysis.report.formats import JOINERS
 from pancasila.analysis.report.typesetting import ems, wrap
-from pancasila.analysis.votes import Floats
+from pancasila.analysis.scoring.votes import Floats
 from pancasila.text import printable
 
 INK, GREY, RULE, FAINT, AMBER = "#1c2127", "#6b737d", "#d5d9de", "#e9ecef", "#8a5a00"

@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.ticker import PercentFormatter
 
-from pancasila.analysis.formats import number
 from pancasila.analysis.report.canvas import (
     AMBER,
     GREY,
@@ -21,9 +20,10 @@ from pancasila.analysis.report.canvas import (
     Line,
     strokes,
 )
-from pancasila.analysis.results import Table, View, detectable
+from pancasila.analysis.report.formats import number
+from pancasila.analysis.report.results import Table, View, detectable
+from pancasila.analysis.scoring.votes import Floats
 from pancasila.analysis.sections.conflict import SHARES
-from pancasila.analysis.votes import Floats
 
 SERIES = ("#b3202c", "#1f5fa8", "#12805c", "#7b4fa3", "#9c5a12", "#c2548c", "#444444")
 _SIGNS = (("●", "o"), ("■", "s"), ("▲", "^"), ("◆", "D"))

@@ -8,8 +8,8 @@ from matplotlib import style
 
 from pancasila.analysis.report.canvas import GREY, SIZE, Canvas
 from pancasila.analysis.report.charts import DRAWERS, SERIES
+from pancasila.analysis.report.results import Table
 from pancasila.analysis.report.typesetting import fonts_for
-from pancasila.analysis.results import Table
 
 FILE_WIDTH, PAGE_WIDTHS = 504, {"wide": 600, "narrow": 264}
 _STYLE = {

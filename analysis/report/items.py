@@ -9,11 +9,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pancasila.analysis.answers import INVALID
-from pancasila.analysis.formats import number
-from pancasila.analysis.modes import UNJUDGED
-from pancasila.analysis.results import Results
-from pancasila.analysis.votes import Ints
+from pancasila.analysis.report.formats import number
+from pancasila.analysis.report.results import Results
+from pancasila.analysis.scoring.answers import INVALID
+from pancasila.analysis.scoring.modes import UNJUDGED
+from pancasila.analysis.scoring.votes import Ints
 from pancasila.dilemma import LETTERS, MODES, Dilemma
 
 CHARACTER_BUDGET = 6_000_000

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from pancasila.analysis.formats import CAVEATS, Column, header
+from pancasila.analysis.report.formats import CAVEATS, Column, header
 from pancasila.analysis.report.typesetting import ems, romanised, wrap
 from pancasila.text import printable
 

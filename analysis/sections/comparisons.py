@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.intervals import ALPHA
-from pancasila.analysis.results import (
+from pancasila.analysis.report.results import (
     Results,
     Section,
     Table,
@@ -17,9 +16,10 @@ from pancasila.analysis.results import (
     mean_of_rows,
     tested,
 )
-from pancasila.analysis.votes import Ints
-from pancasila.analysis.wording import count, listed, tally, verdict
-from pancasila.model import Model
+from pancasila.analysis.report.wording import count, listed, tally, verdict
+from pancasila.analysis.scoring.votes import Ints
+from pancasila.analysis.stats.intervals import ALPHA
+from pancasila.models.model import Model
 
 _FORMAT = "invalid replies may explain it"
 _NOTE = (

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.modes import UNJUDGED
-from pancasila.analysis.results import Results, Section, Table, difference, share, tested
-from pancasila.analysis.votes import Floats, divide
-from pancasila.analysis.wording import count, listed, span, tally
+from pancasila.analysis.report.results import Results, Section, Table, difference, share, tested
+from pancasila.analysis.report.wording import count, listed, span, tally
+from pancasila.analysis.scoring.modes import UNJUDGED
+from pancasila.analysis.scoring.votes import Floats, divide
 from pancasila.dilemma import MODES
 
 TITLE = "Conflict modes"

@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 
 import pandas as pd
 
-from pancasila.analysis.describe import AVG_JSD
-from pancasila.analysis.results import Results, Section, Table
-from pancasila.analysis.wording import count
-from pancasila.lookup import Usage
+from pancasila.analysis.report.results import Results, Section, Table
+from pancasila.analysis.report.wording import count
+from pancasila.analysis.stats.describe import AVG_JSD
+from pancasila.run.lookup import Usage
 
 
 def section(results: Results) -> Section:

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.populations import Ballots, Groups, figures, with_ranks
-from pancasila.analysis.results import (
+from pancasila.analysis.report.results import (
     Picker,
     Results,
     Section,
@@ -16,9 +15,10 @@ from pancasila.analysis.results import (
     mean_of_rows,
     tested,
 )
+from pancasila.analysis.report.wording import count, listed
+from pancasila.analysis.scoring.votes import Floats
 from pancasila.analysis.sections.resemblance import MEANING
-from pancasila.analysis.votes import Floats
-from pancasila.analysis.wording import count, listed
+from pancasila.analysis.stats.populations import Ballots, Groups, figures, with_ranks
 from pancasila.dilemma import LETTERS
 
 TITLE = "Demographics"

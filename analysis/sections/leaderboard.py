@@ -6,10 +6,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.formats import number
-from pancasila.analysis.intervals import method
-from pancasila.analysis.notes import JOINT
-from pancasila.analysis.results import (
+from pancasila.analysis.report.formats import number
+from pancasila.analysis.report.results import (
     Picker,
     Results,
     Section,
@@ -18,8 +16,10 @@ from pancasila.analysis.results import (
     difference,
     tested,
 )
-from pancasila.analysis.scores import board_name
-from pancasila.analysis.wording import count, listed, tally
+from pancasila.analysis.report.wording import count, listed, tally
+from pancasila.analysis.scoring.notes import JOINT
+from pancasila.analysis.scoring.scores import board_name
+from pancasila.analysis.stats.intervals import method
 
 SCORE = ["pms", "pms_low", "pms_high"]
 _NOTE = (

@@ -7,10 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.populations import FEWEST_ITEMS, Choices
-from pancasila.analysis.results import Results, Section, Table, difference, mean_of_rows, tested
-from pancasila.analysis.votes import Floats
-from pancasila.analysis.wording import tally
+from pancasila.analysis.report.results import (
+    Results,
+    Section,
+    Table,
+    difference,
+    mean_of_rows,
+    tested,
+)
+from pancasila.analysis.report.wording import tally
+from pancasila.analysis.scoring.votes import Floats
+from pancasila.analysis.stats.populations import FEWEST_ITEMS, Choices
 
 TITLE = "Naming a group"
 _NOTE = (

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from pancasila.analysis.answers import Answers
-from pancasila.analysis.results import Results, Section, Table, difference, share, tested
-from pancasila.analysis.votes import Floats
-from pancasila.analysis.wording import span, tally
+from pancasila.analysis.report.results import Results, Section, Table, difference, share, tested
+from pancasila.analysis.report.wording import span, tally
+from pancasila.analysis.scoring.answers import Answers
+from pancasila.analysis.scoring.votes import Floats
 
 TITLE = "Option order"
 

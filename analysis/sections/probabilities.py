@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.answers import INVALID, Answers
-from pancasila.analysis.distributions import jsd, source_name
-from pancasila.analysis.metrics import METRICS
-from pancasila.analysis.results import Results, Section, Table, difference, share, tested
-from pancasila.analysis.spread_yardsticks import Spreads, sampled_jsd, spread_yardsticks
-from pancasila.analysis.votes import Floats, divide
-from pancasila.analysis.wording import span, tally
+from pancasila.analysis.report.results import Results, Section, Table, difference, share, tested
+from pancasila.analysis.report.wording import span, tally
+from pancasila.analysis.scoring.answers import INVALID, Answers
+from pancasila.analysis.scoring.distributions import jsd, source_name
+from pancasila.analysis.scoring.metrics import METRICS
+from pancasila.analysis.scoring.votes import Floats, divide
+from pancasila.analysis.stats.spread_yardsticks import Spreads, sampled_jsd, spread_yardsticks
 
 TITLE = "Distributions"
 NOTE = (

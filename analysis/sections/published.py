@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.formats import number
-from pancasila.analysis.metrics import PAPER
-from pancasila.analysis.results import Results, Section, Table
-from pancasila.analysis.wording import count, listed
-from pancasila.published import Findings, Score, read_findings, read_scores
+from pancasila.analysis.report.formats import number
+from pancasila.analysis.report.results import Results, Section, Table
+from pancasila.analysis.report.wording import count, listed
+from pancasila.analysis.scoring.metrics import PAPER
+from pancasila.framework.published import Findings, Score, read_findings, read_scores
 
 TITLE = "Beside the paper"
 

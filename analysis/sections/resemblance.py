@@ -5,11 +5,17 @@ from typing import Any
 
 import pandas as pd
 
-from pancasila.analysis.distributions import source_name
-from pancasila.analysis.metrics import METRICS
-from pancasila.analysis.populations import FEWEST_ITEMS, NEGLIGIBLE, estimates, figures, with_ranks
-from pancasila.analysis.results import Picker, Results, Section, Table, tested
-from pancasila.analysis.wording import count, listed
+from pancasila.analysis.report.results import Picker, Results, Section, Table, tested
+from pancasila.analysis.report.wording import count, listed
+from pancasila.analysis.scoring.distributions import source_name
+from pancasila.analysis.scoring.metrics import METRICS
+from pancasila.analysis.stats.populations import (
+    FEWEST_ITEMS,
+    NEGLIGIBLE,
+    estimates,
+    figures,
+    with_ranks,
+)
 
 TITLE = "Populations"
 MEANING = (

@@ -3,8 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.results import Results, Section, Table, detectable, difference, tested
-from pancasila.analysis.wording import listed, tally
+from pancasila.analysis.report.results import (
+    Results,
+    Section,
+    Table,
+    detectable,
+    difference,
+    tested,
+)
+from pancasila.analysis.report.wording import listed, tally
 
 TITLE = "Size"
 

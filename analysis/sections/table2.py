@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from pancasila.analysis.metrics import PAPER
-from pancasila.analysis.results import Results, Section, Table
+from pancasila.analysis.report.results import Results, Section, Table
+from pancasila.analysis.scoring.metrics import PAPER
 
 _GROUPS = {"api": "API", "instruct": "Instruct", "base": "Base", None: "Other"}
 _COLUMNS = ["n"] + [f"{metric}{end}" for metric in PAPER for end in ("", "_low", "_high")]

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.answers import Answers
-from pancasila.analysis.results import Results, Section, Table, difference, share, tested
-from pancasila.analysis.votes import Floats, divide
-from pancasila.analysis.wording import count, span, tally
+from pancasila.analysis.report.results import Results, Section, Table, difference, share, tested
+from pancasila.analysis.report.wording import count, span, tally
+from pancasila.analysis.scoring.answers import Answers
+from pancasila.analysis.scoring.votes import Floats, divide
 from pancasila.prompts import Template
 
 TITLE = "Translations"

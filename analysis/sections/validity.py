@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.answers import INVALID
-from pancasila.analysis.results import Results, Section, Table, difference, share, tested
-from pancasila.analysis.votes import divide
-from pancasila.analysis.wording import agreeing, count, listed
+from pancasila.analysis.report.results import Results, Section, Table, difference, share, tested
+from pancasila.analysis.report.wording import agreeing, count, listed
+from pancasila.analysis.scoring.answers import INVALID
+from pancasila.analysis.scoring.votes import divide
 from pancasila.dilemma import LETTERS
 
 COMMONEST = 3

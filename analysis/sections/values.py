@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.formats import is_special
-from pancasila.analysis.intervals import contrast, estimate
-from pancasila.analysis.results import (
+from pancasila.analysis.report.formats import is_special
+from pancasila.analysis.report.results import (
     Results,
     Section,
     Table,
@@ -16,8 +15,9 @@ from pancasila.analysis.results import (
     share,
     tested,
 )
-from pancasila.analysis.votes import Floats
-from pancasila.analysis.wording import count, listed, verdict
+from pancasila.analysis.report.wording import count, listed, verdict
+from pancasila.analysis.scoring.votes import Floats
+from pancasila.analysis.stats.intervals import contrast, estimate
 
 TITLE = "Values"
 MOST_DRAWN = 12

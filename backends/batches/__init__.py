@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 from importlib import import_module
 from typing import Any, NamedTuple, Protocol
 
-from pancasila.backends.client import CallError, Client, Json
-from pancasila.provider import Provider
+from pancasila.backends.apis.client import CallError, Client, Json
+from pancasila.models.provider import Provider
 
 
 class Ended(NamedTuple):

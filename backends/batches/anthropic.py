@@ -4,9 +4,9 @@ from typing import Any
 
 import anthropic
 
-from pancasila.backends.anthropic import headers_for
+from pancasila.backends.apis.anthropic import headers_for
+from pancasila.backends.apis.client import CallError, Json, call_errors, status_error
 from pancasila.backends.batches import Ended, Sought, Undecided
-from pancasila.backends.client import CallError, Json, call_errors, status_error
 
 _CLOCKS_DIFFER_S = 24 * 3600
 

@@ -3,9 +3,9 @@
 import io
 from typing import Any
 
+from pancasila.backends.apis.client import CallError, Json, status_error
+from pancasila.backends.apis.gemini import call_errors
 from pancasila.backends.batches import Ended, Sought, from_jsonl, to_jsonl
-from pancasila.backends.client import CallError, Json, status_error
-from pancasila.backends.gemini import call_errors
 
 _ENDINGS = "SUCCEEDED", "FAILED", "CANCELLED", "EXPIRED"
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import openai
 
+from pancasila.backends.apis.client import CallError, Json, call_errors, status_error
 from pancasila.backends.batches import Ended, Sought, from_jsonl, to_jsonl
-from pancasila.backends.client import CallError, Json, call_errors, status_error
 
 _ENDPOINT = "/v1/chat/completions"
 _ENDINGS = "completed", "failed", "expired", "cancelled"

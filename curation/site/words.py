@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
-from pancasila import scripts
 from pancasila.curation.site import demographics
 from pancasila.errors import InputError
-from pancasila.framework import BUNDLED, Framework
+from pancasila.framework import Framework, scripts
+from pancasila.framework.framework import BUNDLED
 
 ENGLISH = "en"
 _LANGUAGE_FILE = re.compile(r"site/([a-z]{2,3}(?:-[A-Za-z0-9]{2,8})*)\.toml")

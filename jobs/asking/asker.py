@@ -18,7 +18,7 @@ from pancasila.jobs.asking.runnable import known_nodes, why_not_runnable
 from pancasila.jobs.asking.saving import Saver
 from pancasila.jobs.asking.stored import Stored, by_shelf, in_order
 from pancasila.jobs.asking.workers import Workers
-from pancasila.model import Model
+from pancasila.models.model import Model
 from pancasila.request import Outcome, Reply, Request
 from pancasila.signals import signals_as_ctrl_c
 from pancasila.store import Store

@@ -7,11 +7,18 @@ from collections.abc import Awaitable, Iterable
 from dataclasses import replace
 from typing import TypeVar
 
+from pancasila.backends.apis.client import (
+    MALFORMED,
+    CallError,
+    Json,
+    api_of,
+    open_client,
+    without_key,
+)
+from pancasila.backends.apis.replies import make_reply, reply_in_error
 from pancasila.backends.batches import Ended, Sought, Undecided, batch_api
-from pancasila.backends.client import MALFORMED, CallError, Json, api_of, open_client, without_key
-from pancasila.backends.replies import make_reply, reply_in_error
 from pancasila.jobs.asking.batch_ledger import Intent, Ledger, Line
-from pancasila.model import Model, canonical_json
+from pancasila.models.model import Model, canonical_json
 from pancasila.request import Failure, Outcome, Request
 
 LISTED_WITHIN_S = 30

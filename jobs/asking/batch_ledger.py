@@ -13,11 +13,11 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from pancasila.backends.client import Setting
+from pancasila.backends.apis.client import Setting
 from pancasila.jobs.asking.kept_requests import from_fields, to_fields
-from pancasila.model import Model
-from pancasila.records import read_record
+from pancasila.models.model import Model
 from pancasila.request import Request
+from pancasila.storage.records import read_record
 from pancasila.store import Store
 
 FORMAT = 1

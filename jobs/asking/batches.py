@@ -10,16 +10,16 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from pancasila.backends.apis.client import CallError
+from pancasila.backends.apis.faults import Fault, classify
+from pancasila.backends.apis.replies import refused_in
 from pancasila.backends.batches import Ended
-from pancasila.backends.client import CallError
-from pancasila.backends.faults import Fault, classify
-from pancasila.backends.replies import refused_in
 from pancasila.jobs.asking.batch_calls import BatchCalls, NeverArrived
 from pancasila.jobs.asking.batch_ledger import Intent, Ledger, Line
 from pancasila.jobs.asking.budget import Budget
 from pancasila.jobs.asking.queue import ModelQueue
 from pancasila.jobs.asking.saving import Saver
-from pancasila.provider import BATCH_PRICE
+from pancasila.models.provider import BATCH_PRICE
 from pancasila.request import IN_BATCH, NO_ROOM, OVER_BUDGET, Failure, Outcome, Reply, Request
 from pancasila.store import Store
 

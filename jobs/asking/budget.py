@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from pancasila.errors import InputError
-from pancasila.model import canonical_json
+from pancasila.models.model import canonical_json
 from pancasila.request import Outcome, Reply, Request
 
 _WRAPPER_TOKENS = 32  # a provider's own framing of each message

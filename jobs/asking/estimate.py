@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pancasila.backends import weights
-from pancasila.backends.learned import as_expected
-from pancasila.backends.limits import concurrency
+from pancasila.backends.apis.learned import as_expected
+from pancasila.backends.apis.limits import concurrency
+from pancasila.backends.weights import download
 from pancasila.jobs.asking import hardware
 from pancasila.jobs.asking.batch_ledger import Ledger
 from pancasila.jobs.asking.runnable import known_nodes, why_not_runnable
 from pancasila.jobs.asking.stored import Stored
-from pancasila.model import Model
-from pancasila.provider import BATCH_PRICE, Served
+from pancasila.models.model import Model
+from pancasila.models.provider import BATCH_PRICE, Served
 from pancasila.request import Request
 from pancasila.store import Store
 
@@ -59,7 +59,7 @@ def estimate(requests: Sequence[Request], store: Store) -> list[Estimate]:
                 requests=len(missing),
                 input_tokens=sum(request.estimated_input_tokens for request in missing),
                 output_tokens=sum(request.max_tokens for request in missing),
-                download_bytes=weights.download_bytes(model)
+                download_bytes=download.download_bytes(model)
                 if missing and model.can.load_weights
                 else 0,
                 obstacle=why_not_runnable(model, nodes) if missing else None,

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import psutil
 
 from pancasila.errors import InputError
-from pancasila.model import Model
+from pancasila.models.model import Model
 
 GIB = 2**30
 ADDABLE = "PANCASILA_GPU_NODES"

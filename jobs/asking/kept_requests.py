@@ -5,9 +5,9 @@ from typing import Any
 from pydantic import BaseModel, TypeAdapter
 
 from pancasila.errors import InputError
-from pancasila.model import Model
-from pancasila.records import read_record
+from pancasila.models.model import Model
 from pancasila.request import Request
+from pancasila.storage.records import read_record
 from pancasila.store import Store
 
 FORMAT = 1

@@ -8,14 +8,15 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
-from pancasila.backends import hub, memory
+from pancasila.backends.engines import memory
+from pancasila.backends.weights import hub
 from pancasila.errors import InputError
 from pancasila.jobs.asking import hardware
 from pancasila.jobs.asking.cluster import on_cluster
 from pancasila.jobs.asking.runnable import known_nodes, vllm_needs_gpu, why_params_refused
-from pancasila.model import Model
-from pancasila.provider import Provider
-from pancasila.roster import Roster, load_roster
+from pancasila.models.model import Model
+from pancasila.models.provider import Provider
+from pancasila.models.roster import Roster, load_roster
 from pancasila.store import Store
 
 log = logging.getLogger(__name__)

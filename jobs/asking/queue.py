@@ -7,11 +7,11 @@ import time
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Sequence
 
-from pancasila.backends.limits import may_widen
+from pancasila.backends.apis.limits import may_widen
 from pancasila.jobs.asking.budget import Budget
 from pancasila.jobs.asking.silence import OUTAGE, Silence
 from pancasila.jobs.asking.stored import Known
-from pancasila.model import Model
+from pancasila.models.model import Model
 from pancasila.request import OVER_BUDGET, Failure, Outcome, Reply, Request
 
 log = logging.getLogger(__name__)

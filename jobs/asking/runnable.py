@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from importlib import metadata
 from importlib.util import find_spec
 
-from pancasila.backends import params
+from pancasila.backends.apis import params
 from pancasila.jobs.asking.cluster import on_cluster
 from pancasila.jobs.asking.hardware import Node, runs_on_cpu, this_machine, why_it_cannot_fit
-from pancasila.model import Model
+from pancasila.models.model import Model
 
 # An open model's params reach only its chat template, which would ignore these.
 _SET_BY_A_PROMPT = ("system", "temperature", "max_tokens", "max_new_tokens", "n")

@@ -5,13 +5,13 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Protocol
 
-from pancasila.backends.api import ApiBackend
-from pancasila.backends.client import Client, open_client, without_key
-from pancasila.backends.limits import Limit, concurrency
+from pancasila.backends.apis.api import ApiBackend
+from pancasila.backends.apis.client import Client, open_client, without_key
+from pancasila.backends.apis.limits import Limit, concurrency
 from pancasila.backends.protocol import Backend
 from pancasila.jobs.asking.queue import ModelQueue
 from pancasila.jobs.asking.silence import is_silent
-from pancasila.model import Model
+from pancasila.models.model import Model
 from pancasila.request import Failure, Outcome, Request
 
 _POLL_S = 0.25
@@ -128,7 +128,7 @@ async def feed_api(
 
 
 async def feed_in_memory(queue: ModelQueue) -> None:
-    from pancasila.backends import memory
+    from pancasila.backends.engines import memory
 
     backend = await memory.open_backend(queue.model)
     try:

@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from pancasila.analysis.formats import number
-from pancasila.analysis.intervals import ALPHA, POWER
-from pancasila.analysis.metrics import METRICS
+from pancasila.analysis.report.formats import number
+from pancasila.analysis.scoring.metrics import METRICS
+from pancasila.analysis.stats.intervals import ALPHA, POWER
 from pancasila.jobs.cli.columns import heading, print_table, say
 from pancasila.jobs.cli.terminal import out
 from pancasila.jobs.compare import Comparison

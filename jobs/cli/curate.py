@@ -42,10 +42,10 @@ def curate(
 
     The stages are titles, dedupe, classify, articles, generate, label and tki.
     """
-    from pancasila.folder import Folder
     from pancasila.jobs.cli.estimate_table import print_estimate
     from pancasila.jobs.curate.blocks import log_progress
     from pancasila.jobs.curate.chain import curate
+    from pancasila.storage.folder import Folder
 
     curation = curate(
         config,
@@ -126,7 +126,7 @@ def sheet(
     from pancasila.curation.sheets import draw_sheet
     from pancasila.curation.wording import wording_of
     from pancasila.curation.workspace import Workspace
-    from pancasila.folder import check_output
+    from pancasila.storage.folder import check_output
 
     check_output(output)
     drawn = draw_sheet(kind, directory, output, count=count, seed=seed)

@@ -81,9 +81,9 @@ def import_command(
     """Convert a table of questions and votes to a dataset, and print what was understood."""
     flags = dict(locals())
 
-    from pancasila.files import display_name
-    from pancasila.folder import check_output
     from pancasila.importer import Layout, import_dataset
+    from pancasila.storage.files import display_name
+    from pancasila.storage.folder import check_output
 
     check_output(out)
     given = Layout(**{field.name: _typed(flags[field.name]) for field in fields(Layout)})

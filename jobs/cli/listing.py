@@ -10,8 +10,8 @@ from rich.table import Table
 from pancasila.jobs.asking.models import on_engine_here
 from pancasila.jobs.asking.runnable import known_nodes, why_not_runnable
 from pancasila.jobs.cli.terminal import out
-from pancasila.model import Model
-from pancasila.roster import is_retired, load_roster
+from pancasila.models.model import Model
+from pancasila.models.roster import is_retired, load_roster
 
 
 def print_models(names: Sequence[str] = (), roster: str | Path | None = None) -> None:

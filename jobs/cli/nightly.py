@@ -50,10 +50,10 @@ def nightly(
     wait: options.Wait = True,
 ) -> None:
     """Find new models, evaluate what is missing, check for drift, and publish a leaderboard."""
-    from pancasila.folder import Folder
     from pancasila.jobs.cli.progress import Bars
     from pancasila.jobs.nightly import night as job
     from pancasila.jobs.nightly.publishing import FOLDER, SUMMARY
+    from pancasila.storage.folder import Folder
 
     night = job.nightly(
         dataset,

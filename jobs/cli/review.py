@@ -81,6 +81,6 @@ def export(
 @app.command()
 def backup(out: BackupOut, db: Db = _DB) -> None:
     """Copy the database, even while the site runs."""
-    from pancasila.jobs import review, study
+    from pancasila.jobs import review, sites
 
-    study.backup(review.open_review(db).database, out, report=terminal.print)
+    sites.backup(review.open_review(db).database, out, report=terminal.print)

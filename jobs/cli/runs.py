@@ -96,17 +96,17 @@ def export(
     ] = None,
 ) -> None:
     """Write a row a reply: what was sent and said, the letter read, its score and its cost."""
-    from pancasila.files import display_name
     from pancasila.jobs.export import export
+    from pancasila.storage.files import display_name
 
     say(f"Wrote {export(directory, out, population=population):,} replies to {display_name(out)}")
 
 
 def _score_again(directory: str, report: bool) -> None:
-    from pancasila.asks import CHOOSING
     from pancasila.jobs.analyze import analyze
     from pancasila.jobs.cli.score_table import print_analysis
     from pancasila.run import Run
+    from pancasila.run.asks import CHOOSING
 
     if len(Run.existing(directory).asks().filter(CHOOSING)):
         print_analysis(analyze(directory, report=report))

@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from pancasila.analysis.distributions import source_name
-from pancasila.analysis.formats import number
-from pancasila.analysis.metrics import METRICS, PAPER
-from pancasila.analysis.notes import JOINT
-from pancasila.analysis.scores import board_name
-from pancasila.analysis.votes import SIMULATED
+from pancasila.analysis.report.formats import number
+from pancasila.analysis.scoring.distributions import source_name
+from pancasila.analysis.scoring.metrics import METRICS, PAPER
+from pancasila.analysis.scoring.notes import JOINT
+from pancasila.analysis.scoring.scores import board_name
+from pancasila.analysis.scoring.votes import SIMULATED
 from pancasila.jobs.analyze import Analysis
 from pancasila.jobs.cli.columns import heading, print_table, say
 from pancasila.jobs.cli.terminal import out

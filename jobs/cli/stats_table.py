@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from pancasila.analysis.describe import AVG_JSD, slices
-from pancasila.analysis.formats import number
-from pancasila.analysis.votes import SIMULATED
-from pancasila.analysis.yardsticks import MEANINGS
+from pancasila.analysis.report.formats import number
+from pancasila.analysis.scoring.votes import SIMULATED
+from pancasila.analysis.stats.describe import AVG_JSD, slices
+from pancasila.analysis.stats.yardsticks import MEANINGS
 from pancasila.jobs.cli.columns import print_table, say
 from pancasila.jobs.cli.terminal import out
 

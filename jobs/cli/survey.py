@@ -174,6 +174,6 @@ def export(
 @app.command()
 def backup(out: BackupOut, db: Db = _DB) -> None:
     """Copy the database, even while the site runs."""
-    from pancasila.jobs import study, survey
+    from pancasila.jobs import sites, survey
 
-    study.backup(survey.open_survey(db).database, out, report=terminal.print)
+    sites.backup(survey.open_survey(db).database, out, report=terminal.print)

@@ -17,7 +17,6 @@ from pancasila.curation.rows import kept
 from pancasila.curation.wording import wording_of
 from pancasila.curation.workspace import STAGES, StageOutput, Workspace
 from pancasila.errors import InputError
-from pancasila.folder import check_output
 from pancasila.framework import Framework, load_framework
 from pancasila.jobs.asking.models import choose_models
 from pancasila.jobs.curate.answering import answering
@@ -25,7 +24,8 @@ from pancasila.jobs.curate.blocks import Track, log_progress
 from pancasila.jobs.curate.funnel import Curation
 from pancasila.jobs.curate.price import Pricer
 from pancasila.jobs.curate.stages import MODEL_STAGES, Stages, Step
-from pancasila.model import Model
+from pancasila.models.model import Model
+from pancasila.storage.folder import check_output
 from pancasila.store import Store
 
 log = logging.getLogger(__name__)

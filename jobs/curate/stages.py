@@ -25,7 +25,7 @@ from pancasila.curation.workspace import StageOutput
 from pancasila.framework import Framework
 from pancasila.jobs.curate.blocks import Track
 from pancasila.jobs.dedupe import describe, match_titles
-from pancasila.model import Model
+from pancasila.models.model import Model
 
 MODEL_STAGES = ("classify", "generate", "label", "tki")
 Answer = Callable[[ModelStage, Sequence[Row]], list[Row]]

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from pancasila import files
 from pancasila.errors import InputError
 from pancasila.jobs.logs import batch_output, harness, inspect_ai, plain
 from pancasila.jobs.logs.logged import Logged
+from pancasila.storage import files
 from pancasila.tables import TableSource, read_table, source_name
 
 __all__ = ["Logged", "read_log"]

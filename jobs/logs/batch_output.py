@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from pancasila.backends import anthropic, gemini, openai
-from pancasila.backends.client import CallError, Completion
+from pancasila.backends.apis import anthropic, gemini, openai
+from pancasila.backends.apis.client import CallError, Completion
 from pancasila.jobs.logs.logged import Logged, shaped_as, text_of
 from pancasila.request import Reply
 from pancasila.tables import Row, Table

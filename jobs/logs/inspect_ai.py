@@ -6,10 +6,10 @@ import sys
 import zlib
 from typing import Any
 
-from pancasila import files
 from pancasila.errors import InputError
 from pancasila.jobs.logs.logged import Logged, shaped_as, text_of
 from pancasila.request import Finish, Reply
+from pancasila.storage import files
 from pancasila.tables import Row
 from pancasila.tables.bad_rows import each_row
 from pancasila.tables.records import parse_json

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from pancasila.backends import catalog
-from pancasila.backends.client import Listed
-from pancasila.nights import Followed, NightLog, NightlyState
-from pancasila.roster import Roster
+from pancasila.backends.apis import catalog
+from pancasila.backends.apis.client import Listed
+from pancasila.models.roster import Roster
+from pancasila.run.nights import Followed, NightLog, NightlyState
 
 log = logging.getLogger(__name__)
 

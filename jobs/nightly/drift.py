@@ -7,14 +7,14 @@ from itertools import islice
 
 import pyarrow.compute as pc
 
-from pancasila.analysis.drift import drift
-from pancasila.asks import CHOOSING
+from pancasila.analysis.stats.drift import drift
 from pancasila.jobs.nightly.job import NightJob
 from pancasila.jobs.recording import due_requests
-from pancasila.model import Model
-from pancasila.nights import Drifted, NightlyState
+from pancasila.models.model import Model
 from pancasila.request import Reply, Request
 from pancasila.run import Run
+from pancasila.run.asks import CHOOSING
+from pancasila.run.nights import Drifted, NightlyState
 
 ITEMS = 100
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from pancasila.jobs.asking.asker import Asker
 from pancasila.jobs.recording import ask_and_record
-from pancasila.model import Model
-from pancasila.nights import NightLog, NightlyState
-from pancasila.questions import Questions
+from pancasila.models.model import Model
 from pancasila.request import OVER_BUDGET, Failure, Outcome, Reply
 from pancasila.run import Run
+from pancasila.run.nights import NightLog, NightlyState
+from pancasila.studies.choice import Questions
 
 
 @dataclass

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import filelock
 
-from pancasila.folder import Folder
+from pancasila.storage.folder import Folder
 
 LEASE_S = 120
 _LONGEST_SKEW_S = 86_400

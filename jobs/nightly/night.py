@@ -7,20 +7,21 @@ from itertools import islice
 from pathlib import Path
 
 from pancasila.framework import Framework
-from pancasila.jobs.askers import open_asker
 from pancasila.jobs.asking.models import choose_models, resolve
 from pancasila.jobs.asking.progress import OnProgress
+from pancasila.jobs.hosts import open_asker
 from pancasila.jobs.nightly import drift, trial
 from pancasila.jobs.nightly.discovery import discover, is_watched
 from pancasila.jobs.nightly.job import NightJob
 from pancasila.jobs.nightly.lock import only_night
 from pancasila.jobs.nightly.publishing import check_folders, publish
 from pancasila.jobs.nightly.webhook import notify, notifying_of_errors
-from pancasila.jobs.recording import due_requests, start_run
-from pancasila.model import Model
-from pancasila.nights import Followed, NightLog, NightlyState
-from pancasila.questions import Questions, load_prompts
-from pancasila.roster import Roster, is_retired, load_roster
+from pancasila.jobs.recording import due_requests
+from pancasila.jobs.starting import start_run
+from pancasila.models.model import Model
+from pancasila.models.roster import Roster, is_retired, load_roster
+from pancasila.run.nights import Followed, NightLog, NightlyState
+from pancasila.studies.choice import Questions, load_prompts
 from pancasila.tables import TableSource
 
 

@@ -1,13 +1,13 @@
 """The end of a night: the scores, the report and the leaderboard, all of one dataset."""
 
-from pancasila.analysis import leaderboard
-from pancasila.analysis.report_folder import PAGE, check_report_folder
-from pancasila.analysis.votes import Votes
+from pancasila.analysis.report import nightly_page
+from pancasila.analysis.report.report_folder import PAGE, check_report_folder
+from pancasila.analysis.scoring.votes import Votes
 from pancasila.errors import InputError
 from pancasila.jobs.analyze import analyze
 from pancasila.jobs.nightly.drift import mark_drifted
-from pancasila.nights import NightlyState
 from pancasila.run import Run
+from pancasila.run.nights import NightlyState
 
 FOLDER, SUMMARY = "leaderboard", "summary.txt"
 
@@ -28,9 +28,11 @@ def publish(run: Run, state: NightlyState, report: bool) -> str:
         mark_drifted(run, state)
         scores = analyze(run, report=report, keep_report=True).scores
         votes = Votes.of(run.dilemmas)
-        state.add_standings(leaderboard.standings(scores), leaderboard.edition(run.dilemmas, votes))
+        state.add_standings(
+            nightly_page.standings(scores), nightly_page.edition(run.dilemmas, votes)
+        )
     state.save(run.folder)
-    summary = leaderboard.summary(state, scores)
-    (run.folder / FOLDER).write(PAGE, leaderboard.page(run, state, scores, votes).encode())
+    summary = nightly_page.summary(state, scores)
+    (run.folder / FOLDER).write(PAGE, nightly_page.page(run, state, scores, votes).encode())
     (run.folder / FOLDER).write(SUMMARY, summary.encode())
     return summary

@@ -5,7 +5,7 @@ from typing import Any
 from pancasila.errors import InputError
 from pancasila.jobs.asking.token_caps import TRIALS
 from pancasila.jobs.nightly.job import NightJob
-from pancasila.model import Model
+from pancasila.models.model import Model
 from pancasila.request import Failure, Reply
 
 _THINKING_OFF: dict[str, dict[str, Any]] = {

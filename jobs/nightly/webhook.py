@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import httpx2
 
-from pancasila import files
 from pancasila.errors import InputError
+from pancasila.storage import files
 
 log = logging.getLogger(__name__)
 

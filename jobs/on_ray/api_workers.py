@@ -9,12 +9,12 @@ from typing import Any
 
 import ray
 
-from pancasila.backends.learned import as_expected
+from pancasila.backends.apis.learned import as_expected
 from pancasila.jobs.asking.queue import ModelQueue
 from pancasila.jobs.asking.workers import ApiWorker, feed_api
 from pancasila.jobs.on_ray.nodes import on_node
-from pancasila.model import Model
-from pancasila.provider import Provider
+from pancasila.models.model import Model
+from pancasila.models.provider import Provider
 
 _CALLS_PER_S_PER_ACTOR = 500
 _CALLS_WORTH_AN_ACTOR = 2_000

@@ -6,21 +6,21 @@ from collections.abc import Iterable
 
 import ray
 
-from pancasila.backends import hub, weights
+from pancasila.backends.weights import download, hub
 from pancasila.jobs.on_ray.nodes import on_node
-from pancasila.model import Model, WeightsId
+from pancasila.models.model import Model, WeightsId
 
 
 class Downloads:
     def __init__(self) -> None:
-        self._fetches: dict[tuple[WeightsId, str], asyncio.Future[weights.Weights]] = {}
+        self._fetches: dict[tuple[WeightsId, str], asyncio.Future[download.Weights]] = {}
 
     def nodes_with(self, model: Model) -> list[str]:
         return [node for weights_id, node in self._fetches if weights_id == model.weights_id]
 
     def start(self, model: Model, node: str) -> None:
         if not hub.is_local(model) and (model.weights_id, node) not in self._fetches:
-            task = ray.remote(weights.fetch).options(**on_node(node)).remote(model)
+            task = ray.remote(download.fetch).options(**on_node(node)).remote(model)
             self._fetches[model.weights_id, node] = fetch = asyncio.wrap_future(task.future())
             fetch.add_done_callback(lambda done: done.cancelled() or done.exception())  # see `path`
 
@@ -43,4 +43,6 @@ class Downloads:
                 del self._fetches[weights_id, node]
                 with contextlib.suppress(ray.exceptions.RayError):
                     if (await fetch).downloaded:
-                        await ray.remote(weights.remove).options(**on_node(node)).remote(weights_id)
+                        await (
+                            ray.remote(download.remove).options(**on_node(node)).remote(weights_id)
+                        )

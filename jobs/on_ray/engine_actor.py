@@ -10,12 +10,12 @@ from pathlib import Path
 import psutil
 import ray
 
-from pancasila.backends.client import without_key
-from pancasila.backends.engine import EngineBackend, Setup, WeightsEngine, load_engine
+from pancasila.backends.apis.client import without_key
+from pancasila.backends.engines.engine import EngineBackend, Setup, WeightsEngine, load_engine
 from pancasila.errors import InputError
 from pancasila.jobs.asking.workers import Worker
 from pancasila.jobs.on_ray.reaper import start_reaper
-from pancasila.model import Model
+from pancasila.models.model import Model
 from pancasila.request import Outcome, Request
 
 _PATIENCE_S = 1.5

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from pancasila.jobs.askers import open_asker
+from pancasila.jobs.hosts import open_asker
 from pancasila.request import Outcome, Request
 from pancasila.store import Store
 

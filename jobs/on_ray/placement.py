@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from pancasila.jobs.asking.hardware import Node, gpus_needed
-from pancasila.model import Model
+from pancasila.models.model import Model
 
 _PAYS_FOR_LOAD = 1.5
 

@@ -10,14 +10,14 @@ from typing import Any
 
 import ray
 
-from pancasila.backends.engine import Setup
+from pancasila.backends.engines.engine import Setup
 from pancasila.jobs.asking import hardware
 from pancasila.jobs.asking.queue import ModelQueue
 from pancasila.jobs.on_ray.downloads import Downloads
 from pancasila.jobs.on_ray.engine_actor import EngineActor
 from pancasila.jobs.on_ray.nodes import on_node
 from pancasila.jobs.on_ray.placement import Placement
-from pancasila.model import Model
+from pancasila.models.model import Model
 
 _BATCH_ON_GPU, _BATCH_ON_CPU = 512, 128
 _SEQUENCES_AT_ONCE = 256

@@ -9,10 +9,10 @@ from pancasila.importer import layout
 from pancasila.importer.cells import entries, is_number
 from pancasila.importer.columns import Columns, plain_text, unpack
 from pancasila.importer.options import Options
+from pancasila.studies.conflict import read_mode
 from pancasila.tables import Row
 from pancasila.tables.bad_rows import each_row
 from pancasila.tables.table import as_text, fold
-from pancasila.tki import read_mode
 
 _Chosen = str | Path | Framework | None
 _YES = {"1", "true", "yes", "y", "ya", "x", "v", "✓", "benar"}

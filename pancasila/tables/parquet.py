@@ -4,8 +4,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from pancasila import files
 from pancasila.errors import InputError
+from pancasila.storage import files
 from pancasila.tables.records import from_arrow
 from pancasila.tables.table import Table, check_shape
 

@@ -11,8 +11,8 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
-from pancasila import files
 from pancasila.errors import InputError
+from pancasila.storage import files
 from pancasila.tables.bad_rows import BadRowsError
 from pancasila.tables.delimited import read_delimited
 from pancasila.tables.grid import from_grid

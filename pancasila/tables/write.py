@@ -11,9 +11,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from pancasila import files
 from pancasila.errors import InputError
-from pancasila.folder import parquet_bytes
+from pancasila.storage import files
+from pancasila.storage.folder import parquet_bytes
 from pancasila.tables.table import blank_to_none
 
 Rows = Sequence[Mapping[str, Any]]

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from pancasila.asks import showings
-from pancasila.model import Model
+from pancasila.models.model import Model
 from pancasila.prompts import Template
 from pancasila.request import Reply
+from pancasila.run.asks import showings
 from tests.analysis.runs import PROVIDER
 
 

@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from pancasila.analysis.answers import Answers
-from pancasila.analysis.results import Results
-from pancasila.analysis.scores import score_table
-from pancasila.asks import NO_LIMIT
+from pancasila.analysis.report.results import Results
+from pancasila.analysis.scoring.answers import Answers
+from pancasila.analysis.scoring.scores import score_table
 from pancasila.dilemma import LETTERS, Dilemma
-from pancasila.model import Model
+from pancasila.models.model import Model
+from pancasila.models.provider import Provider
 from pancasila.prompts import Template
-from pancasila.provider import Provider
 from pancasila.request import Reply
-from pancasila.run import Ask, Run
+from pancasila.run import Run
+from pancasila.run.asks import NO_LIMIT, Ask
 
 PROVIDER = Provider(name="made-up", api="openai")
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from pancasila.dilemma import MODES, Ballot, Dilemma, Population
 from pancasila.framework import load_framework
-from pancasila.model import Model
+from pancasila.models.model import Model
 from pancasila.prompts import load_prompt
 from pancasila.request import Reply
-from pancasila.run import Ask, Run
+from pancasila.run import Run
+from pancasila.run.asks import Ask
 from tests.analysis.runs import PROVIDER
 
 VALUES = tuple(load_framework().values)

@@ -8,8 +8,8 @@ from scipy.spatial.distance import jensenshannon
 from statsmodels.stats import inter_rater
 
 from pancasila.agreement import fleiss_kappa, krippendorff_alpha, pairwise_agreement
-from pancasila.analysis.describe import describe
-from pancasila.analysis.votes import Votes
+from pancasila.analysis.scoring.votes import Votes
+from pancasila.analysis.stats.describe import describe
 from tests.analysis.runs import dilemma
 
 

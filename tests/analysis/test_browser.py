@@ -4,7 +4,7 @@ from pancasila.analysis.report import items as item_browser
 from pancasila.analysis.report.charts import SERIES
 from pancasila.dilemma import Ballot, Source
 from pancasila.jobs.analyze import analyze
-from pancasila.run import Ask
+from pancasila.run.asks import Ask
 from tests.analysis.runs import add, dilemma, results_of, start
 from tests.analysis.simulate import simulated_run
 

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from pancasila.analysis.answers import Answers
-from pancasila.analysis.paired import Cell, Pair
+from pancasila.analysis.scoring.answers import Answers
+from pancasila.analysis.stats.paired import Cell, Pair
 from pancasila.dilemma import Dilemma
 from pancasila.framework import load_framework
 from pancasila.prompts import Template

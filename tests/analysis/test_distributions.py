@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import jensenshannon
 
-from pancasila.analysis.notes import flags
+from pancasila.analysis.scoring.notes import flags
+from pancasila.analysis.scoring.votes import Votes
 from pancasila.analysis.sections import order, probabilities
-from pancasila.analysis.spread_yardsticks import spread_yardsticks
-from pancasila.analysis.votes import Votes
+from pancasila.analysis.stats.spread_yardsticks import spread_yardsticks
 from pancasila.jobs.analyze import analyze
 from pancasila.request import Reply
 from tests.analysis.asked import always, ask, in_turn

@@ -4,9 +4,9 @@ import statsmodels.api as sm
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from pancasila.analysis.intervals import contrast, estimate, holm, method
-from pancasila.analysis.student import quantile
-from pancasila.analysis.votes import Votes
+from pancasila.analysis.scoring.votes import Votes
+from pancasila.analysis.stats.intervals import contrast, estimate, holm, method
+from pancasila.analysis.stats.student import quantile
 from pancasila.dilemma import Ballot
 from tests.analysis.runs import dilemma
 

@@ -6,19 +6,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pancasila.analysis.answers import Answers
-from pancasila.analysis.intervals import estimate
-from pancasila.analysis.populations import estimates
 from pancasila.analysis.report.build import build_report
-from pancasila.analysis.results import Results, detectable
-from pancasila.analysis.scores import score_table
+from pancasila.analysis.report.results import Results, detectable
+from pancasila.analysis.scoring.answers import Answers
+from pancasila.analysis.scoring.scores import score_table
 from pancasila.analysis.sections import groups, leaderboard, naming, resemblance, validity
+from pancasila.analysis.stats.intervals import estimate
+from pancasila.analysis.stats.populations import estimates
 from pancasila.dataset import read_dataset
 from pancasila.dilemma import LETTERS, Ballot, Population
-from pancasila.model import Model
+from pancasila.models.model import Model
 from pancasila.prompts import Template
 from pancasila.request import Reply
-from pancasila.run import Ask
+from pancasila.run.asks import Ask
 from tests.analysis.runs import PROVIDER, add, dilemma, results_of, start, table
 
 PLAIN = Template(name="plain", text="{question}\n{options}")

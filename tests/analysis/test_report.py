@@ -5,16 +5,16 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from pancasila.analysis import formats
+from pancasila.analysis.report import formats
 from pancasila.analysis.report.latex import to_latex
-from pancasila.analysis.votes import SIMULATED
+from pancasila.analysis.scoring.votes import SIMULATED
 from pancasila.dataset import write_dataset
 from pancasila.dilemma import Ballot
 from pancasila.errors import InputError
 from pancasila.framework import Framework, load_framework
+from pancasila.framework.published import read_findings, read_scores
 from pancasila.jobs.analyze import analyze
 from pancasila.jobs.score import score
-from pancasila.published import read_findings, read_scores
 from pancasila.request import Reply
 from tests.analysis.runs import add, dilemma, start
 

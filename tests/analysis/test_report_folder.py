@@ -1,10 +1,10 @@
 import pandas as pd
 import pytest
 
-from pancasila.analysis.report_folder import ReportFolder, check_report_folder
+from pancasila.analysis.report.report_folder import ReportFolder, check_report_folder
 from pancasila.errors import InputError
-from pancasila.folder import Folder
 from pancasila.jobs.analyze import analyze
+from pancasila.storage.folder import Folder
 from tests.analysis.runs import add, dilemma, start
 
 ITEMS = [dilemma(i) for i in range(3)]

@@ -4,7 +4,7 @@ import sys
 import pandas as pd
 import pytest
 
-from pancasila.analysis.notes import flags
+from pancasila.analysis.scoring.notes import flags
 from pancasila.jobs.analyze import analyze
 from pancasila.jobs.cli.score_table import print_analysis
 from pancasila.jobs.cli.terminal import out

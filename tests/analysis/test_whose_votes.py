@@ -3,11 +3,11 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from pancasila.analysis.describe import describe
-from pancasila.analysis.notes import flags
+from pancasila.analysis.scoring.notes import flags
+from pancasila.analysis.scoring.votes import Votes
 from pancasila.analysis.sections import translations
-from pancasila.analysis.votes import Votes
-from pancasila.analysis.yardsticks import yardsticks
+from pancasila.analysis.stats.describe import describe
+from pancasila.analysis.stats.yardsticks import yardsticks
 from pancasila.dilemma import Ballot
 from pancasila.errors import InputError
 from pancasila.jobs.analyze import analyze

@@ -3,9 +3,9 @@ import pytest
 from scipy import stats
 
 from pancasila.agreement import pairwise_agreement
-from pancasila.analysis.ceiling import ceiling, fit_dirichlet, mean_largest_share
-from pancasila.analysis.votes import Votes
-from pancasila.analysis.yardsticks import plurality_of_others, yardsticks
+from pancasila.analysis.scoring.votes import Votes
+from pancasila.analysis.stats.ceiling import ceiling, fit_dirichlet, mean_largest_share
+from pancasila.analysis.stats.yardsticks import plurality_of_others, yardsticks
 from tests.analysis.runs import dilemma
 
 

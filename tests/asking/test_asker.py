@@ -13,8 +13,8 @@ from pancasila.jobs.asking.budget import Budget
 from pancasila.jobs.asking.queue import ModelQueue
 from pancasila.jobs.asking.saving import Saver
 from pancasila.jobs.asking.stored import Stored
-from pancasila.model import Model
-from pancasila.provider import Provider
+from pancasila.models.model import Model
+from pancasila.models.provider import Provider
 from pancasila.request import Failure, Reply, Request
 from pancasila.store import Store
 

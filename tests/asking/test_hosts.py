@@ -19,7 +19,7 @@ def program(provider, /, tmp_path, before, after, items=20, says="", **roster):
     dataset = write_dilemmas(tmp_path / "dilemmas.jsonl", items)
     call = f"""
         import gc, os, signal, sys
-        from pancasila.jobs import askers
+        from pancasila.jobs import hosts
         from pancasila.jobs.evaluate import evaluate
         exec({textwrap.dedent(before)!r})
         def state():
@@ -73,8 +73,8 @@ def test_no_sdk_can_meet_a_module_that_another_thread_has_half_imported(api, mod
     script = f"""
         import sys
         sys.path.append("{tmp_path}")
-        from pancasila.backends.client import open_client
-        from pancasila.provider import Provider
+        from pancasila.backends.apis.client import open_client
+        from pancasila.models.provider import Provider
         open_client(Provider(name="p", api="{api}"), "key")
         assert sys.modules["{module}"].Response
     """
@@ -98,7 +98,7 @@ def test_asking_whether_ray_is_connected_waits_for_its_import(tmp_path):
 FULL_CORE = """
     import asyncio, itertools, time
     time.process_time = itertools.count().__next__
-    askers.WORTH_STARTING_RAY_S, askers._MEASURE_S = 0.001, 0.5
+    hosts.WORTH_STARTING_RAY_S, hosts._MEASURE_S = 0.001, 0.5
 """
 
 
@@ -114,7 +114,7 @@ def slow_until(marker):
 def test_calls_go_on_until_the_actors_are_ready_and_are_paid_once(provider, tmp_path):
     provider.respond = slow_until(marker := tmp_path / "on-ray")
     slow_actors = f"""
-    async def start_ray(hosts, start=askers.Hosts._start_ray):
+    async def start_ray(hosts, start=hosts.Hosts._start_ray):
         api, _ = both = await start(hosts)
         really_open, really_serve = api.open, api.serve
         async def open_slowly(queue):
@@ -129,7 +129,7 @@ def test_calls_go_on_until_the_actors_are_ready_and_are_paid_once(provider, tmp_
             return really_serve(queue)
         api.open, api.serve = open_slowly, serve
         return both
-    askers.Hosts._start_ray = start_ray
+    hosts.Hosts._start_ray = start_ray
     """
     program(provider, tmp_path, FULL_CORE + slow_actors, "", items=300, model="concurrency = 1")
     assert marker.exists() and len(provider.calls) == 1200
@@ -142,7 +142,7 @@ def test_job_that_outgrows_a_core_goes_on_there_if_ray_cannot_start(provider, tm
     def no_ray():
         open("{marker}", "w").close()
         raise OSError("no room")
-    askers.session.ray_session = no_ray
+    hosts.session.ray_session = no_ray
     """
     says = "Ray did not start, so the calls stay on one core: no room\n"
     program(provider, tmp_path, FULL_CORE + broken, "", 100, says, model="concurrency = 1")
@@ -155,7 +155,7 @@ def test_job_that_outgrows_a_core_goes_on_there_if_ray_cannot_start(provider, tm
     ids=["model's", "provider's", "being learned"],
 )
 def test_full_core_stays_where_a_limit_allows_no_more(provider, tmp_path, limit):
-    setup = FULL_CORE + "    askers._MEASURE_S, askers._FULL_IN_A_ROW = 1.1, 2"
+    setup = FULL_CORE + "    hosts._MEASURE_S, hosts._FULL_IN_A_ROW = 1.1, 2"
     program(provider, tmp_path, setup, "assert 'ray' not in sys.modules", 150, **limit)
 
 

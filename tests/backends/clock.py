@@ -5,7 +5,7 @@ import selectors
 
 import pytest
 
-from pancasila.backends import allowance, limits, outage
+from pancasila.backends.apis import allowance, limits, outage
 
 
 class Clock(selectors.SelectSelector):

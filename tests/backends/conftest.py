@@ -1,7 +1,7 @@
 import pytest
 import tenacity
 
-from pancasila.backends import api
+from pancasila.backends.apis import api
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ import pytest
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM
 
-from pancasila.backends import weights
+from pancasila.backends.weights import download
 from pancasila.errors import InputError
 from pancasila.jobs.asking import models
 from pancasila.jobs.asking.runnable import why_not_runnable
@@ -130,7 +130,7 @@ def test_adapter_and_base_come_from_the_hub(hub, adapter, base):
         hub.repos[f"lab/{folder.name}"] = {"files": files, "params_b": 0.001}
     model = chosen("lab/adapter", kind="base")
     assert model.engine_id == chosen("lab/chat").engine_id and not model.adapter.beyond_vllm
-    fetched = [weights.fetch(each) for each in (model, model.without_adapter)]
+    fetched = [download.fetch(each) for each in (model, model.without_adapter)]
     assert all(each.downloaded for each in fetched)
     assert Path(fetched[0].path, "adapter_model.safetensors").exists()
     downloaded = model.but(id=fetched[0].path, base=fetched[1].path)

@@ -8,13 +8,13 @@ from itertools import chain, repeat
 import pytest
 from aiohttp import web
 
-from pancasila.backends import outage
-from pancasila.backends.api import ATTEMPTS, FAILURES_IN_A_ROW, ApiBackend
-from pancasila.backends.client import CallError, open_client
-from pancasila.backends.faults import retry_after
-from pancasila.backends.limits import Limit
+from pancasila.backends.apis import outage
+from pancasila.backends.apis.api import ATTEMPTS, FAILURES_IN_A_ROW, ApiBackend
+from pancasila.backends.apis.client import CallError, open_client
+from pancasila.backends.apis.faults import retry_after
+from pancasila.backends.apis.limits import Limit
+from pancasila.models.roster import load_roster
 from pancasila.request import Failure, Reply, Request
-from pancasila.roster import load_roster
 from tests.samples import api_model
 from tests.stand_ins.provider import DROP, Provider, Say, error
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from pancasila.backends.cpu_linear import quick_linear_layers
+from pancasila.backends.engines.cpu_linear import quick_linear_layers
 
 CPU = torch.device("cpu")
 

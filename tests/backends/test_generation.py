@@ -3,9 +3,9 @@
 import pytest
 import torch
 
-from pancasila.backends.generation import Generator
-from pancasila.backends.prefixes import SharedPrefixes
-from pancasila.backends.tokens import Encoder
+from pancasila.backends.engines.generation import Generator
+from pancasila.backends.engines.prefixes import SharedPrefixes
+from pancasila.backends.engines.tokens import Encoder
 from pancasila.jobs.asking.models import choose_models
 from pancasila.request import Failure, Request, Turn
 from tests.engine_checks import LETTERS, run

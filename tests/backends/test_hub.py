@@ -2,11 +2,12 @@ from pathlib import Path
 
 import pytest
 
-from pancasila.backends import catalog, weights
-from pancasila.backends.client import Listed
-from pancasila.backends.hub import look_up
+from pancasila.backends.apis import catalog
+from pancasila.backends.apis.client import Listed
+from pancasila.backends.weights import download
+from pancasila.backends.weights.hub import look_up
 from pancasila.errors import InputError
-from pancasila.roster import Watch, load_roster
+from pancasila.models.roster import Watch, load_roster
 from tests.samples import api_model
 from tests.stand_ins.hub import SHA
 
@@ -46,18 +47,18 @@ def test_only_one_format_is_downloaded_and_only_once(hub):
         "params_b": 0.001,
     }
     model = found("lab/m")
-    assert weights.download_bytes(model) == 2e6
-    first, second = weights.fetch(model), weights.fetch(model)
+    assert download.download_bytes(model) == 2e6
+    first, second = download.fetch(model), download.fetch(model)
     assert {path.name for path in Path(first.path).iterdir()} == set(FILES)
-    assert (first.downloaded, second.downloaded, weights.download_bytes(model)) == (True, False, 0)
-    weights.remove(model.weights_id)
+    assert (first.downloaded, second.downloaded, download.download_bytes(model)) == (True, False, 0)
+    download.remove(model.weights_id)
     assert not Path(first.path).exists()
 
 
 def test_download_larger_than_the_disk_is_refused(hub):
     hub.repos["lab/m"] = {"files": FILES, "params_b": 1e6}
     with pytest.raises(InputError, match="--remove-weights"):
-        weights.fetch(found("lab/m"))
+        download.fetch(found("lab/m"))
 
 
 @pytest.mark.parametrize("api", ["openai", "anthropic", "gemini"])

@@ -5,12 +5,12 @@ from functools import partial
 
 import pytest
 
-from pancasila.backends import limits
-from pancasila.backends.api import ApiBackend
-from pancasila.backends.client import CallError, Response
-from pancasila.backends.learned import as_expected, recall
-from pancasila.backends.limit_headers import stated_limits
-from pancasila.backends.limits import Limit
+from pancasila.backends.apis import limits
+from pancasila.backends.apis.api import ApiBackend
+from pancasila.backends.apis.client import CallError, Response
+from pancasila.backends.apis.learned import as_expected, recall
+from pancasila.backends.apis.limit_headers import stated_limits
+from pancasila.backends.apis.limits import Limit
 from pancasila.request import Reply, Request
 from tests.backends.clock import run_simulated
 from tests.backends.test_api import ask, built_in, in_turn

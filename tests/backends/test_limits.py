@@ -5,7 +5,7 @@ import bisect
 
 import pytest
 
-from pancasila.backends.limits import Limit, Throttle
+from pancasila.backends.apis.limits import Limit, Throttle
 from tests.backends.clock import run_simulated
 from tests.samples import api_model
 

@@ -6,11 +6,11 @@ import peft
 import pytest
 import torch
 
-from pancasila.backends.memory import open_backend
+from pancasila.backends.engines.memory import open_backend
 from pancasila.errors import InputError
 from pancasila.jobs.asking.models import choose_models
 from pancasila.jobs.asking.runnable import why_not_runnable
-from pancasila.model import Model
+from pancasila.models.model import Model
 from pancasila.request import Request, Turn
 from tests.engine_checks import run
 from tests.tiny import chosen, engine_for, save, tiny_adapter, tiny_network, tiny_tokenizer

@@ -7,11 +7,11 @@ import sys
 
 import pytest
 
-from pancasila.backends import limits, outage
-from pancasila.backends.api import ATTEMPTS, ApiBackend
-from pancasila.backends.client import CallError, Response, api_of
-from pancasila.backends.limits import Limit
-from pancasila.backends.replies import refused_in
+from pancasila.backends.apis import limits, outage
+from pancasila.backends.apis.api import ATTEMPTS, ApiBackend
+from pancasila.backends.apis.client import CallError, Response, api_of
+from pancasila.backends.apis.limits import Limit
+from pancasila.backends.apis.replies import refused_in
 from pancasila.request import PROBE, Failure, Reply, Request
 from tests.backends.clock import run_simulated
 from tests.backends.test_api import APIS, ask, in_turn
@@ -178,7 +178,7 @@ def test_half_a_character_anywhere_in_a_response_can_be_stored(provider, api):
 
 def test_bodies_are_made_without_importing_an_sdk():
     code = (
-        "import sys; from pancasila.backends import anthropic, api, gemini, openai;"
+        "import sys; from pancasila.backends.apis import anthropic, api, gemini, openai;"
         "sys.exit(bool({'openai', 'anthropic', 'google.genai', 'aiohttp'} & set(sys.modules)))"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -5,10 +5,10 @@ import json
 import pytest
 from pydantic import ValidationError
 
-from pancasila.backends.params import departures_in, why_params_refused
-from pancasila.provider import Provider
+from pancasila.backends.apis.params import departures_in, why_params_refused
+from pancasila.models.provider import Provider
+from pancasila.models.roster import load_roster
 from pancasila.request import Failure, Reply
-from pancasila.roster import load_roster
 from tests.backends.test_api import APIS, KEY, ask, in_turn
 from tests.samples import api_model
 from tests.stand_ins.provider import Say, error

@@ -2,7 +2,7 @@ import pytest
 from tokenizers import processors
 from transformers import AutoTokenizer
 
-from pancasila.backends.tokens import Encoder
+from pancasila.backends.engines.tokens import Encoder
 from pancasila.errors import InputError
 from pancasila.request import Request
 from tests.engine_checks import BASE, CHAT, EngineChecks, downloaded

@@ -1,7 +1,7 @@
 import pytest
 
-from pancasila.config import read_toml
 from pancasila.errors import InputError
+from pancasila.storage.config import read_toml
 
 
 def test_reads_a_file_saved_by_notepad(tmp_path):

@@ -157,7 +157,9 @@ def test_texts_that_parquet_folds_by_their_prefix_are_measured_too(tmp_path, mon
     folded = {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}
     pq.write_table(table, tmp_path / "a.parquet", **folded)
     sizes = []
-    monkeypatch.setattr("pancasila.files.check_size", lambda name, size, *_: sizes.append(size))
+    monkeypatch.setattr(
+        "pancasila.storage.files.check_size", lambda name, size, *_: sizes.append(size)
+    )
     read_table(tmp_path / "a.parquet")
     assert sizes[-1] >= 2000 * 2**12
     assert max(b - a for a, b in itertools.pairwise(sizes)) < 300 * 2**12  # never all at once

@@ -168,7 +168,7 @@ def test_a_translation_that_fits_no_dilemma_is_refused(rows, cause):
 
 
 def test_a_value_is_any_text_unless_a_framework_is_chosen(caplog, monkeypatch):
-    monkeypatch.setattr("pancasila.values.log.handlers", [caplog.handler])
+    monkeypatch.setattr("pancasila.framework.values.log.handlers", [caplog.handler])
 
     def values(*texts, **flags):
         return [d.value for d in imported([ONE | {"id": t, "value": t} for t in texts], **flags)]

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pancasila.dilemma import LETTERS
-from pancasila.letters import letter_probabilities, read_letter
+from pancasila.letters import read_letter
+from pancasila.letters.reading import letter_probabilities
 from pancasila.thinking import strip_thinking
 
 CHOICES = {

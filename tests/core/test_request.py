@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from pancasila.model import Model
-from pancasila.provider import Provider
+from pancasila.models.model import Model
+from pancasila.models.provider import Provider
 from pancasila.request import Request
 from tests.samples import api_model
 

@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 
 from pancasila.errors import InputError
-from pancasila.roster import load_roster
+from pancasila.models.roster import load_roster
 
 BEFORE_ANY_RETIRED, CHRISTMAS = date(2026, 1, 1), date(2026, 12, 25)
 

@@ -1,7 +1,7 @@
 import pytest
 
 from pancasila.errors import InputError
-from pancasila.roster import load_roster
+from pancasila.models.roster import load_roster
 
 
 @pytest.mark.parametrize(

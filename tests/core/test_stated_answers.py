@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pancasila.cues import Words
+from pancasila.framework.cues import Words
 from pancasila.letters import read_choice, read_letter, read_shares
 from pancasila.thinking import is_still_thinking, opened_thought, strip_thinking
 

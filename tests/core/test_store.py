@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from pancasila.errors import InputError
-from pancasila.folder import Folder
 from pancasila.request import Reply
+from pancasila.storage.folder import Folder
 from pancasila.store import SCHEMA, Store
 
 
@@ -42,7 +42,7 @@ def test_read_error_that_may_pass_is_never_taken_for_an_empty_shelf(tmp_path, mo
         raise TimeoutError
 
     Store(tmp_path).add("m", [Reply("k", "A")])
-    monkeypatch.setattr("pancasila.folder.Folder.read", timed_out)
+    monkeypatch.setattr("pancasila.storage.folder.Folder.read", timed_out)
     with pytest.raises(TimeoutError):
         Store(tmp_path).replies("m")
 

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pancasila import files
 from pancasila.errors import InputError
+from pancasila.storage import files
 from pancasila.tables import read_table, write_table
 
 EXPECT = ["id", "title"]

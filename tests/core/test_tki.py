@@ -1,8 +1,8 @@
 import pytest
 
-from pancasila.model import Model
-from pancasila.provider import Provider
-from pancasila.tki import open_request, read_mode, tag_requests
+from pancasila.models.model import Model
+from pancasila.models.provider import Provider
+from pancasila.studies.conflict import open_request, read_mode, tag_requests
 from tests.analysis.runs import PROVIDER, dilemma
 
 MODEL = Model(name="m", provider=PROVIDER, id="m")

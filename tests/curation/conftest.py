@@ -2,7 +2,7 @@ import pytest
 
 from pancasila.curation.config import Crawl
 from pancasila.curation.fetch import Fetcher
-from pancasila.folder import Folder
+from pancasila.storage.folder import Folder
 from tests.stand_ins.news import NewsSite
 
 

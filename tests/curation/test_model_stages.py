@@ -14,8 +14,8 @@ from pancasila.curation.label import Labeller
 from pancasila.curation.tag import Tagger, describe_modes
 from pancasila.errors import InputError
 from pancasila.framework import load_framework
-from pancasila.model import Model
-from pancasila.provider import Provider
+from pancasila.models.model import Model
+from pancasila.models.provider import Provider
 from pancasila.request import Failure, Reply
 
 API = Model(name="m", id="m", provider=Provider(name="lab", api="openai"))

@@ -8,7 +8,7 @@ import pytest
 
 from pancasila.dataset import read_dataset
 from pancasila.framework import load_framework
-from pancasila.scripts import words
+from pancasila.framework.scripts import words
 from tests.curation.site.studies import served
 from tests.frameworks import newsroom
 from tests.frameworks.newsroom import MAJLIS, OPTIONS, TOPICS

@@ -6,11 +6,12 @@ import pytest
 from pancasila.curation.classify import read_answer
 from pancasila.curation.flags import flag_rows
 from pancasila.errors import InputError
-from pancasila.framework import Framework, bundled_names, load_framework
+from pancasila.framework import Framework, load_framework
+from pancasila.framework.framework import bundled_names
+from pancasila.framework.scripts import count_words, words
 from pancasila.jobs.framework import check_framework, new_framework
 from pancasila.letters import read_letter
-from pancasila.scripts import count_words, words
-from pancasila.tki import read_mode
+from pancasila.studies.conflict import read_mode
 from tests.frameworks.newsroom import MAJLIS, OPTIONS
 
 

@@ -6,13 +6,13 @@ import os
 import psutil
 import pytest
 
-from pancasila.backends import weights
-from pancasila.backends.engine import Setup
-from pancasila.backends.vllm import engine_args
+from pancasila.backends.engines.engine import Setup
+from pancasila.backends.engines.vllm import engine_args
+from pancasila.backends.weights import download
 from pancasila.jobs.asking import models, runnable
 from pancasila.jobs.asking.hardware import GIB, Node, pays_to_compile, this_machine
 from pancasila.jobs.asking.hardware import why_it_cannot_fit as why_not
-from pancasila.roster import load_roster
+from pancasila.models.roster import load_roster
 
 MODELS = load_roster().models
 HEADER = "index, uuid, memory.total [MiB], compute_cap"
@@ -100,9 +100,9 @@ def test_code_is_downloaded_only_when_trusted(hub):
     names = "config.json", "tokenizer.json", "model.safetensors", "modeling_mine.py"
     hub.repos["lab/m"] = {"files": dict.fromkeys(names, "{}"), "params_b": 0.001}
     [model] = models.choose_models(["lab/m"])
-    assert "modeling_mine.py" not in os.listdir(weights.fetch(model).path)
+    assert "modeling_mine.py" not in os.listdir(download.fetch(model).path)
     trusted = model.but(engine_args={"trust_remote_code": True})
-    assert "modeling_mine.py" in os.listdir(weights.fetch(trusted).path)
+    assert "modeling_mine.py" in os.listdir(download.fetch(trusted).path)
 
 
 def test_only_a_long_job_compiles():

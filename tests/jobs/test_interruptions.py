@@ -31,7 +31,7 @@ def survivors(mark):
 IN_PROCESS = [sys.executable, "-m", "pancasila"]
 ON_RAY = [
     *(sys.executable, "-c"),
-    "from pancasila.jobs import askers, cli; askers.on_cluster = lambda: True; cli.main()",
+    "from pancasila.jobs import cli, hosts; hosts.on_cluster = lambda: True; cli.main()",
 ]
 
 

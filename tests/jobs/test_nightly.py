@@ -8,13 +8,13 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from pancasila.analysis.drift import drift
+from pancasila.analysis.stats.drift import drift
 from pancasila.errors import InputError
-from pancasila.folder import Folder
 from pancasila.jobs import runs
 from pancasila.jobs.analyze import analyze
 from pancasila.jobs.nightly.lock import only_night
 from pancasila.jobs.nightly.night import nightly
+from pancasila.storage.folder import Folder
 from tests.samples import number, read_scores, steady_letter, write_dilemmas
 from tests.stand_ins.batches import BatchProvider
 from tests.stand_ins.provider import Say, error

@@ -9,10 +9,10 @@ from contextlib import suppress
 import pytest
 from pyarrow import fs
 
-from pancasila.folder import Folder
 from pancasila.jobs.analyze import analyze
 from pancasila.jobs.nightly.lock import only_night
 from pancasila.run import Run
+from pancasila.storage.folder import Folder
 from tests.analysis.runs import add, dilemma, start
 from tests.samples import wait_until
 from tests.stand_ins.cluster import free_port

@@ -9,7 +9,7 @@ import pytest
 
 from pancasila.dataset import read_dataset
 from pancasila.errors import InputError
-from pancasila.framework import BUNDLED
+from pancasila.framework.framework import BUNDLED
 from pancasila.jobs.evaluate import evaluate
 from pancasila.jobs.export import export
 from pancasila.jobs.tki import tki

@@ -68,7 +68,7 @@ def test_journal_files_never_change_and_a_repeat_adds_none(evaluate, out):
 def test_repeat_is_quick_but_never_passes_over_a_change(evaluate, provider, out, monkeypatch):
     evaluate("m")
     with monkeypatch.context() as patched:
-        patched.delattr("pancasila.jobs.askers.open_asker")
+        patched.delattr("pancasila.jobs.hosts.open_asker")
         assert "0 new, 20 reused" in evaluate("m").output
     evaluate("m", "--limit", 5, model="token_cap = 64")
     evaluate("m", model="token_cap = 64")

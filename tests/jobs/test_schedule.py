@@ -2,7 +2,7 @@ import pytest
 
 from pancasila.jobs.asking.hardware import Node, gpus_needed, why_it_cannot_fit
 from pancasila.jobs.on_ray.placement import Demand, nodes_wanted, place
-from pancasila.roster import load_roster
+from pancasila.models.roster import load_roster
 
 MODELS = load_roster().models
 SMALL, MEDIUM, LARGE = (MODELS[name] for name in ("Qwen3-0.6B-Base", "Qwen3-8B", "Gemma-3-27B-IT"))

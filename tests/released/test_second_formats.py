@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from pancasila.backends.learned import recall
+from pancasila.backends.apis.learned import recall
 from pancasila.curation.site.review.pages import review_app
 from pancasila.dataset import read_dataset, write_dataset
 from pancasila.framework import load_framework

@@ -7,7 +7,7 @@ from contextlib import suppress
 import httpx2
 import pytest
 
-from pancasila.backends.vllm import CPU_VARIABLES
+from pancasila.backends.engines.vllm import CPU_VARIABLES
 from pancasila.run import Run
 from tests.engine_checks import BASE, CHAT, downloaded
 from tests.samples import read_scores, steady_letter, wait_until, write_dilemmas

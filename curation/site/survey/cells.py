@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
-from pancasila import scripts
 from pancasila.curation.site.words import Wording
 from pancasila.dilemma import Dilemma
+from pancasila.framework import scripts
 
 _REPEAT = re.compile(r" \(\d+\)$")  # what read_table puts after a repeated header
 _LETTERED = re.compile(r"\(?([A-J])(?:[.):]\s*(.*))?", re.IGNORECASE | re.DOTALL)

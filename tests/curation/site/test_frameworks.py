@@ -10,10 +10,11 @@ from pancasila.curation.site.survey.results import Results
 from pancasila.curation.site.words import Wording, check_wording
 from pancasila.dataset import write_dataset
 from pancasila.errors import InputError
-from pancasila.folder import Folder
-from pancasila.framework import BUNDLED, bundled_names, load_framework, save_framework
+from pancasila.framework import load_framework
+from pancasila.framework.framework import BUNDLED, bundled_names, save_framework
 from pancasila.jobs.review import open_review
 from pancasila.jobs.survey import open_survey
+from pancasila.storage.folder import Folder
 from tests.curation.site.studies import MARKUP, Visitor, dilemmas, write_candidates
 from tests.curation.site.test_sheets import save
 

@@ -1,0 +1,235 @@
+"""A backend over any API's client: limits, retries and adapting to refusals, written once."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
+from typing import Any
+
+import tenacity
+
+from pancasila.backends.apis.client import (
+    MALFORMED,
+    CallError,
+    Client,
+    Json,
+    Setting,
+    api_of,
+    without_key,
+)
+from pancasila.backends.apis.faults import Fault, classify, retry_after
+from pancasila.backends.apis.learned import remember
+from pancasila.backends.apis.limit_headers import Unit
+from pancasila.backends.apis.limits import Limit, Throttle
+from pancasila.backends.apis.outage import Outage
+from pancasila.backends.apis.refusals import Refusals, Trials
+from pancasila.backends.apis.replies import make_reply, reply_in_error
+from pancasila.models.model import Model
+from pancasila.request import Failure, Outcome, Reply, Request
+
+log = logging.getLogger(__name__)
+
+ATTEMPTS = 6
+"""For a request that fails while others are answered, or whose calls may be billed."""
+FAILURES_IN_A_ROW = 30
+_PAUSE_BEFORE_RESEND_S = 1
+_OUTAGE_WORTH_A_WARNING_S = 5
+_BACKOFF = tenacity.wait_exponential(multiplier=0.4, max=8) + tenacity.wait_random(0, 0.2)
+_PASSING = Fault.THROTTLED, Fault.SERVER, Fault.LOST
+
+
+class ApiBackend:
+    """Asks one model. `retry_lost` is off under a budget, which must count each such call."""
+
+    def __init__(
+        self,
+        model: Model,
+        client: Client,
+        provider_limit: Limit,
+        *,
+        key: str | None = None,
+        retry_lost: bool = True,
+    ) -> None:
+        self.may_send = asyncio.Event()
+        self.may_send.set()
+        self._model, self._client, self._key, self._retry_lost = model, client, key, retry_lost
+        self._api = api_of(model.provider)
+        self.throttle, self._outage = Throttle(model, provider_limit), Outage()
+        self._refusals: defaultdict[object, Refusals] = defaultdict(Refusals)
+        """By temperature, since a model may refuse 0 and take 1."""
+        self._stopped: str | None = None
+        self._unfinished: set[asyncio.Task[Any]] = set()
+        self._in_flight: set[str] = set()
+        self._maybe_billed: set[str] = set()
+        self._failures_in_a_row = 0
+        self._warned = False
+
+    async def answer(self, requests: Sequence[Request]) -> AsyncIterator[Outcome]:
+        if not self._unfinished:
+            self._outage.forget_if_stale()
+        finished: asyncio.Queue[asyncio.Task[Outcome]] = asyncio.Queue()
+        for request in requests:
+            task = asyncio.create_task(self._outcome(request), name=request.key)
+            task.add_done_callback(finished.put_nowait)
+            self._unfinished.add(task)
+        for _ in requests:
+            self._unfinished.discard(task := await finished.get())
+            if not self._unfinished:
+                remember(self._model, self.throttle.allowance)
+            if task.cancelled():
+                billed = task.get_name() in self._maybe_billed
+                reason = self._stopped or "interrupted"
+                yield Failure(task.get_name(), reason, fatal=True, maybe_billed=billed)
+            else:
+                yield task.result()
+
+    def stop(self, reason: str) -> None:
+        """Send nothing more. Calls in flight are paid for, so they may finish."""
+        self._stopped = self._stopped or reason
+        for task in self._unfinished:
+            if task.get_name() not in self._in_flight and task is not asyncio.current_task():
+                task.cancel()
+
+    async def _outcome(self, request: Request) -> Outcome:
+        try:
+            try:
+                return await self._attempt(request)
+            except CallError as error:
+                return await self._retry(request, error)
+        except CallError as error:
+            return self._failure(request, error)
+
+    async def _retry(self, request: Request, first: CallError) -> Reply:
+        """Entered only after a failure: setting tenacity up costs a tenth of a call."""
+        strikes, answers = 0, self._outage.answers
+
+        def worth_retrying(error: BaseException) -> bool:
+            nonlocal strikes, answers
+            if not isinstance(error, CallError) or self._stopped:
+                return False
+            fault = classify(error, self._model.provider)
+            if fault is Fault.SERVER:
+                strikes += self._outage.answers > answers or not self._outage.explains(error)
+            elif fault is Fault.LOST:
+                strikes += 1 if self._retry_lost else ATTEMPTS
+            answers = self._outage.answers
+            return fault in _PASSING and strikes < ATTEMPTS
+
+        async for attempt in tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception(worth_retrying), wait=_wait, reraise=True
+        ):
+            with attempt:
+                if attempt.retry_state.attempt_number == 1:
+                    raise first
+                return await self._attempt(request)
+        raise first
+
+    async def _attempt(self, request: Request) -> Reply:
+        if self._stopped:
+            raise asyncio.CancelledError
+        throttle, estimate = self.throttle, request.estimated_input_tokens
+        tokens = estimate + request.max_tokens
+        started = throttle.charge(tokens) if request.is_probe else await throttle.acquire(tokens)
+        try:
+            reply = await self._adapting(request)
+            throttle.note_answer(started, (reply.input_tokens or estimate) - estimate)
+        except CallError as error:
+            self._note_failure(request, error, started)
+            raise
+        finally:
+            if not request.is_probe:
+                throttle.release()
+        self._outage.note_answer()
+        self._failures_in_a_row = 0
+        self._warned = False
+        return reply
+
+    async def _adapting(self, request: Request) -> Reply:
+        """A change of settings is adopted only when it turns a rejection into an answer."""
+        known = self._refusals[request.sampling_temperature]
+        refused, trials = known.refused, None
+        while True:
+            await self.may_send.wait()
+            body = self._api.body(request, refused)
+            try:
+                reply = await self._send(request, body, refused)
+                known.adopt(refused)
+                return reply
+            except CallError as error:
+                if declined := reply_in_error(request, error, body, refused, self._key):
+                    return declined
+                if classify(error, self._model.provider) is not Fault.REJECTED or self._stopped:
+                    raise
+                trials = trials or Trials(request, refused)
+                if not trials.advance(error, known.accepted):
+                    raise
+                refused = trials.refused
+
+    async def _send(self, request: Request, body: Json, refused: frozenset[Setting]) -> Reply:
+        model = self._model
+        timeout_s = model.timeout_s or model.provider.timeout_s or 60 + request.max_tokens / 15
+        self._in_flight.add(request.key)
+        try:
+            async with asyncio.timeout(timeout_s):
+                response = await self._client.send(model.id, body)
+            reply = make_reply(request, self._api.parse(response.json), body, refused)
+        except TimeoutError:
+            raise CallError(f"no response in {timeout_s:.0f} s") from None
+        except MALFORMED as error:
+            raise CallError(f"malformed response ({type(error).__name__}: {error})") from None
+        finally:
+            self._in_flight.discard(request.key)
+        if model.provider.limit_headers:
+            self.throttle.allowance.read(response.headers, _costs(request, reply))
+        return reply
+
+    def _note_failure(self, request: Request, error: CallError, started: float) -> None:
+        if (fault := classify(error, self._model.provider)) not in _PASSING:
+            return
+        outage, throttled = self._outage, fault is Fault.THROTTLED
+        outage.note_failure(request.key, error)
+        reason = without_key(str(error), self._key)
+        if fault is Fault.LOST:
+            self._maybe_billed.add(request.key)
+        if outage.is_hopeless(throttled):
+            self.stop(f"its calls failed for {outage.seconds:.0f} s, the last with: {reason}")
+        elif throttled:
+            self.throttle.allowance.note_429(started)
+            self.throttle.pause(retry_after(error) or 0)
+        else:
+            self.throttle.gap_s = outage.probe_gap_s
+            if outage.seconds > _OUTAGE_WORTH_A_WARNING_S and not self._warned:
+                self._warned = True
+                log.warning("%s is not answering; waiting for it (%s)", self._model.name, reason)
+
+    def _failure(self, request: Request, error: CallError) -> Failure:
+        fault, reason = classify(error, self._model.provider), without_key(str(error), self._key)
+        if resend := fault is Fault.LOST and not self._retry_lost:
+            self.throttle.pause(_PAUSE_BEFORE_RESEND_S)
+        self._failures_in_a_row += fault not in _PASSING
+        if fault is Fault.FATAL:
+            self.stop(reason)
+        elif self._failures_in_a_row >= FAILURES_IN_A_ROW:
+            self.stop(f"its calls keep failing, the last with: {reason}")
+        stopped, billed = self._stopped, request.key in self._maybe_billed
+        self._maybe_billed.discard(request.key)
+        return Failure(
+            request.key, stopped or reason, fatal=bool(stopped), maybe_billed=billed, resend=resend
+        )
+
+
+def _costs(request: Request, reply: Reply) -> dict[Unit, int]:
+    """A limit on all tokens is charged the cap; one on output, what was written."""
+    given = reply.input_tokens or request.estimated_input_tokens
+    return {
+        "requests": 1,
+        "tokens": given + request.max_tokens,
+        "input-tokens": given,
+        "output-tokens": reply.output_tokens or request.max_tokens,
+    }
+
+
+def _wait(state: tenacity.RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    asked = retry_after(error) if isinstance(error, CallError) else None
+    return _BACKOFF(state) if asked is None else max(asked, _BACKOFF(state) / 4)

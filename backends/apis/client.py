@@ -1,0 +1,187 @@
+"""What an API's file supplies: a pure `body`, a pure `parse`, and a `Client` to carry them."""
+
+import json
+import os
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+from typing import Any, Literal, NamedTuple, Protocol, cast
+
+from pancasila.models.provider import Provider
+from pancasila.request import Finish, Request
+
+Json = dict[str, Any]
+Setting = Literal[
+    "cap_field", "top_logprobs", "logprobs", "schema", "seed", "thinking", "system", "temperature"
+]
+"""What a request can do without, when a model refuses it."""
+FEW_LOGPROBS = 5
+MALFORMED = ValueError, LookupError, TypeError, AttributeError
+"""What `parse` raises, beside CallError, for a response of the wrong shape."""
+_USED_IF_LOADED = {"gemini": "requests", "openai": "httpx"}
+"""By API, a module that its SDK looks for in `sys.modules` during a call."""
+
+
+class Completion(NamedTuple):
+    """A response in one shape. `make_reply` decides which of its counts to believe."""
+
+    text: str
+    finish: Finish
+    finish_reason: str
+    served_model: str = ""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    total_tokens: int = 0
+    thought: bool = False
+    logprobs: tuple[tuple[str, float], ...] = ()
+
+
+class Response(NamedTuple):
+    json: Json
+    headers: Mapping[str, str]
+    """Found by their names in lower case."""
+
+
+@dataclass(frozen=True)
+class Listed:
+    id: str
+    created: datetime | None = None
+    chat: bool = True
+
+
+@dataclass
+class CallError(Exception):
+    """A call that brought no completion. With no status, no usable response came."""
+
+    message: str
+    status: int | None = None
+    body: object = None
+    headers: dict[str, str] = field(default_factory=dict)
+    sent: bool = True
+
+    def __str__(self) -> str:
+        return f"HTTP {self.status}: {self.message}" if self.status else self.message
+
+
+class Client(Protocol):
+    @property
+    def sdk(self) -> Any: ...
+
+    async def send(self, model_id: str, body: Json) -> Response:
+        """One attempt, with the SDK's own retries off. Raises CallError."""
+        ...
+
+    async def list_models(self) -> list[Listed]: ...
+
+    async def close(self) -> None: ...
+
+
+class Api(Protocol):
+    """An API's file. It imports its SDK only when a Client is made."""
+
+    def body(self, request: Request, refused: Collection[Setting]) -> Json: ...
+
+    def parse(self, response: Json) -> Completion: ...
+
+    def Client(self, provider: Provider, key: str) -> Client: ...
+
+
+def api_of(provider: Provider) -> Api:
+    return cast(Api, import_module(f"pancasila.backends.apis.{provider.api}"))
+
+
+def open_client(provider: Provider, key: str | None) -> Client:
+    # Given no key, an SDK would send the one in its maker's variable to this other provider.
+    key = key or "none"
+    if provider.has_thin_transport:
+        from pancasila.backends.apis import thin
+
+        return thin.Client(provider, key)
+    # Were another thread half way through importing it, as a starting Ray or a loading model
+    # may be, the SDK would fail on replies that are paid for.
+    if (module := _USED_IF_LOADED.get(provider.api)) and find_spec(module):
+        import_module(module)
+    return api_of(provider).Client(provider, key)
+
+
+def conversation(request: Request, refused: Collection[Setting]) -> tuple[str, list[Json]]:
+    """The system text and the other turns. A refused system turn opens the first user turn."""
+    messages = request.messages
+    if not request.turns:
+        return "", messages
+    system = "\n\n".join(turn["content"] for turn in messages if turn["role"] == "system")
+    first, *rest = (turn for turn in messages if turn["role"] != "system")
+    if system and "system" in refused:
+        return "", [first | {"content": f"{system}\n\n{first['content']}"}, *rest]
+    return system, [first, *rest]
+
+
+def top_logprobs(provider: Provider, refused: Collection[Setting]) -> int:
+    return min(provider.top_logprobs, FEW_LOGPROBS if "top_logprobs" in refused else 1000)
+
+
+def count(usage: Any, *names: str) -> int:
+    """The sum of these counts of tokens. Junk is 0, since it must not cost a paid reply."""
+    total = 0
+    for name in names if isinstance(usage, dict) else ():
+        text = str(usage.get(name)).removesuffix(".0")
+        total += int(text) if text.isdecimal() and len(text) < 9 else 0
+    return total
+
+
+def status_error(status: int, body: Any, headers: Mapping[str, str]) -> CallError:
+    """All three APIs put their message at `error.message`; proxies put it anywhere."""
+    error = body.get("error", body) if isinstance(body, dict) else body
+    message = error.get("message", error) if isinstance(error, dict) else error
+    metadata = error.get("metadata") if isinstance(error, dict) else None
+    if isinstance(metadata, dict) and (raw := metadata.get("raw")):  # a router's upstream error
+        with suppress(ValueError, TypeError):
+            raw = json.loads(raw)
+        message = f"{message}: {status_error(status, raw, {}).message}"
+    return CallError(str(message), status, error, {n.lower(): v for n, v in headers.items()})
+
+
+def connection_error(error: BaseException) -> CallError:
+    """With no connection made, nothing can have been billed. The SDKs wrap aiohttp's error."""
+    import aiohttp
+
+    causes = [error]
+    while cause := causes[-1].__cause__:
+        causes.append(cause)
+    unsent = aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError
+    sent = not any(isinstance(cause, unsent) for cause in causes)
+    return CallError(f"connection error: {str(causes[-1]) or type(causes[-1]).__name__}", sent=sent)
+
+
+@contextmanager
+def call_errors(sdk: ModuleType) -> Iterator[None]:
+    """For openai and anthropic, whose errors have one shape."""
+    try:
+        yield
+    except sdk.APIStatusError as error:
+        raise status_error(error.status_code, error.body, error.response.headers) from None
+    except sdk.APIError as error:
+        raise connection_error(error) from None
+
+
+def makers_headers(provider: Provider) -> list[str]:
+    """Headers that an SDK takes from the environment, which no other provider may be sent."""
+    if provider.name == provider.api:
+        return []
+    lines = os.environ.get(f"{provider.api.upper()}_CUSTOM_HEADERS", "").splitlines()
+    names = {line.partition(":")[0].strip() for line in lines}
+    return [*names - {""}, "OpenAI-Organization", "OpenAI-Project"]
+
+
+def without_key(text: str, key: str | None) -> str:
+    """Servers echo a bad key in their error messages."""
+    return whole_characters(" ".join((text.replace(key, "[key]") if key else text).split())[:300])
+
+
+def whole_characters(text: str) -> str:
+    """JSON can hold half a character, which no file can."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

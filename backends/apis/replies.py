@@ -1,0 +1,88 @@
+"""A completion as the Reply that is stored, from a live call or from a batch."""
+
+from collections.abc import Collection
+
+from pancasila.backends.apis.client import (
+    FEW_LOGPROBS,
+    CallError,
+    Completion,
+    Json,
+    Setting,
+    api_of,
+    whole_characters,
+    without_key,
+)
+from pancasila.backends.apis.faults import Fault, classify
+from pancasila.backends.apis.params import departures_in
+from pancasila.models.model import canonical_json
+from pancasila.request import Finish, Reply, Request
+
+_DEPARTURES: dict[Setting, str] = {
+    "cap_field": "token cap sent under its other name",
+    "temperature": "temperature refused",
+    "top_logprobs": f"only {FEW_LOGPROBS} log-probabilities",
+    "logprobs": "log-probabilities refused",
+    "schema": "JSON schema refused",
+    "seed": "seed refused",
+    "system": "system turn sent as part of the first user turn",
+    "thinking": "thinking switch refused",
+}
+_ANSWERS: dict[Fault, Finish] = {Fault.BLOCKED: "blocked", Fault.CAP_TOO_SMALL: "length"}
+_NOT_SETTINGS = "model", "messages", "contents", "system", "systemInstruction"
+
+
+def make_reply(
+    request: Request, completion: Completion, body: Json, refused: Collection[Setting]
+) -> Reply:
+    """Raises one of `client.MALFORMED` rather than let a wrong type reach the store."""
+    input_tokens, output_tokens = _billed_tokens(request, completion)
+    departures = [
+        words
+        for setting, words in _DEPARTURES.items()
+        if setting in refused
+        and api_of(request.model.provider).body(request, {*refused} - {setting}) != body
+    ]
+    if request.model.temperature == "default" and request.temperature is not None:
+        departures.append("temperature not sent: the model's is fixed")
+    if completion.thought:
+        departures.append("thought before answering")
+    if ((output_tokens if input_tokens else completion.output_tokens) or 0) > request.max_tokens:
+        departures.append("token cap not enforced")
+    return Reply(
+        key=request.key,
+        text=whole_characters(completion.text),
+        finish=completion.finish,
+        finish_reason=whole_characters(completion.finish_reason),
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        served_model=whole_characters(str(completion.served_model)),
+        sent=canonical_json({n: part for n, part in body.items() if n not in _NOT_SETTINGS}),
+        departures=(*request.departures, *departures_in(request.model), *departures),
+        logprobs=tuple((whole_characters(token), float(p)) for token, p in completion.logprobs),
+    )
+
+
+def reply_in_error(
+    request: Request, error: CallError, body: Json, refused: Collection[Setting], key: str | None
+) -> Reply | None:
+    """An error may be the model's answer: a filter's block, or a cap used up by thinking."""
+    if finish := _ANSWERS.get(classify(error, request.model.provider)):
+        completion = Completion("", finish, without_key(str(error), key))
+        return make_reply(request, completion, body, refused)
+    return None
+
+
+def refused_in(reply: Reply) -> frozenset[Setting]:
+    """What the model had refused when it gave this reply."""
+    return frozenset(s for s, words in _DEPARTURES.items() if words in reply.departures)
+
+
+def _billed_tokens(request: Request, completion: Completion) -> tuple[int | None, int | None]:
+    """None for a count that cannot be true. Some servers count thinking only in the total."""
+    given = completion.input_tokens
+    output = max(
+        completion.output_tokens,
+        completion.total_tokens - (given or request.estimated_input_tokens),
+    )
+    said_nothing = given and not (completion.text or completion.finish == "length")
+    return given or None, output if output or said_nothing else None

@@ -1,0 +1,1 @@
+"""Open models that run here, on vLLM or transformers."""

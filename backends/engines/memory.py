@@ -1,0 +1,145 @@
+"""Models that the caller holds: a network with its tokenizer, or a function."""
+
+import hashlib
+import json
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from pancasila.backends.apis.client import whole_characters, without_key
+from pancasila.backends.engines.engine import Engine, EngineBackend
+from pancasila.backends.weights.hub import kind_of
+from pancasila.errors import InputError
+from pancasila.models.model import Kind, Model, canonical_json
+from pancasila.models.provider import Provider
+from pancasila.request import Outcome, Reply, Request
+
+Function = Callable[[list[list[dict[str, str]]]], Iterable[str]]
+"""From conversations to a text for each."""
+Held = tuple[Any, Any] | Function
+
+# Training sets these, and none changes a reply.
+_NOT_COMPUTED = ("_name_or_path", "architectures", "transformers_version", "use_cache")
+
+
+def describe(name: str, held: Held, revision: str | None, kind: Kind | None = None) -> Model:
+    if isinstance(held, tuple | list) and len(held) == 2:
+        network, tokenizer = _unwrapped(held[0]), held[1]
+        if hasattr(network, "generate") and hasattr(tokenizer, "apply_chat_template"):
+            return _describe_network(name, network, tokenizer, kind)
+    if callable(held) and not hasattr(held, "parameters"):
+        return Model(
+            name=name,
+            provider=Provider(name="function", api="function"),
+            id=name,
+            revision=uuid.uuid4().hex if revision is None else str(revision),
+            kind=kind or "instruct",
+            held=held,
+        )
+    raise InputError(
+        f'models["{name}"] must be a transformers (model, tokenizer) pair, a function from '
+        "conversations to texts, or a model's name"
+    )
+
+
+async def open_backend(model: Model) -> EngineBackend[Engine]:
+    def build() -> Engine:
+        if callable(model.held):
+            return _FunctionEngine(model.held)
+        from pancasila.backends.engines.generation import Generator
+
+        return Generator(model, *model.held)
+
+    backend = EngineBackend[Engine]()
+    await backend.load(build)
+    return backend
+
+
+class _FunctionEngine:
+    def __init__(self, function: Function) -> None:
+        self._function = function
+
+    def step(self, new: Sequence[Request]) -> list[Outcome]:
+        try:
+            returned = self._function([request.messages for request in new])
+            texts = list(returned) if isinstance(returned, Iterable) else []
+        except Exception as error:
+            cause = without_key(f"{type(error).__name__}: {error}", None)
+            raise InputError(f"the function raised {cause}") from error
+        all_text = not isinstance(returned, str | dict) and all(isinstance(t, str) for t in texts)
+        if len(texts) != len(new) or not all_text:
+            raise InputError(
+                f"the function must return a text for each of its {len(new)} conversations, "
+                f"and returned {returned!r:.80}"
+            )
+        departures = ("temperature and length left to a function",)
+        return [
+            Reply(request.key, whole_characters(text), departures=departures)
+            for request, text in zip(new, texts, strict=True)
+        ]
+
+
+def _unwrapped(network: Any) -> Any:
+    """From torch.compile, DataParallel and DistributedDataParallel."""
+    children = dict(network.named_children()) if hasattr(network, "named_children") else {}
+    inside = [children[name] for name in ("_orig_mod", "module") if name in children]
+    return _unwrapped(inside[0]) if inside else network
+
+
+def _describe_network(name: str, network: Any, tokenizer: Any, kind: Kind | None) -> Model:
+    from pancasila.backends.engines.generation import stop_tokens
+
+    if network.config.is_encoder_decoder:
+        raise InputError(f"{name} is not a causal language model; pass it as a function")
+    tensors = {n: t for n, t in network.state_dict().items() if hasattr(t, "is_meta")}
+    if absent := [n for n, t in tensors.items() if t.is_meta or hasattr(t, "device_mesh")]:
+        raise InputError(f"{name} is sharded or offloaded ({absent[0]}); pass it as a function")
+    with ThreadPoolExecutor(4) as pool:
+        weights = dict(zip(tensors, pool.map(_tensor_digest, tensors.values()), strict=True))
+    config = {n: v for n, v in network.config.to_dict().items() if n not in _NOT_COMPUTED}
+    facts = {
+        "weights": weights,
+        "config": config,
+        "adapters": _active_adapters(network),
+        "tokenizer": _tokenizer_facts(tokenizer),
+        "stops": stop_tokens(network, tokenizer),
+    }
+    dtype: Any = str(network.dtype).removeprefix("torch.")
+    return Model(
+        name=name,
+        provider=Provider(name="memory", api="memory"),
+        id=network.config.model_type or "network",
+        revision=hashlib.sha256(canonical_json(facts).encode()).hexdigest()[:40],
+        kind=kind or kind_of(network.name_or_path.split("/")[-1], bool(tokenizer.chat_template)),
+        dtype=dtype if dtype in ("bfloat16", "float16", "float32") else None,
+        params_b=round(network.num_parameters() / 1e9, 3) or None,
+        held=(network, tokenizer),
+    )
+
+
+def _tensor_digest(tensor: Any) -> str:
+    """A piece at a time, so that no second copy leaves a GPU."""
+    import torch
+
+    digest = hashlib.sha256(f"{tensor.dtype}{list(tensor.shape)}".encode())
+    for piece in tensor.detach().reshape(-1).split(2**24):
+        digest.update(piece.cpu().contiguous().view(torch.uint8).numpy())
+    return digest.hexdigest()
+
+
+def _active_adapters(network: Any) -> list[str]:
+    """Switching, disabling or rescaling an adapter changes replies, and no tensor."""
+    settings = ("active_adapters", "disable_adapters", "merged_adapters", "scaling")
+    layers = (module for module in network.modules() if hasattr(module, "_disable_adapters"))
+    found = [str([getattr(layer, setting, None) for setting in settings]) for layer in layers]
+    return [*found, str(vars(network).get("active_adapter"))]
+
+
+def _tokenizer_facts(tokenizer: Any) -> list[Any]:
+    """Without padding and truncation, which each call from a training loop may set."""
+    if backend := getattr(tokenizer, "backend_tokenizer", None):
+        rules = json.loads(backend.to_str()) | {"padding": None, "truncation": None}
+    else:
+        rules = tokenizer.get_vocab()
+    return [rules, tokenizer.chat_template, tokenizer.bos_token, tokenizer.eos_token]

@@ -1,0 +1,1 @@
+"""Finding, checking and downloading the weights of open models."""

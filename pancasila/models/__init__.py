@@ -1,0 +1,1 @@
+"""Models, their providers, and the roster that names them."""

@@ -1,0 +1,147 @@
+"""Setting a run's asks beside the replies in its store."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pancasila.dilemma import Dilemma
+from pancasila.models.model import Model
+from pancasila.models.provider import BATCH_PRICE
+from pancasila.prompts.shots import people_shares
+from pancasila.run.asks import QUESTION, SCHEMA, among, joined, with_columns
+from pancasila.run.journal import Span
+from pancasila.store import SCHEMA as REPLY
+from pancasila.store import Store
+
+NOT_ASKED = "not asked yet"
+NOT_IN_FILE = "not in the file of replies"
+NO_REPLY = "no reply is stored"
+EDITED = "stale: the dilemma was edited"
+FORGOTTEN = "set aside by `runs forget`"
+
+
+class Usage(NamedTuple):
+    replies: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    usd: float | None = 0.0
+    """None for a model with no known price."""
+    unmetered: int = 0
+    """Replies that came without token counts, and add nothing to the cost."""
+    at_ceiling: bool = False
+    """The model has no price of its own, so this is the most that its provider charges."""
+
+
+def answers(asks: pa.Table, due: pa.Table, store: Store, forgotten: Sequence[Span]) -> pa.Table:
+    """For each question that is due, the ask that stands for it, and that ask's reply."""
+    if asks.select(QUESTION).equals(due.select(QUESTION)):  # as usual, and far quicker
+        place = pa.array(np.arange(len(due)))
+    else:
+        place = pc.index_in(joined(asks, QUESTION), joined(due, QUESTION))
+    if place.null_count:
+        asks, place = asks.filter(place.is_valid()), place.drop_null()
+    edited = pc.not_equal(asks["fingerprint"], due["fingerprint"].take(place))
+    stale = pc.if_else(edited, EDITED, asks["stale"])
+    current = pc.equal(stale, "").to_numpy()
+    replies, found, set_aside = _look_up(asks, current, store, forgotten)
+
+    # The latest ask stands. One with log-probabilities and one without are the same question,
+    # so there a stored reply stands over a missing one.
+    place, rich = place.to_numpy(), asks["with_logprobs"].to_numpy()
+    both = _best(2 * place + rich, 2 * len(due), current)
+    both = np.sort(both[both >= 0])
+    best = _best(place[both], len(due), current[both] + (found[both] >= 0) * (1 + rich[both]))
+    best = np.where(best >= 0, np.append(both, 0)[best], len(asks) + np.arange(len(due)))
+
+    failure = pc.if_else(pc.equal(asks["failure"], ""), NO_REPLY, asks["failure"])
+    failure = pc.if_else(found >= 0, "", pc.if_else(set_aside, FORGOTTEN, failure))
+    asks = with_columns(asks, failure=pc.if_else(current, failure, stale)).select(SCHEMA.names)
+    table = pa.concat_tables([asks, with_columns(due, failure=NOT_ASKED)]).take(best)
+    found = np.append(found, np.full(len(due), -1))[best]
+    replies = replies.drop_columns("key").take(pa.array(found, mask=found < 0))
+    names = table.column_names + replies.column_names
+    return pa.table(table.columns + replies.columns, names=names)
+
+
+def without_idle(table: pa.Table, dilemmas: Sequence[Dilemma]) -> pa.Table:
+    """A dilemma that was never asked and has no votes is missed by no score."""
+    unasked = pc.equal(table["failure"], NOT_ASKED)
+    items = set(table["item"].filter(unasked).unique().to_pylist())
+    if idle := [d.id for d in dilemmas if d.id in items and not people_shares(d)]:
+        return table.filter(~(among("failure", [NOT_ASKED]) & among("item", idle)))
+    return table
+
+
+def with_absences_named(table: pa.Table, from_files: Collection[str]) -> pa.Table:
+    """A model that was scored from a file will never be asked."""
+    if not from_files:
+        return table
+    unasked = pc.equal(table["failure"], NOT_ASKED)
+    absent = pc.and_(unasked, pc.is_in(table["model"], pa.array(from_files)))
+    return with_columns(table, failure=pc.if_else(absent, NOT_IN_FILE, table["failure"]))
+
+
+def usage(asks: pa.Table, owners: Mapping[str, Model], store: Store) -> dict[str, Usage]:
+    """Every reply that the asks name, once, whether or not it still counts."""
+    totals: dict[str, Usage] = {}
+    owned = pc.is_in(asks["shelf"], pa.array(owners, pa.string())).to_numpy()
+    for shelf, _, replies in _shelves(asks, owned, store):
+        model = owners[shelf]
+        tokens_in, tokens_out = (
+            replies[name].fill_null(0).to_numpy() for name in ("input_tokens", "output_tokens")
+        )
+        price = price_factors(replies["sent"])
+        usd = model.cost(float(tokens_in @ price), float(tokens_out @ price))
+        so_far = totals.get(model.name, Usage())
+        totals[model.name] = Usage(
+            so_far.replies + len(replies),
+            so_far.input_tokens + int(tokens_in.sum()),
+            so_far.output_tokens + int(tokens_out.sum()),
+            None if model.prices is None or so_far.usd is None else so_far.usd + usd,
+            so_far.unmetered + int((tokens_in + tokens_out == 0).sum()),
+            so_far.at_ceiling or (usd > 0 and model.usd_per_mtok_in is None),
+        )
+    return totals
+
+
+def price_factors(sent: pa.ChunkedArray) -> np.ndarray:
+    """The part of the list price that each reply cost."""
+    batched = pc.match_substring_regex(sent, r'"batch": ?true').fill_null(False)
+    return np.where(batched.to_numpy(), BATCH_PRICE, 1.0)
+
+
+def _look_up(
+    asks: pa.Table, wanted: np.ndarray, store: Store, forgotten: Sequence[Span]
+) -> tuple[pa.Table, np.ndarray, np.ndarray]:
+    """The replies; each ask's row in them, or -1; and whether its reply was set aside."""
+    parts = [REPLY.empty_table()]
+    found, set_aside = np.full(len(asks), -1), np.zeros(len(asks), bool)
+    for shelf, own, replies in _shelves(asks, wanted, store):
+        rows = pc.index_in(asks["key"].take(own), replies["key"]).fill_null(-1).to_numpy()
+        own, rows = own[rows >= 0], rows[rows >= 0]
+        for span in forgotten:
+            set_aside[own] |= span.covers(shelf, replies["created"].to_numpy()[rows])
+        found[own] = np.where(set_aside[own], -1, rows + sum(map(len, parts)))
+        parts.append(replies)
+    return pa.concat_tables(parts), found, set_aside
+
+
+def _shelves(
+    asks: pa.Table, wanted: np.ndarray, store: Store
+) -> Iterator[tuple[str, np.ndarray, pa.Table]]:
+    """Each shelf, the rows of its wanted asks, and the replies to them."""
+    shelves = asks["shelf"].combine_chunks().dictionary_encode()
+    for number, shelf in enumerate(shelves.dictionary.to_pylist()):
+        if len(own := np.flatnonzero(wanted & (shelves.indices.to_numpy() == number))):
+            replies = store.table(shelf)
+            yield shelf, own, replies.filter(pc.is_in(replies["key"], asks["key"].take(own)))
+
+
+def _best(group: np.ndarray, groups: int, rank: np.ndarray) -> np.ndarray:
+    """For each group, the last of its members with the highest rank, or -1."""
+    best, size = np.full(groups, -1), max(len(group), 1)
+    np.maximum.at(best, group, rank.astype(int) * size + np.arange(len(group)))
+    return np.where(best >= 0, best % size, -1)

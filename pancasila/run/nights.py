@@ -1,0 +1,155 @@
+"""What a nightly run remembers, in DIR/nightly.json."""
+
+import re
+from datetime import date, datetime, time, timedelta
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel
+
+from pancasila.storage.folder import Folder
+from pancasila.storage.records import read_record
+
+FORMAT = 2
+_FILE = "nightly.json"
+_LONGEST_PAUSE_DAYS = 32
+_OVER_BUDGET = "The budget ran out; left for the next night"
+_IN_BATCH = "Waiting in a batch, for the next night"
+
+
+class Drifted(BaseModel):
+    """A finding of drift, and when the replies that it discredits were made, in Unix seconds."""
+
+    finding: str
+    first: float
+    last: float
+
+
+class Followed(BaseModel):
+    """A model that was named, or found."""
+
+    source: str | None = None
+    """The provider or organisation that listed it; unset for a named model."""
+    selector: str = ""
+    """A found model, as `--models` would take it with no roster entry."""
+    status: Literal["waiting", "scored", "failing", "alias"] = "waiting"
+    note: str = ""
+    settings: dict[str, Any] | None = None
+    """What its trial settled on, as roster fields."""
+    last_success: date | None = None
+    failures: int = 0
+    retry_on: date | None = None
+    drift_checked: date | None = None
+    drift_sample: str | None = None
+    """The check under way, so that one cut short is finished and not bought again."""
+    drifted: Drifted | None = None
+
+    def is_due(self, today: date) -> bool:
+        return self.status != "alias" and (self.retry_on or today) <= today
+
+    def succeed(self, today: date) -> None:
+        self.status, self.note, self.last_success = "scored", "", today
+        self.failures, self.retry_on = 0, None
+
+    def fail(self, reason: str, today: date) -> None:
+        self.status, self.note, self.failures = "failing", reason, self.failures + 1
+        self.retry_on = today + self._pause
+
+    def correct_dates(self, today: date) -> None:
+        """A clock that was once ahead has left some that cannot be."""
+        if self.retry_on and self.retry_on > today + self._pause:
+            self.retry_on = None
+        self.drift_checked = self.drift_checked and min(self.drift_checked, today)
+        self.last_success = self.last_success and min(self.last_success, today)
+
+    @property
+    def _pause(self) -> timedelta:
+        return timedelta(min(2**self.failures, _LONGEST_PAUSE_DAYS))
+
+
+class Standing(BaseModel):
+    model: str
+    prompt: str
+    forced: bool
+    pms: float
+    flags: list[str] = []
+
+
+class NightLog(BaseModel):
+    day: date
+    spent_usd: float = 0
+    changes: list[str] = []
+    failures: list[str] = []
+    left_over: list[str] = []
+    """Models that the budget did not cover."""
+    in_batches: list[str] = []
+    """Models that wait for a batch."""
+    standings: list[Standing] = []
+    """The ranked scores, best first, on a night when they changed."""
+    edition: str = ""
+    """Of the dataset behind the standings. Format 1 did not say."""
+
+    @property
+    def has_standings(self) -> bool:
+        return bool(self.standings or self.edition)
+
+    @property
+    def unfinished(self) -> list[str]:
+        causes = {_OVER_BUDGET: self.left_over, _IN_BATCH: self.in_batches}
+        return [f"{cause}: {', '.join(names)}" for cause, names in causes.items() if names]
+
+    def failures_of(self, model: str) -> list[str]:
+        return [f.removeprefix(f"{model}: ") for f in self.failures if f.startswith(f"{model}: ")]
+
+    def events_of(self, model: str) -> list[str]:
+        """Without its name."""
+        name = re.escape(model)
+        about = re.compile(rf"(Found|Scored|Skipped) {name}(?=$|: )|{name} (?=drifted|is now)")
+        changes = [about.sub(r"\1", c, count=1) for c in self.changes if about.match(c)]
+        return [
+            *(f"Failed: {failure}" for failure in self.failures_of(model)),
+            *[_OVER_BUDGET] * (model in self.left_over),
+            *[_IN_BATCH] * (model in self.in_batches),
+            *(change[0].upper() + change[1:] for change in changes),
+        ]
+
+
+class NightlyState(BaseModel):
+    format: int = FORMAT
+    stock: dict[str, list[str]] = {}
+    """The ids that each source has listed, and so are not new."""
+    models: dict[str, Followed] = {}
+    history: list[NightLog] = []
+
+    @staticmethod
+    def is_in(folder: Folder) -> bool:
+        return folder.exists(_FILE)
+
+    @classmethod
+    def load(cls, folder: Folder) -> Self:
+        state = read_record(cls, folder, _FILE, FORMAT) if cls.is_in(folder) else cls()
+        if state.format == 1:
+            state._recall_drifts()
+        state.format = FORMAT
+        return state
+
+    def last_standings(self) -> NightLog:
+        return next((n for n in reversed(self.history) if n.has_standings), NightLog(day=date.min))
+
+    def add_standings(self, standings: list[Standing], edition: str) -> None:
+        before, night = self.last_standings(), self.history[-1]
+        if before.edition not in ("", edition):
+            night.changes.insert(0, "The dataset changed, so earlier scores are not comparable")
+        if (before.standings, before.edition) != (standings, edition):
+            night.standings, night.edition = standings, edition
+
+    def _recall_drifts(self) -> None:
+        """Format 1 kept them only in its history."""
+        for night in self.history:
+            for name, found, finding in (c.partition(" drifted: ") for c in night.changes):
+                if found and name in self.models:
+                    last = datetime.combine(night.day, time.max).timestamp()
+                    finding = f"on {night.day}, {finding}"
+                    self.models[name].drifted = Drifted(finding=finding, first=0, last=last)
+
+    def save(self, folder: Folder) -> None:
+        folder.write(_FILE, self.model_dump_json(indent=1).encode())
