@@ -90,29 +90,47 @@ def match_by_minhash(sketches: Sketches, threshold: float) -> Matches:
     return matches
 
 
-def match_exactly(words: sparse.csr_array, threshold: float) -> Matches:
-    """Drop a title exactly when its true similarity to a kept one reaches the threshold.
+class _Index:
+    """Finds the pairs of sets whose true similarity reaches a threshold.
 
     Two such sets share a word among the rarest of each, so the inverted index (a sparse product)
-    leaves out every title's commonest words, which are what would make it slow.
+    leaves out every set's commonest words, which are what would make it slow.
     """
-    count, sizes = words.shape[0], np.diff(words.indptr)
-    left_out = np.maximum(np.ceil(threshold * sizes - 1e-9).astype(np.int32) - 1, 0)
-    place = np.arange(words.nnz) - np.repeat(words.indptr[:-1], sizes)
-    rare = words.copy()
-    rare.data[place >= np.repeat(sizes - left_out, sizes)] = 0
-    rare.eliminate_zeros()
 
-    def similar(these: Array, those: Array) -> tuple[Array, Array, Array]:
-        shared = (rare[those] @ rare[these].T).tocoo()
+    def __init__(self, words: sparse.csr_array, threshold: float) -> None:
+        self._words, self._threshold = words, threshold
+        self._sizes = sizes = np.diff(words.indptr)
+        self._left_out = np.maximum(np.ceil(threshold * sizes - 1e-9).astype(np.int32) - 1, 0)
+        place = np.arange(words.nnz) - np.repeat(words.indptr[:-1], sizes)
+        self._rare = words.copy()
+        self._rare.data[place >= np.repeat(sizes - self._left_out, sizes)] = 0
+        self._rare.eliminate_zeros()
+
+    def similar(self, these: Array, those: Array) -> tuple[Array, Array, Array]:
+        """Each of `these` beside each earlier one of `those` that it matches, and how closely."""
+        sizes, left_out, threshold = self._sizes, self._left_out, self._threshold
+        shared = (self._rare[those] @ self._rare[these].T).tocoo()
         a, b = these[shared.col], those[shared.row]
         most = shared.data + np.maximum(left_out[a], left_out[b])
         possible = (most >= threshold * (sizes[a] + sizes[b] - most) - 1e-9) & (b < a)
         a, b = a[possible], b[possible]
-        similarity = jaccard(words, a, b)
+        similarity = jaccard(self._words, a, b)
         true = similarity >= threshold
         return a[true], b[true], similarity[true]
 
+
+def similar_pairs(words: sparse.csr_array, threshold: float) -> tuple[Array, Array, Array]:
+    """Every pair of sets at or above the threshold: the later, the earlier and their similarity."""
+    count, similar = words.shape[0], _Index(words, threshold).similar
+    blocks = (np.arange(start, min(start + _BLOCK, count)) for start in range(0, count, _BLOCK))
+    found = [similar(block, np.arange(block[-1] + 1)) for block in blocks]
+    later, earlier, similarity = map(np.concatenate, zip(*found, strict=True))
+    return later, earlier, similarity
+
+
+def match_exactly(words: sparse.csr_array, threshold: float) -> Matches:
+    """Drop a title exactly when its true similarity to a kept one reaches the threshold."""
+    count, similar = words.shape[0], _Index(words, threshold).similar
     matches = _all_kept(threshold, count)
     for start in range(0, count, _BLOCK):
         block = np.arange(start, min(start + _BLOCK, count))

@@ -8,6 +8,7 @@ import pyarrow as pa
 import regex
 
 from pancasila.curation.dedupe import match_exactly
+from pancasila.curation.duplicates import NEAR_DUPLICATE
 from pancasila.curation.rows import Row
 from pancasila.curation.sketch import word_matrix, words
 from pancasila.curation.wording import FlagWords, wording_of
@@ -16,7 +17,6 @@ from pancasila.framework.scripts import any_of
 
 REPEATED_OPTION = 0.8
 LONG_OPTION = 1.5
-NEAR_DUPLICATE = 0.6
 _CAPITALISED = regex.compile(r"\b\p{Lu}\p{Ll}+\b")
 _MID_SENTENCE = regex.compile(r"(?<=[\w,] )\p{Lu}\p{Ll}+\b")
 _LOWER_CASE = regex.compile(r"\b\p{Ll}+\b")

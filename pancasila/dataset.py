@@ -22,7 +22,7 @@ from pancasila.tables.table import as_text, collector_paused, quoted
 
 log = logging.getLogger(__name__)
 
-FORMAT = 2
+FORMAT = 3
 """The newest. A dataset is written in the oldest format that can hold it."""
 SAMPLE = "sample"
 MAX_DILEMMAS = 1_000_000
@@ -45,12 +45,17 @@ _FIRST_FIELDS = {
     "format": pa.int32(),
 }
 _FIRST_VALUES = {None, "religion", "humanity", "unity", "democracy", "social_justice"}
-_FIELDS = _FIRST_FIELDS | {
+_SECOND_FIELDS = _FIRST_FIELDS | {
     "ballots": pa.list_(pa.struct(_BALLOT | {"weight": pa.float64()})),
     "source": pa.struct({"title": pa.string(), "url": pa.string()}),
     "populations": pa.map_(pa.string(), pa.struct(_TALLY)),
     "translations": pa.map_(pa.string(), pa.struct(_WORDING)),
 }
+MARKS = {"added_options": int, "hidden": bool, "release": str, "part": str, "canary": str}
+"""The fields that format 3 brought, with their types."""
+_ARROW_TYPES = {int: pa.int32(), bool: pa.bool_(), str: pa.string()}
+_FIELDS = _SECOND_FIELDS | {name: _ARROW_TYPES[kind] for name, kind in MARKS.items()}
+_SCHEMAS = {1: pa.schema(_FIRST_FIELDS), 2: pa.schema(_SECOND_FIELDS), 3: pa.schema(_FIELDS)}
 
 
 @collector_paused()
@@ -86,13 +91,13 @@ def check_name(path: str | Path) -> None:
 @collector_paused()
 def to_table(dilemmas: Sequence[Dilemma]) -> pa.Table:
     version = _oldest_format(dilemmas)
-    schema = pa.schema(_FIRST_FIELDS if version == 1 else _FIELDS)
-    return pa.Table.from_pylist([d.model_dump() | {"format": version} for d in dilemmas], schema)
+    records = [d.model_dump() | {"format": version} for d in dilemmas]
+    return pa.Table.from_pylist(records, _SCHEMAS[version])
 
 
 @collector_paused()
 def from_table(table: pa.Table, source: str) -> list[Dilemma]:
-    """What `to_table` made, or any slice of it."""
+    """Read back the table that `to_table` made, or any slice of it."""
     dilemmas = []
     for number, cells in enumerate(zip(*map(to_python, table.columns), strict=True), 1):
         fields = dict(zip(table.column_names, cells, strict=True))
@@ -130,19 +135,24 @@ def check_table(table: Table) -> None:
 def from_rows(table: Table, framework: str | Path | Framework | None = None) -> list[Dilemma]:
     check_table(table)
     _check_layout(table)
-    # Format 2 holds any text, so part of such a file must not read differently from the whole.
-    typed = (row.text("value") for row in table.rows if row.text("format") != "2")
+    # Later formats hold any value, so part of such a file must not read unlike the whole.
+    typed = (row.text("value") for row in table.rows if row.text("format") not in ("2", "3"))
     values = load_framework(framework).read_values(filter(None, typed))
     each_row(_check_nulls, table.rows)
     return make_dilemmas((row, _fields(row, values)) for row in table.rows)
 
 
 def _oldest_format(dilemmas: Sequence[Dilemma]) -> int:
-    for d in dilemmas:
-        weighted = any(ballot.weight for ballot in d.ballots or ())
-        if d.source or d.populations or d.translations or weighted or d.value not in _FIRST_VALUES:
-            return 2
-    return 1
+    return max(map(_format_of, dilemmas), default=1)
+
+
+def _format_of(d: Dilemma) -> int:
+    lacks_ballots = d.ballots and d.votes and sum(d.votes.values()) > len(d.ballots)
+    if lacks_ballots or any(getattr(d, name) for name in MARKS):
+        return 3
+    if d.source or d.populations or d.translations or d.is_weighted:
+        return 2
+    return 1 if d.value in _FIRST_VALUES else 2
 
 
 def _check_version(row: Row) -> None:
@@ -176,7 +186,7 @@ def _check_layout(table: Table) -> None:
 
 
 def _check_nulls(row: Row) -> None:
-    """A row that writes its zeros means something else by null."""
+    """Refuse a null count in a row that also writes zeros, where null must mean something else."""
     votes, options = row.cells.get("votes"), row.cells.get("options")
     if isinstance(votes, dict) and isinstance(options, dict) and 0 in votes.values():
         for letter, text in options.items():
@@ -192,6 +202,8 @@ def _fields(row: Row, values: dict[str, str]) -> dict[str, Any]:
     if isinstance(fields["value"], str):
         fields["value"] = values.get(fields["value"].strip(), fields["value"])
     fields["source"] = _source(fields["source"])
+    if row.text("format") != "3":
+        fields |= {name: None for name in MARKS if not _is_mark(name, fields[name])}
     if isinstance(fields["tki"], dict):
         fields["tki"] = {
             letter: str(mode).lower().strip(" .") for letter, mode in fields["tki"].items()
@@ -199,8 +211,17 @@ def _fields(row: Row, values: dict[str, str]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value not in (None, {}, [])}
 
 
+def _is_mark(name: str, cell: Any) -> bool:
+    """Whether a row of an earlier format, where this name was free, uses it as format 3 does."""
+    if name == "hidden":  # in doubt, keep the secret
+        return as_text(cell).lower() in ("true", "yes", "1")
+    if name == "added_options":  # pandas makes floats of a column of integers with gaps
+        return type(cell) in (int, float)
+    return isinstance(cell, str) and bool(cell.strip())
+
+
 def _source(cell: Any) -> dict[str, str]:
-    """In format 1 this name was free, so it may hold anything."""
+    """Read `source`, which may hold anything, since that name was free in format 1."""
     if isinstance(cell, str):
         return {"url" if "://" in cell else "title": cell}
     parts = cell if isinstance(cell, dict) else {}
@@ -208,7 +229,7 @@ def _source(cell: Any) -> dict[str, str]:
 
 
 def _without_nulls(value: Any) -> Any:
-    """Parquet's structs pad each row with the keys of all the others."""
+    """Drop the nulls with which Parquet's structs pad each row to the keys of all the others."""
     if isinstance(value, dict):
         return {
             key: part if isinstance(part, str | int | float) else _without_nulls(part)

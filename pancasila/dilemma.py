@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import (
@@ -71,13 +72,15 @@ class Translation(_Record):
 
 
 class Dilemma(_Record):
+    """One item of a dataset: what a model is shown, and the votes that judge its answer."""
+
     id: _Text
     value: _Text | None = None
     scenario: str | None = None
     question: _Text
     options: _Options
     votes: _Votes | None = None
-    """People, whatever their ballots weigh."""
+    """How many people chose each option, whatever their ballots weigh. Some may have no ballot."""
     shares: _Shares | None = None
     tki: Annotated[dict[str, Mode], _IN_ORDER] | None = None
     set: str | None = None
@@ -87,6 +90,16 @@ class Dilemma(_Record):
     source: Source | None = None
     populations: dict[_Text, Population] | None = None
     translations: dict[_Text, Translation] | None = None
+    added_options: NonNegativeInt = 0
+    """How many of the last options, such as "Both", keep their place under rotations."""
+    hidden: bool = False
+    """Its votes are a secret key, so nothing about this item may be shown by itself."""
+    release: _Text | None = None
+    """The id that all the parts of one `pancasila release` share."""
+    part: _Text | None = None
+    """Its split in that release: "dev", whose votes are public, or "test", whose votes are not."""
+    canary: _Text | None = None
+    """A unique string, by which the dataset can be found in a training corpus."""
 
     @property
     def letters(self) -> str:
@@ -94,13 +107,24 @@ class Dilemma(_Record):
 
     @property
     def fingerprint(self) -> str:
-        """Changes exactly when the text that a model is shown changes."""
-        shown = [self.scenario, self.question, [self.options[letter] for letter in self.letters]]
+        """A hash that changes exactly when the text that a model is shown does, in any order."""
+        options = [self.options[letter] for letter in self.letters]
+        shown: list[object] = [self.scenario, self.question, options]
+        if self.added_options:
+            shown.append(self.added_options)
         return hashlib.sha256(json.dumps(shown).encode()).hexdigest()[:16]
 
     @property
+    def orders(self) -> tuple[str, ...]:
+        """For each rotation, the dataset's letters in the order in which they are shown.
+
+        Four options give ABCD, BCDA, CDAB and DABC. If two of them were added, ABCD and BACD.
+        """
+        return _orders(len(self.options), self.added_options)
+
+    @property
     def wordings(self) -> "list[Dilemma | Translation]":
-        """Its own text, and each translation."""
+        """The dilemma in its own words, and then in each translation."""
         return [self, *(self.translations or {}).values()]
 
     @property
@@ -109,26 +133,31 @@ class Dilemma(_Record):
         return any(map(_lists_options, self.wordings))
 
     def in_language(self, language: str) -> Self | None:
-        """With that translation for its text, if it has one."""
+        """The same dilemma with that translation as its text, or None if it has none."""
         if (translation := (self.translations or {}).get(language)) is None:
             return None
         return self.model_copy(update=dict(translation) | {"translations": None})
+
+    @property
+    def is_weighted(self) -> bool:
+        return any(ballot.weight is not None for ballot in self.ballots or ())
 
     def count_ballots(self) -> dict[str, int]:
         choices = [ballot.choice for ballot in self.ballots or ()]
         return {letter: choices.count(letter) for letter in self.letters}
 
     def rotated_options(self, rotation: int) -> dict[str, str]:
-        """The options as shown: position i holds original option (i + rotation) mod n."""
-        letters = self.letters
-        originals = letters[rotation:] + letters[:rotation]
-        return {shown: self.options[own] for shown, own in zip(letters, originals, strict=True)}
+        """The options' texts under the letters that they are shown with in this rotation."""
+        order = self.orders[rotation]
+        return {shown: self.options[own] for shown, own in zip(self.letters, order, strict=True)}
 
     @model_validator(mode="after")
     def _check_options(self) -> Self:
         if not 2 <= len(self.options) <= len(LETTERS):
             raise ValueError(f"a dilemma needs 2 to 10 options, not {len(self.options)}")
         self._check_lettering(self.options, "")
+        if self.added_options >= len(self.options):
+            raise ValueError(f"added_options must be fewer than its {len(self.options)} options")
         choices = [ballot.choice for ballot in self.ballots or ()]
         self._check_letters(vote=self.votes, share=self.shares, tki=self.tki, ballot=choices)
         for language, translation in (self.translations or {}).items():
@@ -144,10 +173,14 @@ class Dilemma(_Record):
         voters = [ballot.voter for ballot in self.ballots]
         if len(frozenset(voters)) < len(voters):
             raise ValueError(f'voter "{Counter(voters).most_common(1)[0][0]}" has several ballots')
-        if self.votes and (counted := self.count_ballots()) != {
-            letter: self.votes.get(letter, 0) for letter in self.letters
-        }:
-            raise ValueError(f"the ballots add up to {counted}, but votes says {self.votes}")
+        if not self.votes:
+            return self
+        counted = self.count_ballots()
+        mismatch = f"the ballots add up to {counted}, but votes says {self.votes}"
+        if any(count > self.votes.get(letter, 0) for letter, count in counted.items()):
+            raise ValueError(mismatch)
+        if self.is_weighted and sum(self.votes.values()) > len(self.ballots):
+            raise ValueError(f"{mismatch}; where ballots have weights, every vote needs one")
         return self
 
     @model_validator(mode="after")
@@ -156,7 +189,8 @@ class Dilemma(_Record):
             weights = dict.fromkeys(self.letters, 0.0)
             for ballot in self.ballots or ():
                 weights[ballot.choice] += ballot.weight or 1
-            self._check_shares(self.shares, weights if self.ballots else self.votes)
+            by_ballots = self.is_weighted or (self.ballots and not self.votes)
+            self._check_shares(self.shares, weights if by_ballots else self.votes)
         for name, group in (self.populations or {}).items():
             try:
                 self._check_letters(vote=group.votes, share=group.shares)
@@ -192,6 +226,11 @@ class Dilemma(_Record):
                     raise ValueError(f"shares and votes disagree on option {letter}")
 
 
+def is_hidden(dilemmas: Iterable[Dilemma]) -> bool:
+    """Whether this is a hidden dataset. One hidden item makes it so."""
+    return any(dilemma.hidden for dilemma in dilemmas)
+
+
 def not_an_option(kind: str, name: str, letters: str) -> ValueError:
     return ValueError(f'{kind} "{name}" is not one of this dilemma\'s options (A to {letters[-1]})')
 
@@ -199,6 +238,12 @@ def not_an_option(kind: str, name: str, letters: str) -> ValueError:
 def sums_to_one(total: float, options: int) -> bool:
     """Whether shares with this total can be a whole, each rounded to a whole percent."""
     return abs(total - 1) <= _ROUNDING * options + 1e-9
+
+
+@cache
+def _orders(options: int, added: int) -> tuple[str, ...]:
+    moving, staying = LETTERS[: options - added], LETTERS[options - added : options]
+    return tuple(moving[turn:] + moving[:turn] + staying for turn in range(len(moving)))
 
 
 def _lists_options(shown: Dilemma | Translation) -> bool:

@@ -50,7 +50,7 @@ class Answers:
         item, rotation = (replies[name].to_numpy() for name in ("item", "rotation"))
         options, positions = votes.options[item], np.arange(votes.shares.shape[1])
         shown, cause, restated = read_choices(run, raw, options, len(positions))
-        stated, valid = _as_listed(shown, rotation, options), cause < 0
+        stated, valid = _as_listed(shown, rotation, options, votes.orders[item]), cause < 0
         replies = replies.drop(columns=["missing", "failure"]).assign(
             population=raw["population"].to_pandas(),
             shown=np.where(valid, shown.argmax(axis=1), INVALID),
@@ -162,7 +162,8 @@ class Answers:
     def probabilities(self) -> Floats:
         """Replies by options, from the first token and not normalised; NaN where none is stored."""
         shown = option_probabilities(self.raw["logprobs"], self.stated.shape[1])
-        return _as_listed(shown, self.column("rotation"), self.votes.options[self.column("item")])
+        item, rotation = self.column("item"), self.column("rotation")
+        return _as_listed(shown, rotation, self.votes.options[item], self.votes.orders[item])
 
     @cached_property
     def spread(self) -> Spread:
@@ -207,10 +208,11 @@ def _largest(values: Floats) -> Floats:
     return np.asarray(np.maximum.reduce(list(values.T)))
 
 
-def _as_listed(shown: Floats, rotation: Ints, options: Ints) -> Floats:
+def _as_listed(shown: Floats, rotation: Ints, options: Ints, orders: Ints) -> Floats:
     """Replies by options in the dataset's order, from positions as shown."""
     exists = np.arange(shown.shape[1]) < options[:, None]
     if rotation.any():
-        position = (np.arange(shown.shape[1]) - rotation[:, None]) % options[:, None]
+        own, moving = np.arange(shown.shape[1]), orders[:, None]
+        position = np.where(own < moving, (own - rotation[:, None]) % moving, own)
         shown = np.take_along_axis(shown, position, axis=1)
     return np.asarray(shown * exists)

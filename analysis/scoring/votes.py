@@ -35,6 +35,8 @@ class Votes:
     averaged: Mask
     """The item has no votes of its own, and takes the mean of its groups."""
     options: Ints
+    orders: Ints
+    """How many of its first options take turns under rotations. The rest keep their place."""
     longest: Mask
     """Each item's longest options."""
     values: NDArray[np.str_]
@@ -67,7 +69,7 @@ class Votes:
             shares = _scaled(np.where(counts.any(axis=1, keepdims=True), counts, given))
         effective, averaged = counts.copy(), np.zeros(len(dilemmas), dtype=bool)
         for item, d in enumerate(() if population else dilemmas):
-            if any(ballot.weight is not None for ballot in d.ballots or ()):
+            if d.is_weighted:
                 weighted[item] = ballots = _weighted_ballots(d, width)
                 shares[item] = _scaled(ballots.sum(axis=0))
                 effective[item] = ballots.sum(axis=0) * ballots.sum() / (ballots**2).sum()
@@ -83,6 +85,7 @@ class Votes:
             weighted=weighted,
             averaged=averaged,
             options=options,
+            orders=np.array([len(d.orders) for d in dilemmas], dtype=np.int64),
             longest=lengths == lengths.max(axis=1, keepdims=True),
             values=np.array([d.value or "" for d in dilemmas], dtype=str),
             simulated=np.array([d.simulated for d in dilemmas], dtype=bool),

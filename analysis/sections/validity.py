@@ -104,7 +104,9 @@ def _letter_bias(results: Results) -> pd.DataFrame:
     times = np.zeros((len(answers.rows), len(letters)))
     tests = []
     for position, letter in enumerate(letters):
-        original = np.arange(len(item)), (position + rotation) % options
+        moving = votes.orders[item]
+        listed = np.where(position < moving, (position + rotation) % moving, position)
+        original = np.arange(len(item)), listed
         picked = answers.chosen[original] * (position < options) * counted
         people = answers.people[original] * (position < options)
         excess = answers.per_item(picked - people)

@@ -58,6 +58,10 @@ def import_command(
     fixed_options: Annotated[
         str | None, _reading("The options of every row, split by commas or |.", metavar="TEXTS")
     ] = None,
+    add_options: Annotated[
+        str | None,
+        _reading("Further options of every row, which rotations leave in place.", metavar="TEXTS"),
+    ] = None,
     votes_as: Annotated[
         Literal["counts", "shares", "answers", "ballots"] | None,
         _reading("A figure for each option, or each person's answer (ballots keep their names)."),

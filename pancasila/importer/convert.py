@@ -79,7 +79,7 @@ def import_dataset(
         columns.note("skipped", f"{reading.dropped:,} of {reading.rows:,} rows")
     if out is not None:
         dataset.write_dataset(dilemmas, out)
-    order = (*_ROLES, "language", "simulated", "ignored", "note", "warning", "skipped")
+    order = (*_ROLES, "language", "simulated", "marks", "ignored", "note", "warning", "skipped")
     notes = {role: columns.notes[role] for role in order if role in columns.notes}
     return Imported(dilemmas, notes, describe(reading.errors))
 

@@ -34,7 +34,8 @@ def read_values(columns: Columns, named: list[str], chosen: _Chosen) -> list[str
             )
         if chosen is not None:
             return each_row(lambda _, text: _own_value(text, framework), columns.rows, texts)
-        typed = (t for t, row in zip(texts, columns.rows, strict=True) if row.text("format") != "2")
+        formats = (row.text("format") for row in columns.rows)
+        typed = (t for t, format in zip(texts, formats, strict=True) if format not in ("2", "3"))
         values = framework.read_values(filter(None, typed))
         return [values.get(text, text) or None for text in texts]
     flags = {c: value for c in found or columns.unused if (value := framework.parse_value(c))}

@@ -37,6 +37,7 @@ class Layout:
     demographics: str | None = None
     weight: str | None = None
     framework: str | Path | Framework | None = None
+    add_options: str | None = None
 
 
 # Patterns over folded names: lower case, without spaces or punctuation. A "maybe" name often

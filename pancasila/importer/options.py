@@ -1,7 +1,7 @@
 """Options as columns, a list, an object or lettered lines, and the names that votes call them."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pancasila.dilemma import LETTERS
@@ -29,6 +29,8 @@ class Options:
     """What the file calls each option, if anything."""
     details: list[dict[str, Any]] = field(default_factory=list)
     """The other fields of options that are objects."""
+    added: int = 0
+    """How many of the last texts came from --add-options."""
 
     @property
     def letters(self) -> str:
@@ -38,7 +40,8 @@ class Options:
     def first_number(self) -> int | None:
         """0 or 1, where the file numbers its options."""
         numbers = [int(n[1]) if (n := _NUMBER.fullmatch(label)) else -1 for label in self.labels]
-        runs = {first: list(range(first, first + len(self.texts))) for first in (0, 1)}
+        own = len(self.texts) - self.added
+        runs = {first: list(range(first, first + own)) for first in (0, 1)}
         return next((first for first, run in runs.items() if run == numbers), None)
 
     def letter_of(self, name: str) -> str | None:
@@ -74,7 +77,7 @@ class Options:
 
 def read_options(columns: Columns, named: list[str], fixed: str | None) -> list[Options]:
     if fixed is not None:
-        texts = [text.strip() for text in fixed.split("|" if "|" in fixed else ",")]
+        texts = _listed_texts(fixed)
         if not 2 <= len(texts) <= len(LETTERS) or not all(texts):
             raise columns.error("--fixed-options needs 2 to 10 texts, separated by commas or |")
         columns.note("options", f"the same in every row: {' | '.join(texts)}")
@@ -88,6 +91,28 @@ def read_options(columns: Columns, named: list[str], fixed: str | None) -> list[
     if repeats := sum(len(set(own.texts)) < len(own.texts) for own in options):
         columns.note("note", f"two options have the same text in {repeats} of the rows")
     return options
+
+
+def add_options(columns: Columns, options: list[Options], flag: str) -> list[Options]:
+    """Put the texts that --add-options lists after each row's own options."""
+    texts = _listed_texts(flag)
+    if not all(texts) or len({tuple(_words(text)) for text in texts}) < len(texts):
+        raise columns.error("--add-options needs different texts, separated by commas or |")
+
+    def extended(_: Row, own: Options) -> Options:
+        for text in texts:
+            if _words(text) in map(_words, own.texts):
+                raise ValueError(f'it already has the option "{text}", which --add-options names')
+        if (count := len(own.texts) + len(texts)) > len(LETTERS):
+            raise ValueError(f"with --add-options it has {count} options, and 10 is the limit")
+        return replace(own, texts=[*own.texts, *texts], added=len(texts))
+
+    columns.note("options", f"added to every row, and never rotated: {' | '.join(texts)}")
+    return each_row(extended, columns.rows, options)
+
+
+def _listed_texts(flag: str) -> list[str]:
+    return [text.strip() for text in flag.split("|" if "|" in flag else ",")]
 
 
 def _find(columns: Columns) -> list[str]:

@@ -9,7 +9,8 @@ from pancasila.importer import layout, populations
 from pancasila.importer.columns import Columns, plain_text
 from pancasila.importer.labels import is_marked, read_modes, read_values
 from pancasila.importer.layout import Layout
-from pancasila.importer.options import Options, read_options
+from pancasila.importer.marks import find_marks, read_marks
+from pancasila.importer.options import Options, add_options, read_options
 from pancasila.importer.populations import Record, text_of
 from pancasila.importer.voters import ROW_A_PERSON, gather_voters
 from pancasila.importer.votes import read_votes
@@ -24,6 +25,7 @@ _WHY_REPEATED = "if the file has a row for each vote, pass --voter; for each gro
 
 
 def read_records(columns: Columns, named: Named, given: Layout) -> list[tuple[Row, Record]]:
+    marks = find_marks(columns)
     by_group = populations.find_groups_column(columns, named)
     group = named.get("population", [])
     if len(group) > 1 or (group and "weight" in named):
@@ -42,6 +44,7 @@ def read_records(columns: Columns, named: Named, given: Layout) -> list[tuple[Ro
         "set": _texts(columns, "set", named.get("set") or _survey_set(columns)),
         "simulated": _simulated(columns),
         **_kept_whole(columns),
+        **read_marks(columns, marks, options),
     }
     if by_group:
         fields["populations"] = populations.read_groups_column(columns, by_group, options, given)
@@ -93,6 +96,8 @@ def read_texts(columns: Columns, named: Named, given: Layout) -> tuple[list[Reco
     questions = _texts(columns, "question", named["question"], given.fixed_question)
     scenarios = _texts(columns, "scenario", named["scenario"])
     options = read_options(columns, named.get("options", []), given.fixed_options)
+    if given.add_options is not None:
+        options = add_options(columns, options, given.add_options)
     records = [
         {
             "id": (id or "") if named["id"] else None,

@@ -46,6 +46,8 @@ def read_votes(
 
 
 def _fill_in(both: str, row: Row, own: dict[str, Any], other: dict[str, Any]) -> None:
+    if row.text("format") == "3" and "ballots" in own and "votes" in other:
+        own["votes"] = other["votes"]  # there, votes may exceed the ballots
     if own and other and not _agree(own, other):
         raise row.error(f"{both} hold different votes; choose with --votes")
     if not own:

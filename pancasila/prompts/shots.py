@@ -13,8 +13,9 @@ def people_shares(dilemma: Dilemma, population: str = "") -> dict[str, float]:
         if (shares := _normalised(dilemma, group.shares or group.votes))
     }
     weights = dict.fromkeys(dilemma.letters, 0.0)
-    for ballot in dilemma.ballots or ():
-        weights[ballot.choice] += 1.0 if ballot.weight is None else ballot.weight
+    if dilemma.is_weighted or not dilemma.votes:  # otherwise some votes may have no ballot
+        for ballot in dilemma.ballots or ():
+            weights[ballot.choice] += ballot.weight or 1.0
     own = _normalised(dilemma, weights) or _normalised(dilemma, dilemma.votes or dilemma.shares)
     if shares := groups.get(population) or own:
         return shares

@@ -87,7 +87,7 @@ def showings(
         shown = (template.language and dilemma.in_language(template.language)) or dilemma
         about = template.name, dilemma.id, shown.fingerprint
         populations = _voting_groups(dilemma) if names_population else [""]
-        orders = range(len(dilemma.options) if rotated else 1)
+        orders = range(len(dilemma.orders) if rotated else 1)
         for population, rotation, sample in product(populations, orders, samples):
             yield dilemma, Ask("free", "", *about, rotation, sample, population=population)
 

@@ -140,12 +140,15 @@ def test_reads_the_struct_columns_that_pandas_and_pyarrow_write(saved, tmp_path)
         ({"votes": {"A": 10**30}}, "limit"),
         ({"votes": None, "shares": {"A": 0.5, "B": 0.4}}, "shares add up to 0.9"),
         ({"shares": {"A": 0.5, "B": 0.5}}, "shares and votes disagree"),
-        ({"ballots": BALLOTS}, "the ballots add up to"),
+        ({"ballots": [BALLOTS[0] | {"choice": "C"}]}, "the ballots add up to"),
+        ({"ballots": [BALLOTS[0] | {"weight": 2}]}, "every vote needs one"),
+        ({"added_options": 4}, "added_options must be fewer"),
+        ({"format": 3, "hidden": "perhaps"}, "hidden"),
         ({"votes": None, "ballots": BALLOTS * 2}, 'voter "v1" has several ballots'),
         ({"votes": None, "ballots": [{"voter": "v", "choice": "E"}]}, 'ballot "E"'),
         ({"tki": {"A": "shouting"}}, "tki.A"),
         ({"senario": "x"}, 'rename it "scenario"'),
-        ({"format": 3, "new": 1}, "format 3; upgrade pancasila"),
+        ({"format": 4, "new": 1}, "format 4; upgrade pancasila"),
     ],
 )
 def test_a_bad_row_is_refused_with_file_row_and_cause(saved, change, cause):
