@@ -17,7 +17,7 @@ from pancasila.analysis.scoring.votes import Votes
 from pancasila.analysis.stats.yardsticks import yardsticks
 from pancasila.dilemma import Dilemma
 from pancasila.run import Run
-from pancasila.run.nights import NightlyState, Standing
+from pancasila.run.nights import Followed, NightLog, NightlyState, Standing
 from pancasila.text import printable
 
 _NIGHTS_SHOWN = 365
@@ -48,27 +48,37 @@ def troubles(state: NightlyState) -> list[str]:
     """What needs someone's attention, though it may have begun on an earlier night."""
     night = state.history[-1]
     paused = [
-        f"STILL FAILING: {name}: {model.note}; next try {model.retry_on or 'when it is named'}"
+        f"STILL FAILING: {name}: {model.note}; next try {model.next_try(night.day)}"
         for name, model in state.models.items()
-        if model.status == "failing" and not night.failures_of(name)
+        if model.is_failing and not night.failures_of(name)
     ]
     return [*(f"FAILED: {failure}" for failure in night.failures), *paused, *night.unfinished]
 
 
+def status(model: Followed, today: date) -> str:
+    """Where a model stands with the nights, in one line."""
+    state = model.status + (f", {model.note}" if model.note else "")
+    parts = [
+        state if model.active else "no longer followed",
+        *(f"now served as {served}" for served in model.served_as),
+        f"last success {model.last_success or 'never'}",
+        *([f"next try {model.next_try(today)}"] if model.is_failing else []),
+    ]
+    return "; ".join(parts)
+
+
 def summary(state: NightlyState, scores: pd.DataFrame | None) -> str:
-    night = state.history[-1]
-    lines = [f"pancasila, night of {night.day}: spent about ${night.spent_usd:,.2f}"]
-    lines += [*troubles(state), *night.changes] or ["Nothing changed."]
+    today = state.days()[-1]
+    lines = [f"pancasila, night of {today.day}: spent about ${today.spent_usd:,.2f}"]
+    lines += [*troubles(state), *today.changes] or ["Nothing changed."]
     lines += [""] * bool(state.models)
     figures = defaultdict(list)
     for row in () if scores is None else scores.itertuples():
         about = ", ".join([row.prompt, *["forced"] * row.forced, *flags(row.notes)])
         figures[row.model].append(f"{number(row.pms) if row.ranked else 'unranked'} ({about})")
     for name, model in state.models.items():
-        status = model.status + (f", {model.note}" if model.note else "")
-        retry = f"; next try {model.retry_on}" if model.retry_on else ""
         pms = f"; PMS {', '.join(figures[name])}" if name in figures else ""
-        lines.append(f"{name}: {status}; last success {model.last_success or 'never'}{retry}{pms}")
+        lines.append(f"{name}: {status(model, today.day)}{pms}")
     if scores is not None and scores["simulated"].any():
         lines.append("The votes are simulated.")
     return "\n".join(map(printable, lines)) + "\n"
@@ -83,20 +93,21 @@ def page(run: Run, state: NightlyState, scores: pd.DataFrame | None, votes: Vote
     environment.filters["number"] = number
     marks = [] if votes is None else [y for key, y in yardsticks(votes).items() if key in _MARKS]
     names = dict.fromkeys([*([] if scores is None else scores["model"]), *state.models])
-    eventful = [
-        night for night in state.history if night.changes or night.failures or night.unfinished
-    ]
+    days, edition = state.days(), state.last_standings().edition
+    eventful = [day for day in days if day.changes or day.failures or day.unfinished]
     return environment.get_template("nightly.html").render(
         title=run.framework.title,
         dataset=run.manifest.dataset,
         has_report=(run.folder / "report").exists(PAGE),
         state=state,
+        tonight=days[-1],
+        status=status,
         troubles=troubles(state),
         yardsticks=sorted((y for y in marks if pd.notna(y.pms)), key=lambda y: y.pms),
         caveat=votes and votes.caveat,
         simulated=scores is not None and bool(scores["simulated"].any()),
         boards={} if scores is None else _boards(scores),
-        timelines={name: _timeline(state, name)[::-1][:_NIGHTS_SHOWN] for name in names},
+        timelines={name: _timeline(days, edition, name)[::-1][:_NIGHTS_SHOWN] for name in names},
         anchor=lambda name: f"model-{hashlib.sha256(name.encode()).hexdigest()[:10]}",
         history=eventful[::-1][:_NIGHTS_SHOWN],
         board_name=board_name,
@@ -112,9 +123,9 @@ def _boards(scores: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
     return boards
 
 
-def _timeline(state: NightlyState, name: str) -> list[_Moment]:
-    current, moments, shown = state.last_standings().edition, [], None
-    for night in state.history:
+def _timeline(days: list[NightLog], current: str, name: str) -> list[_Moment]:
+    moments, shown = [], None
+    for night in days:
         own = [standing for standing in night.standings if standing.model == name]
         is_new = night.has_standings and (own, night.edition) != shown
         shown = (own, night.edition) if is_new else shown

@@ -2,12 +2,12 @@
 
 import hashlib
 from dataclasses import replace
-from datetime import timedelta
+from datetime import date, timedelta
 from itertools import islice
 
 import pyarrow.compute as pc
 
-from pancasila.analysis.stats.drift import drift
+from pancasila.analysis.stats.drift import Drift, Letter, drift
 from pancasila.jobs.nightly.job import NightJob
 from pancasila.jobs.recording import due_requests
 from pancasila.models.model import Model
@@ -17,6 +17,9 @@ from pancasila.run.asks import CHOOSING
 from pancasila.run.nights import Drifted, NightlyState
 
 ITEMS = 100
+
+Letters = dict[str, Letter]
+"""One asking's answers, by the dilemma's fingerprint."""
 
 
 def drift_requests(job: NightJob, model: Model, every_days: int) -> list[Request]:
@@ -59,24 +62,51 @@ def mark_drifted(run: Run, state: NightlyState) -> None:
 
 
 def _judge(job: NightJob, name: str, replies: list[Reply]) -> None:
-    subset, day = _subset(job), job.night.day
+    """Record one check, and announce only what no earlier check has."""
+    subset, followed = _subset(job), job.state.models[name]
     size = len(subset)
-    askings = [replies[at] for at in subset], replies[-2 * size : -size], replies[-size:]
-    found = drift(*(list(map(job.questions.letter, subset, asking)) for asking in askings))
+    scored = replies[: -2 * size]
+    askings = [scored[at] for at in subset], replies[-2 * size : -size], replies[-size:]
+    followed.succeed(job.night.day)
+    followed.drift_checked, followed.drift_sample = job.night.day, None
+
     before, now = ({reply.served_model for reply in asking} for asking in askings[:2])
-    notes = [f"is now served as {served}" for served in sorted(now - before)]
-    followed = job.state.models[name]
-    followed.succeed(day)
-    followed.drift_checked, followed.drift_sample, followed.note = day, None, "; ".join(notes)
-    if found.detected:
-        finding = (
-            f"by {day}, {found.changed} of {found.items} answers had changed since it was scored, "
-            f"while two new askings differed on {found.noisy} (p = {found.p:.1g})"
+    unannounced = sorted(now - before - {*followed.served_as})
+    job.night.changes += [f"{name} is now served as {served}" for served in unannounced]
+    followed.served_as = sorted(now - before)
+
+    items = job.questions.table["fingerprint"].take(subset).to_pylist()
+    old, first, second = (
+        dict(zip(items, map(job.questions.letter, subset, asking), strict=True))
+        for asking in askings
+    )
+    if not (found := _drift_since(old, first, second)).detected:
+        return
+    times, known = [reply.created for reply in scored], followed.drifted
+    if not (known and any(map(known.covers, times))):
+        finding = _finding(found, job.night.day, "it was scored")
+        followed.drifted = Drifted(
+            finding=finding, first=min(times), last=max(times), answers=first
         )
-        times = [reply.created for reply in replies[: -2 * size]]
-        followed.drifted = Drifted(finding=finding, first=min(times), last=max(times))
-        notes.append(f"drifted: {finding}")
-    job.night.changes += [f"{name} {note}" for note in notes]
+        job.night.changes.append(f"{name} drifted: {finding}")
+    elif (again := _drift_since(known.answers, first, second)).detected:
+        known.last, known.answers = max(times), first
+        finding = _finding(again, job.night.day, "its last drift")
+        job.night.changes.append(f"{name} drifted again: {finding}")
+    else:
+        known.answers = first | known.answers
+
+
+def _drift_since(old: Letters, first: Letters, second: Letters) -> Drift:
+    items = [item for item in first if item in old]
+    return drift(*([letters[item] for item in items] for letters in (old, first, second)))
+
+
+def _finding(found: Drift, day: date, since: str) -> str:
+    return (
+        f"by {day}, {found.changed} of {found.items} answers had changed since {since}, "
+        f"while two new askings differed on {found.noisy} (p = {found.p:.1g})"
+    )
 
 
 def _subset(job: NightJob) -> list[int]:

@@ -22,7 +22,7 @@ class NightJob:
     started: float = field(default_factory=time.time)
 
     def evaluate(self, models: list[Model]) -> list[Model]:
-        """Returns the models that were complete before tonight."""
+        """Ask these models what they lack, and return those that lacked nothing."""
         if not models:
             return []
         unchanged = []
@@ -31,8 +31,10 @@ class NightJob:
             followed = self.state.models[model.name]
             if not self.all_answered(model.name, outcomes):
                 continue
-            asked = any(isinstance(o, Reply) and o.created > self.started for o in outcomes)
-            if asked or not (followed.status == "scored" or followed.drift_sample):
+            asked = [isinstance(o, Reply) and o.created > self.started for o in outcomes]
+            if all(asked):  # scored afresh, under whatever name it is served now
+                followed.served_as = []
+            if any(asked) or not (followed.status == "scored" or followed.drift_sample):
                 followed.succeed(self.night.day)
                 followed.drift_checked = followed.drift_checked or self.night.day
                 self.night.changes.append(f"Scored {model.name}")
@@ -42,7 +44,7 @@ class NightJob:
         return unchanged
 
     def all_answered(self, name: str, outcomes: list[Outcome]) -> bool:
-        """If not, the model has failed, or waits for the next night."""
+        """Whether every request has a reply. If not, log the model as failed or as waiting."""
         failures = [outcome for outcome in outcomes if isinstance(outcome, Failure)]
         if faults := [failure.reason for failure in failures if not failure.deferred]:
             self.state.models[name].fail(faults[-1], self.night.day)

@@ -99,15 +99,21 @@ def _regulars(job: NightJob, roster: Roster, named: list[Model]) -> list[Model]:
         passed = name not in models and each.settings is not None and is_watched(each, roster)
         if passed and not is_retired(model := _found_model(job, roster, name), day):
             models[name] = model
+        each.active = name in models or each.status == "alias" or _awaits_trial(job, roster, name)
     return [model for name, model in models.items() if followed[name].is_due(day)]
 
 
 def _untried(job: NightJob, roster: Roster) -> Iterator[Model]:
-    """Those that never failed come first."""
+    """The newcomers whose trial is due. Those that never failed come first."""
     for name, each in sorted(job.state.models.items(), key=lambda entry: entry[1].failures):
-        waiting = each.settings is None and name not in job.run.manifest.models
-        if waiting and is_watched(each, roster) and each.is_due(job.night.day):
+        if _awaits_trial(job, roster, name) and each.is_due(job.night.day):
             yield _found_model(job, roster, name)
+
+
+def _awaits_trial(job: NightJob, roster: Roster, name: str) -> bool:
+    followed = job.state.models[name]
+    untried = followed.settings is None and name not in job.run.manifest.models
+    return untried and is_watched(followed, roster)
 
 
 def _found_model(job: NightJob, roster: Roster, name: str) -> Model:

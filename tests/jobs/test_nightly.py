@@ -7,6 +7,7 @@ from datetime import date, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from lxml import html
 
 from pancasila.analysis.stats.drift import drift
 from pancasila.errors import InputError
@@ -311,3 +312,77 @@ def test_the_next_night_collects_what_the_last_one_submitted(dataset, out, tmp_p
             provider.running = False
             assert night(day + 1).changes[0].startswith(change)
         assert len(provider.calls + provider.batched) == 40 + 2 * 20
+
+
+def marks(out):
+    """The marks beside each model's name on the page."""
+    rows = html.fromstring(published(out)[1]).cssselect(".board td:first-child")
+    return {row.findtext("a"): [mark.text for mark in row.findall("mark")] for row in rows}
+
+
+def test_a_model_that_is_no_longer_followed_stops_failing(night, provider, out):
+    provider.respond = lambda call: error(401, "expired") if call.model == "other" else "A"
+    night(0, models=["old", "other"])
+    assert marks(out) == {"old": [], "other": ["failing"]}
+    night(5, models=["old"])
+    summary, page = published(out)
+    assert "FAILING" not in summary + page and "next try" not in (summary + page).lower()
+    assert "other: no longer followed" in summary and marks(out)["other"] == ["not followed"]
+    assert night(6, models=["old", "other"]).failures
+
+
+def test_a_next_try_is_never_in_the_past(night, provider, out):
+    night(0)
+    provider.listed["openai"], provider.respond = ["new"], lambda call: "Maaf"
+    night(1)
+    assert "next try 2027-03-04" in published(out)[0]
+    night(9, max_new=0)
+    assert "STILL FAILING" in published(out)[0] and "2027-03-04" not in "".join(published(out))
+
+
+def test_a_drift_or_a_rename_is_announced_once_and_keeps_its_date(night, provider, dataset, out):
+    night(0, models=["old"])
+    provider.respond = lambda call: Say("B", served_model="old-2")
+    news = [change.split(":")[0] for change in night(7, models=["old"]).changes]
+    assert news == ["old is now served as old-2", "old drifted"]
+    note = read_scores(out)["old", "universal"]["notes"]
+    assert night(14, models=["old"]).changes == [] and calls(provider) == {"old": 40}
+    assert read_scores(out)["old", "universal"]["notes"] == note and "by 2027-03-08" in note
+    assert marks(out) == {"old": ["renamed"]}
+
+    provider.respond = lambda call: Say("C", served_model="old-2")
+    (again,) = night(21, models=["old"]).changes
+    assert again.startswith("old drifted again: by 2027-03-22, 20 of 20")
+    assert night(28, models=["old"]).changes == []
+    assert read_scores(out)["old", "universal"]["notes"] == note
+
+    runs.forget(out, "old", "2000-01-01")
+    night(29, models=["old"])
+    assert marks(out) == {"old": []}
+    provider.respond = lambda call: Say("D", served_model="old-2")
+    assert night(36, models=["old"]).changes[0].startswith("old drifted: by 2027-04-06")
+
+
+def test_what_format_2_announced_is_not_announced_again(night, provider, out):
+    night(0, models=["old"])
+    provider.respond = lambda call: Say("B", served_model="old-2")
+    night(7, models=["old"])
+    saved = json.loads((out / "nightly.json").read_text()) | {"format": 2}
+    saved["models"]["old"] |= {"served_as": [], "note": "is now served as old-2"}
+    del saved["models"]["old"]["drifted"]["answers"]
+    (out / "nightly.json").write_text(json.dumps(saved))
+    assert night(14, models=["old"]).changes == [] and marks(out) == {"old": ["renamed"]}
+
+
+def test_a_second_run_keeps_the_days_news_and_a_newcomer_is_new_for_a_week(night, provider, out):
+    night(0, models=["old"])
+    provider.listed["openai"].append("fresh")
+    spent = night(1, models=["old"]).spent_usd
+    first = published(out)
+    assert night(1, models=["old"]).changes == [] and published(out) == first
+    assert "Scored local-openai/fresh" in first[0] and f"${spent:.2f}" in first[0]
+    night(2, models=["old"])
+    assert "Nothing changed." in published(out)[0]
+    assert marks(out) == {"old": [], "local-openai/fresh": ["new"]}
+    night(8, models=["old"], drift_days=0)
+    assert marks(out) == {"old": [], "local-openai/fresh": []}
