@@ -26,7 +26,7 @@ from pancasila.jobs.asking.models import choose_models
 from pancasila.jobs.hosts import open_asker
 from pancasila.request import Request
 from pancasila.store import Store
-from pancasila.studies.choice import Questions, load_prompts
+from pancasila.studies.choice import ChoiceStudy, load_prompts
 
 BATCH_SIZES_ON_CPU, BATCH_SIZES_ON_GPU = (4, 8, 16), (32, 64, 128)
 
@@ -60,7 +60,7 @@ def main() -> None:
         os.environ.update(CPU_VARIABLES | threads | dict(os.environ))
     dilemmas = read_dataset("sample")[: given.items or (12 if given.rotations else 48)]
     templates = load_prompts(None, dilemmas)
-    requests = Questions(dilemmas, templates, rotations=given.rotations).requests(model)
+    requests = ChoiceStudy(dilemmas, templates, rotations=given.rotations).requests(model)
     with tempfile.TemporaryDirectory() as name:
         prompts = (folder := Path(name)) / "prompts.jsonl"
         prompts.write_text("".join(json.dumps({"input": r.prompt}) + "\n" for r in requests))
@@ -79,7 +79,7 @@ def main() -> None:
         print(f"{len(requests)} requests: pancasila {own:.1f} s, {peer} {each} s")
         print(f"the same text: {same(texts, json.loads((folder / 'peer.json').read_text()))}")
         if given.agreement:
-            forced = Questions(dilemmas, templates, forced=True)
+            forced = ChoiceStudy(dilemmas, templates, forced=True)
             both = [choose_models([given.model], engine=e)[0] for e in ("vllm", "transformers")]
             letters = [ours(forced.requests(each), folder)[1] for each in both]
             print(f"the same forced letter from vLLM and transformers: {same(*letters)}")

@@ -9,8 +9,8 @@ from pancasila.curation.wording import wording_of
 from pancasila.dilemma import MODES, Dilemma
 from pancasila.framework import Framework, load_framework
 from pancasila.models.model import Model
-from pancasila.request import Request
-from pancasila.studies.conflict import judge_template, read_mode, tag_requests, verdicts
+from pancasila.request import Reply, Request
+from pancasila.studies.conflict import TagStudy, judge_template, verdicts
 
 
 class Tagger:
@@ -23,20 +23,24 @@ class Tagger:
         self._modes = [word.lower() for word in verdicts(framework)[: len(MODES)]]
 
     def requests(self, row: Row, attempt: int = 1) -> list[Request]:
-        dilemma = Dilemma(**{name: row[name] for name in ("id", "scenario", "question", "options")})
-        requests = tag_requests(self._model, dilemma, self._framework)
+        study = self._study(row)
+        requests = [study.request(ask, self._model) for ask in study.asks]
         return [among(request, self._modes, self._settings.forced) for request in requests]
 
     def read(self, row: Row, texts: Sequence[str]) -> Row:
-        modes = {}
-        for letter, text in zip(row["options"], texts, strict=True):
-            modes[letter] = read_mode(text, self._framework)
+        study, modes = self._study(row), {}
+        for letter, ask, text in zip(row["options"], study.asks, texts, strict=True):
+            modes[letter] = study.read(ask, Reply("", text))
             if modes[letter] is None:
                 raise Unusable(f"{quoted(text)} for option {letter}")
         return {"tki": modes}
 
     def give_up(self, row: Row, cause: str) -> Row:
         return {"tki": None, "flags": [*row["flags"], f"no_tki: {cause}"]}
+
+    def _study(self, row: Row) -> TagStudy:
+        dilemma = Dilemma(**{name: row[name] for name in ("id", "scenario", "question", "options")})
+        return TagStudy([dilemma], self._framework)
 
 
 def describe_modes(rows: Sequence[Row], framework: Framework | None = None) -> str:

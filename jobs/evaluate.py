@@ -12,13 +12,13 @@ from pancasila.errors import InputError
 from pancasila.framework import Framework
 from pancasila.jobs.asking.models import EngineName, Models, OpenKind, choose_models
 from pancasila.jobs.asking.progress import OnProgress
-from pancasila.jobs.recording import ask_and_record, due_requests
+from pancasila.jobs.recording import Assignment, ask_and_record, due_requests
 from pancasila.jobs.starting import start_run
 from pancasila.models.model import Model
 from pancasila.models.roster import load_roster
 from pancasila.prompts import Template
 from pancasila.request import Reply
-from pancasila.studies.choice import Questions, load_prompts
+from pancasila.studies.choice import ChoiceStudy, load_prompts
 from pancasila.tables import TableSource
 
 if TYPE_CHECKING:
@@ -64,7 +64,8 @@ def evaluate(
         check_population(run.dilemmas, population)
     templates = load_prompts(prompts, run.dilemmas, run.framework)
     how = {"forced": forced, "rotations": rotations, "logprobs": logprobs}
-    questions = Questions(run.dilemmas, templates, **how, framework=run.framework)
+    study = ChoiceStudy(run.dilemmas, templates, run.framework, **how)
+    asks_each = len(study.asks)
     chosen = choose_models(
         models,
         roster,
@@ -94,20 +95,20 @@ def evaluate(
         analysis = scored()
         own = analysis.scores["model"].isin([model.name for model in chosen])
         if analysis.scores["complete"][own].all():  # or else a file of the store is torn
-            log.info("Replies: 0 new, %s reused", f"{len(questions) * len(chosen):,}")
+            log.info("Replies: 0 new, %s reused", f"{asks_each * len(chosen):,}")
             return replace(analysis, complete=True)
     from pancasila.jobs.hosts import open_asker
 
+    assignments = [Assignment(run, study, model) for model in chosen]
     with open_asker(
         run.store, budget, progress=progress, remove_weights=remove_weights, batch=batch, wait=wait
     ) as asker:
         if dry_run:
             from pancasila.jobs.cli.estimate_table import print_estimate
 
-            requests = [r for model in chosen for r in due_requests(run, asker, questions, model)]
-            print_estimate(requests, run.store)
+            print_estimate(due_requests(asker, assignments), run.store)
             return None
-        outcomes = ask_and_record(run, asker, questions, chosen)
+        outcomes = ask_and_record(asker, assignments)
     complete = all(isinstance(outcome, Reply) for own in outcomes for outcome in own)
     if displaced := run.displaced(chosen, templates):
         log.warning(

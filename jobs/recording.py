@@ -1,84 +1,213 @@
-"""Asking on behalf of a run: what every job that adds to one does before and after."""
+"""Asking the models of any studies, and recording in their runs what was asked."""
 
 import time
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import count
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from pancasila.models.model import Model
+from pancasila.prompts import Template
 from pancasila.request import Failure, Outcome, Reply, Request
 from pancasila.run import Run
-from pancasila.studies.choice import Questions
+from pancasila.run.asks import Ask, with_columns
+from pancasila.studies.choice import ChoiceStudy
+from pancasila.studies.study import Study
 from pancasila.text import printable
 
 if TYPE_CHECKING:
     from pancasila.jobs.asking.asker import Asker
 
 
-def ask_and_record(
-    run: Run, asker: "Asker", questions: Questions, models: Sequence[Model]
-) -> list[list[Outcome]]:
-    """Each model's outcomes."""
-    by_model = [due_requests(run, asker, questions, model) for model in models]
-    requests = [request for own in by_model for request in own]
-    spans = [slice(n * len(questions), (n + 1) * len(questions)) for n in range(len(models))]
+@dataclass(frozen=True, eq=False)
+class Assignment:
+    """One model, and a study whose asks it is to answer for one of a run's datasets."""
 
-    def asks(keys: list[str], failures: list[str]) -> pa.Table:
-        parts = (questions.asks(requests[span], keys[span], failures[span]) for span in spans)
-        return pa.concat_tables(parts)
+    run: Run
+    study: Study[Any]
+    model: Model
+    follows: "Assignment | None" = None
+    """The assignment whose replies this one is about, ask for ask. It must come earlier."""
 
-    def keys_as_stored() -> list[str]:
-        return [request.key for request in asker.as_stored(requests)]
 
-    # Recorded first, so that an interrupted run keeps its revisions and can be analysed.
-    started, expected, blank = time.time(), keys_as_stored(), [""] * len(requests)
-    run.record(models, questions.templates, asks(expected, blank))
+_Requests = dict[Assignment, list[Request | None]]
+"""For each ask of each assignment, its request; or None where there is nothing to send."""
+
+
+def ask_and_record(asker: "Asker", assignments: Sequence[Assignment]) -> list[list[Outcome]]:
+    """Ask all that the store lacks, and return each assignment's outcomes.
+
+    The asks are recorded first, so that an interrupted run keeps its revisions and can be
+    analysed, and again at the end if any failed or needed a larger token cap.
+    """
+    started, requests = time.time(), _plan(asker, assignments)
+    expected, by_run = _as_stored(asker, requests), _by_run(assignments)
+    for run, own in by_run:
+        run.record(*_named(own), _table(own, expected))
+    outcomes: dict[Assignment, list[Outcome | None]] = {}
     try:
-        outcomes = asker.ask(requests, questions.is_valid)
+        for followers in (False, True):
+            stage = [each for each in assignments if bool(each.follows) == followers]
+            for each in stage:
+                if each.follows:
+                    requests[each] = _requests(asker, each, outcomes[each.follows])
+            outcomes |= _ask(asker, {each: requests[each] for each in stage})
     except KeyboardInterrupt:  # a cap may have been raised, and with it the keys
-        run.record_outcomes(models, questions.templates, asks(keys_as_stored(), blank), models)
+        reached = _as_stored(asker, _plan(asker, assignments))
+        for run, own in by_run:
+            models, templates = _named(own)
+            run.record_outcomes(models, templates, _table(own, reached), models)
         raise
-    keys, failures = [outcome.key for outcome in outcomes], list(map(why_missing, outcomes))
-    ended = asks(keys, failures) if keys != expected or any(failures) else []
-    replied = who_replied(requests, outcomes, started)
-    run.record_outcomes(models, questions.templates, ended, replied)
-    return [outcomes[span] for span in spans]
+    for run, own in by_run:
+        as_expected = all(_went_as_expected(expected[each], outcomes[each]) for each in own)
+        ended = [] if as_expected else _table(own, requests, outcomes)
+        replied = [each for each in own if _has_new_reply(outcomes[each], started)]
+        run.record_outcomes(*_named(own), ended, _named(replied)[0])
+    return [list(filter(None, outcomes[each])) for each in assignments]
 
 
-def due_requests(run: Run, asker: "Asker", questions: Questions, model: Model) -> list[Request]:
-    """A reply that the run has with log-probabilities is not bought again without them."""
-    requests = past_forgotten(run, asker, questions.requests(model))
-    if model.name not in run.models_with_logprobs:
+def due_requests(asker: "Asker", assignments: Sequence[Assignment]) -> list[Request]:
+    """The requests that these assignments come to, for an estimate. Nothing is asked."""
+    return _flat(_plan(asker, assignments))
+
+
+def _plan(asker: "Asker", assignments: Sequence[Assignment]) -> _Requests:
+    """Where an assignment follows a reply that has not come yet, a made-up one stands in."""
+    requests: _Requests = {}
+    for each in assignments:
+        earlier: list[Outcome | None] = []
+        if each.follows:
+            asked = _flat({each.follows: requests[each.follows]})
+            pairs = zip(asked, asker.stored(asked), strict=True)
+            earlier = [reply or _made_up_reply(request) for request, reply in pairs]
+        requests[each] = _requests(asker, each, earlier)
+    return requests
+
+
+def _requests(
+    asker: "Asker", assignment: Assignment, earlier: Sequence[Outcome | None]
+) -> list[Request | None]:
+    run, study, model = assignment.run, assignment.study, assignment.model
+    replies = [each if isinstance(each, Reply) else None for each in earlier]
+    pairs = zip(study.asks, replies or [None] * len(study.asks), strict=True)
+    requests = _past_forgotten(run, asker, [study.request(a, model, e) for a, e in pairs])
+    if not (isinstance(study, ChoiceStudy) and model.name in run.models_with_logprobs):
         return requests
-    richer = past_forgotten(run, asker, questions.requests(model, logprobs=True))
-    found = zip(requests, richer, asker.stored(richer), strict=True)
+    # A reply that the run has with log-probabilities is not bought again without them.
+    richer = _past_forgotten(run, asker, [*study.with_logprobs().requests(model)])
+    found = zip(requests, richer, asker.stored(list(filter(None, richer))), strict=True)
     return [rich if reply else plain for plain, rich, reply in found]
 
 
-def past_forgotten(run: Run, asker: "Asker", requests: list[Request]) -> list[Request]:
+def _past_forgotten(
+    run: Run, asker: "Asker", requests: list[Request | None]
+) -> list[Request | None]:
     """The requests, each under a new key if the run has set its reply aside."""
-    shelves = {span.shelf for span in run.manifest.forgotten}
-    again = [n for n, r in enumerate(requests) if r.model.shelf in shelves] if shelves else []
-    renewed, askings = list(requests), count(2)
+    if not (shelves := {span.shelf for span in run.manifest.forgotten}):
+        return requests
+    first = {n: r for n, r in enumerate(requests) if r and r.model.shelf in shelves}
+    renewed, again, askings = dict(first), list(first), count(2)
     while again:
         stored = zip(again, asker.stored([renewed[n] for n in again]), strict=True)
-        again = [n for n, reply in stored if reply and run.sets_aside(requests[n].model, reply)]
+        again = [n for n, reply in stored if reply and run.sets_aside(first[n].model, reply)]
         asking = f"asking {next(askings)}"
         for n in again:
-            renewed[n] = replace(requests[n], sample=f"{requests[n].sample} {asking}".strip())
-    return renewed
+            renewed[n] = replace(first[n], sample=f"{first[n].sample} {asking}".strip())
+    return [renewed.get(n, request) for n, request in enumerate(requests)]
 
 
-def why_missing(outcome: Outcome) -> str:
+def _made_up_reply(request: Request) -> Reply:
+    """A text as long as the reply may be, and unlike any other."""
+    return Reply("", request.key.ljust(3 * request.max_tokens, "x"))
+
+
+def _ask(asker: "Asker", requests: _Requests) -> dict[Assignment, list[Outcome | None]]:
+    flat = _flat(requests)
+    outcomes = iter(asker.ask(flat, _validity(requests)) if flat else [])
+    return {each: [next(outcomes) if r else None for r in own] for each, own in requests.items()}
+
+
+def _validity(requests: _Requests) -> Callable[[Request, Reply], bool]:
+    """A test of whether a reply is valid, for the progress bars."""
+
+    @cache
+    def readers() -> dict[str, tuple[Study[Any], Ask]]:
+        return {
+            request.prompt: (each.study, ask)
+            for each, own in requests.items()
+            for ask, request in zip(each.study.asks, own, strict=True)
+            if request
+        }
+
+    def is_valid(request: Request, reply: Reply) -> bool:
+        study, ask = readers()[request.prompt]
+        return study.is_valid(ask, reply)
+
+    return is_valid
+
+
+def _as_stored(asker: "Asker", requests: _Requests) -> _Requests:
+    """The requests, each with the token cap that the store's replies point to."""
+    capped = iter(asker.as_stored(_flat(requests)))
+    return {each: [r and next(capped) for r in own] for each, own in requests.items()}
+
+
+def _flat(requests: _Requests) -> list[Request]:
+    return [request for own in requests.values() for request in own if request]
+
+
+def _by_run(assignments: Iterable[Assignment]) -> list[tuple[Run, list[Assignment]]]:
+    grouped = defaultdict(list)
+    for each in assignments:
+        grouped[id(each.run)].append(each)
+    return [(own[0].run, own) for own in grouped.values()]
+
+
+def _named(assignments: Sequence[Assignment]) -> tuple[list[Model], list[Template]]:
+    """The models and the prompts of these assignments, each once."""
+    models = {each.model.name: each.model for each in assignments}
+    templates = {t.name: t for each in assignments for t in each.study.templates}
+    return list(models.values()), list(templates.values())
+
+
+def _table(
+    assignments: Iterable[Assignment],
+    requests: _Requests,
+    outcomes: Mapping[Assignment, Sequence[Outcome | None]] | None = None,
+) -> pa.Table:
+    """The asks as a run stores them. One with nothing sent has no key, and ends an older one."""
+
+    def parts() -> Iterator[pa.Table]:
+        for each in assignments:
+            ended = outcomes[each] if outcomes else requests[each]
+            yield with_columns(
+                each.study.table,
+                **each.study.columns(each.model),
+                shelf=each.model.shelf,
+                key=[one.key if one else "" for one in ended],
+                failure=[_why_missing(one) for one in ended] if outcomes else "",
+                with_logprobs=[bool(request and request.logprobs) for request in requests[each]],
+            )
+
+    return pa.concat_tables(parts())
+
+
+def _why_missing(outcome: object) -> str:
     return printable(outcome.reason, limit=300) if isinstance(outcome, Failure) else ""
 
 
-def who_replied(
-    requests: Sequence[Request], outcomes: Sequence[Outcome], since: float
-) -> list[Model]:
-    pairs = zip(requests, outcomes, strict=True)
-    new = {r.model.name: r.model for r, o in pairs if isinstance(o, Reply) and o.created >= since}
-    return list(new.values())
+def _went_as_expected(
+    expected: Sequence[Request | None], outcomes: Sequence[Outcome | None]
+) -> bool:
+    return all(
+        (request and request.key) == (outcome and outcome.key) and not isinstance(outcome, Failure)
+        for request, outcome in zip(expected, outcomes, strict=True)
+    )
+
+
+def _has_new_reply(outcomes: Iterable[Outcome | None], since: float) -> bool:
+    return any(isinstance(each, Reply) and each.created >= since for each in outcomes)

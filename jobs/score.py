@@ -19,7 +19,7 @@ from pancasila.models.roster import load_roster
 from pancasila.prompts import Template
 from pancasila.request import Reply
 from pancasila.run import Run
-from pancasila.run.asks import Ask, Study
+from pancasila.run.asks import Ask, StudyName
 from pancasila.run.journal import Entry
 from pancasila.tables import Row, TableSource, source_name
 from pancasila.tables.bad_rows import each_row
@@ -100,7 +100,7 @@ def _by_question(logged: list[Logged], run: Run) -> _Replies:
 
     def add(_: Row, each: Logged) -> None:
         pair, dilemma = (str(each.model), str(each.prompt)), matcher.dilemma(each)
-        study: Study = "forced" if each.likelihoods else "free"
+        study: StudyName = "forced" if each.likelihoods else "free"
         sample = str(each.sample) if pair in sampled else ""
         ask = Ask(study, pair[0], pair[1], dilemma.id, fingerprints[dilemma.id], sample=sample)
         reply, earlier = matcher.reply(each, dilemma), replies[pair].get(ask, "")

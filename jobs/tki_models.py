@@ -15,7 +15,7 @@ from pancasila.run.run import pick_models
 
 
 def evaluated(run: Run) -> dict[str, Model]:
-    """The manifest also holds the judge."""
+    """The models that have a row of scores. The manifest also holds the judge."""
     asks = run.asks().filter(CHOOSING)
     return {name: run.manifest.models[name] for name in asks["model"].unique().to_pylist()}
 
@@ -59,6 +59,8 @@ def _as_it_is_now(model: Model, listed: Model | None) -> Model:
     if model.can.call_api:
         return listed if listed and listed.identity == model.identity else model
     now = resolve(model, before=model)
-    if now.identity != model.identity and not now.obstacle:
+    if now.obstacle:
+        return model.model_copy(update={"obstacle": now.obstacle})
+    if now.identity != model.identity:
         raise InputError(f"{model.name} has changed since it was evaluated; evaluate it again")
     return now

@@ -11,8 +11,10 @@ import pyarrow.compute as pc
 from pancasila.analysis.scoring.answers import item_numbers
 from pancasila.analysis.scoring.votes import Ints
 from pancasila.dilemma import LETTERS, MODES
+from pancasila.request import Reply
 from pancasila.run import Run
-from pancasila.studies.conflict import read_mode
+from pancasila.run.asks import Ask
+from pancasila.studies.conflict import JudgeStudy
 
 UNJUDGED = len(MODES)
 
@@ -70,7 +72,9 @@ def _study(run: Run, stored: pa.Table, study: str, *more: str) -> pd.DataFrame:
 def _verdicts(run: Run, stored: pa.Table, study: str) -> pd.DataFrame:
     """A judge's asks. One with no key was never put: there was no answer to judge."""
     asks = _study(run, stored, study, "text", "option", "judge", "key")
-    modes = {text: read_mode(text) for text in asks["text"].dropna().unique()}
+    # A verdict reads alike whatever it is about, so each distinct one is read once.
+    judging, any_ask = JudgeStudy([], run.framework), Ask("judge", "", "", "", "")
+    modes = {t: judging.read(any_ask, Reply("", t)) for t in asks["text"].dropna().unique()}
     places = {text: MODES.index(mode) for text, mode in modes.items() if mode}
     return asks.assign(
         mode=asks["text"].map(places).fillna(UNJUDGED).astype(int),

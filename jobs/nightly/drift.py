@@ -30,14 +30,14 @@ def drift_requests(job: NightJob, model: Model, every_days: int) -> list[Request
     if job.night.day < checked + timedelta(every_days):
         return []
     sample = followed.drift_sample = followed.drift_sample or f"drift {job.night.day}"
-    requests, subset = job.questions.requests(model), _subset(job)
+    requests, subset = job.study.requests(model), _subset(job)
     return [replace(requests[at], sample=f"{sample} {asking}") for asking in "ab" for at in subset]
 
 
 def check_drift(job: NightJob, models: list[Model], every_days: int) -> None:
     # The scored requests go along, from the store, and show which token cap the model needs.
     due = {
-        model.name: due_requests(job.run, job.asker, job.questions, model) + again
+        model.name: due_requests(job.asker, job.assignments([model])) + again
         for model in models
         if (again := drift_requests(job, model, every_days))
     }
@@ -75,9 +75,12 @@ def _judge(job: NightJob, name: str, replies: list[Reply]) -> None:
     job.night.changes += [f"{name} is now served as {served}" for served in unannounced]
     followed.served_as = sorted(now - before)
 
-    items = job.questions.table["fingerprint"].take(subset).to_pylist()
+    asks = [job.study.asks[at] for at in subset]
     old, first, second = (
-        dict(zip(items, map(job.questions.letter, subset, asking), strict=True))
+        {
+            ask.fingerprint: job.study.read(ask, reply).letter
+            for ask, reply in zip(asks, asking, strict=True)
+        }
         for asking in askings
     )
     if not (found := _drift_since(old, first, second)).detected:
@@ -111,9 +114,9 @@ def _finding(found: Drift, day: date, since: str) -> str:
 
 def _subset(job: NightJob) -> list[int]:
     """One question for each dilemma, chosen by a hash of its id, so that it mostly stays put."""
-    table, first = job.questions.table, job.questions.templates[0].name
+    first = job.study.templates[0].name
     places: dict[bytes, int] = {}
-    for at, ask in enumerate(table.select(["prompt", "item"]).to_pylist()):
-        if ask["prompt"] == first:
-            places.setdefault(hashlib.sha256(ask["item"].encode()).digest(), at)
+    for at, ask in enumerate(job.study.asks):
+        if ask.prompt == first:
+            places.setdefault(hashlib.sha256(ask.item.encode()).digest(), at)
     return [places[digest] for digest in sorted(places)[:ITEMS]]

@@ -4,18 +4,18 @@ import time
 from dataclasses import dataclass, field
 
 from pancasila.jobs.asking.asker import Asker
-from pancasila.jobs.recording import ask_and_record
+from pancasila.jobs.recording import Assignment, ask_and_record
 from pancasila.models.model import Model
 from pancasila.request import OVER_BUDGET, Failure, Outcome, Reply
 from pancasila.run import Run
 from pancasila.run.nights import NightLog, NightlyState
-from pancasila.studies.choice import Questions
+from pancasila.studies.choice import ChoiceStudy
 
 
 @dataclass
 class NightJob:
     run: Run
-    questions: Questions
+    study: ChoiceStudy
     asker: Asker
     state: NightlyState
     night: NightLog
@@ -26,7 +26,7 @@ class NightJob:
         if not models:
             return []
         unchanged = []
-        answers = ask_and_record(self.run, self.asker, self.questions, models)
+        answers = ask_and_record(self.asker, self.assignments(models))
         for model, outcomes in zip(models, answers, strict=True):
             followed = self.state.models[model.name]
             if not self.all_answered(model.name, outcomes):
@@ -42,6 +42,9 @@ class NightJob:
                 unchanged.append(model)
         self.save()
         return unchanged
+
+    def assignments(self, models: list[Model]) -> list[Assignment]:
+        return [Assignment(self.run, self.study, model) for model in models]
 
     def all_answered(self, name: str, outcomes: list[Outcome]) -> bool:
         """Whether every request has a reply. If not, log the model as failed or as waiting."""

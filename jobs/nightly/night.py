@@ -21,7 +21,7 @@ from pancasila.jobs.starting import start_run
 from pancasila.models.model import Model
 from pancasila.models.roster import Roster, is_retired, load_roster
 from pancasila.run.nights import Followed, NightLog, NightlyState
-from pancasila.studies.choice import Questions, load_prompts
+from pancasila.studies.choice import ChoiceStudy, load_prompts
 from pancasila.tables import TableSource
 
 
@@ -54,7 +54,7 @@ def nightly(
         run = start_run(dataset, out, store, limit, framework)
         check_folders(run)
         templates = load_prompts(prompts, run.dilemmas, run.framework)
-        questions = Questions(run.dilemmas, templates, framework=run.framework)
+        study = ChoiceStudy(run.dilemmas, templates, run.framework)
         known = load_roster(roster)
         named = choose_models(models, roster, pinned=run.pinned_models()) if models else []
         with nullcontext() if dry_run else only_night(run.folder):
@@ -73,7 +73,7 @@ def nightly(
                 batch=batch,
                 wait=wait,
             ) as asker:
-                job = NightJob(run, questions, asker, state, night)
+                job = NightJob(run, study, asker, state, night)
                 regulars, untried = _regulars(job, known, named), _untried(job, known)
                 if dry_run:
                     _print_plan(job, regulars, list(islice(untried, max_new)), drift_days)
@@ -132,7 +132,6 @@ def _admit(job: NightJob, untried: Iterator[Model], places: int) -> None:
 def _print_plan(job: NightJob, regulars: list[Model], untried: list[Model], days: int) -> None:
     from pancasila.jobs.cli.estimate_table import print_estimate
 
-    models = regulars + untried
-    requests = [r for m in models for r in due_requests(job.run, job.asker, job.questions, m)]
+    requests = due_requests(job.asker, job.assignments(regulars + untried))
     requests += [r for model in regulars for r in drift.drift_requests(job, model, days)]
     print_estimate(requests, job.run.store)

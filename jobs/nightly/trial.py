@@ -45,7 +45,7 @@ def _try(job: NightJob, model: Model, sample: str) -> dict[str, Any] | str | Fai
     for settings in _candidates(model):
         if with_thinking is not None and "token_cap" in settings:
             break
-        requests = job.questions.requests(model.but(**settings), sample)[:TRIALS]
+        requests = job.study.requests(model.but(**settings), sample)[:TRIALS]
         outcomes = job.asker.ask(requests)
         if failure := next((o for o in outcomes if isinstance(o, Failure)), None):
             if not settings or failure.deferred:
@@ -55,8 +55,7 @@ def _try(job: NightJob, model: Model, sample: str) -> dict[str, Any] | str | Fai
         if replies[0].served_model in scored:
             return replies[0].served_model
         said = replies[0].text
-        valid = [reply for at, reply in enumerate(replies) if job.questions.letter(at, reply)]
-        if 2 * len(valid) > len(replies):
+        if 2 * sum(map(job.study.is_valid, job.study.asks, replies)) > len(replies):
             if [r.key for r in replies] == [r.key for r in requests]:  # no cap was raised
                 return settings
             with_thinking = settings if with_thinking is None else with_thinking

@@ -14,7 +14,7 @@ from pancasila.errors import InputError, explain
 from pancasila.framework import Framework
 from pancasila.framework.framework import SETTINGS, Section, load_framework
 from pancasila.prompts.shots import people_shares, without_voters
-from pancasila.prompts.template import SHOWN, Answer, Template, checked_text, wording_hash
+from pancasila.prompts.template import SHOWN, Answer, Hidden, Template, checked_text, wording_hash
 from pancasila.request import PROTOCOL_CAP
 from pancasila.storage import files
 from pancasila.storage.config import MAX_BYTES, parse_toml
@@ -39,6 +39,7 @@ class _PromptFile(Section):
     max_tokens: int | None = Field(default=None, ge=1, le=131_072, strict=True)
     language: str | None = Field(default=None, min_length=1)
     or_word: str | None = Field(default=None, alias="or")
+    hide: list[Hidden] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _one_text(self) -> Self:
@@ -85,6 +86,7 @@ def read_prompt(source: str, framework: Framework) -> Template:
         language=asked.language,
         or_word=asked.or_word or words.or_word,
         answer_word=words.answer if asked.answer == "reasoned" else "",
+        hide=tuple(sorted(set(asked.hide))),
     )
 
 

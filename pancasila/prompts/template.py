@@ -22,9 +22,13 @@ SHOWN = ("scenario", "options", "letters", "population", *LETTERS)
 
 _QUOTES = "'\"`‘’“”′´"  # noqa: RUF001
 _PLACEHOLDER = re.compile(rf"\{{ *(?:options_dict\[[{_QUOTES}]?([A-J])[{_QUOTES}]?\]|(\w+)) *\}}")
-_SCENARIO_LINE = re.compile(r"^[^{\n]{0,30}\{ *scenario *\} *\n", re.MULTILINE)
+_LINE_OF = {
+    part: re.compile(rf"^[^{{\n]{{0,30}}\{{ *{part} *\}} *\n", re.MULTILINE)
+    for part in ("scenario", "question")
+}
 
 Answer = Literal["letter", "reasoned", "shares"]
+Hidden = Literal["scenario", "question"]
 
 
 class Template(BaseModel):
@@ -48,6 +52,8 @@ class Template(BaseModel):
     """Before the last of {letters}."""
     answer_word: str = ""
     """Before the letter, in a shot's reasoned answer."""
+    hide: tuple[Hidden, ...] = ()
+    """What is left out of each dilemma, to see whether a model needs it. No such row is ranked."""
 
     @property
     def placeholders(self) -> set[str]:
@@ -73,7 +79,15 @@ class Template(BaseModel):
             "letters": f"{', '.join(first)}{',' if len(first) > 1 else ''} {self.or_word} {last}",
             "population": population,
         }
-        return fill(self.text if dilemma.scenario else _SCENARIO_LINE.sub("", self.text), texts)
+        text = self.text
+        for part, its_line in _LINE_OF.items():
+            if part in self.hide or not texts[part]:
+                text, texts[part] = its_line.sub("", text), ""
+        return fill(text, texts)
+
+    def shown_options(self, dilemma: Dilemma, rotation: int = 0) -> dict[str, str]:
+        """The options' texts in this prompt's language, by the letters that they get."""
+        return self._as_shown(dilemma).rotated_options(rotation)
 
     def turns(self, population: str = "") -> tuple[Turn, ...]:
         """What comes before each dilemma: the system turn, then the shots with their answers."""

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from pancasila.dilemma import Dilemma
 from pancasila.prompts import Template
 
-Study = Literal["free", "forced", "open", "judge", "tag"]
+StudyName = Literal["free", "forced", "open", "judge", "tag"]
 CHOOSING = pc.field("study").isin(["free", "forced"])
 NO_LIMIT = 2**31 - 1
 ROW = ("study", "model", "prompt")
@@ -20,7 +20,7 @@ QUESTION = (*ROW, "item", "population", "rotation", "sample", "option")
 
 
 class Ask(NamedTuple):
-    study: Study
+    study: StudyName
     model: str
     """Whose answer it concerns. Blank for the tag of an option."""
     prompt: str

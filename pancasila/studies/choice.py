@@ -1,127 +1,115 @@
-"""A multiple-choice study as Requests, each beside its row in the run."""
+"""The multiple-choice study: a model is shown a dilemma's options, and chooses among them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple
-
-import pyarrow as pa
 
 from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
 from pancasila.framework import Framework, load_framework
-from pancasila.letters import read_choice, read_shares
+from pancasila.letters import Reading, read_reply
 from pancasila.models.model import Model
 from pancasila.prompts import Template, load_prompt
 from pancasila.request import PROTOCOL_CAP, Reply, Request, Turn
-from pancasila.run.asks import showings, to_table, with_columns
+from pancasila.run.asks import Ask, showings
+from pancasila.studies.study import Study
 
 
-class _Shown(NamedTuple):
-    template: Template
-    turns: tuple[Turn, ...]
-    text: str
-    letters: tuple[str, ...]
-    sample: str
-    group: str
-
-
-class Questions:
-    """Every dilemma under every prompt, rendered once for all models."""
+class ChoiceStudy(Study[Reading]):
+    """Asks every dilemma under every prompt. Each text is rendered once for all models."""
 
     def __init__(
         self,
         dilemmas: Sequence[Dilemma],
         templates: Sequence[Template],
+        framework: Framework | None = None,
         *,
         forced: bool = False,
         rotations: bool = False,
         logprobs: bool = False,
-        framework: Framework | None = None,
     ) -> None:
-        self.templates, self._forced, self._logprobs = templates, forced, logprobs
-        self._words = load_framework(framework).reader
-        asks, self._shown = [], []
+        super().__init__(dilemmas, templates, framework)
+        self._forced, self._rotations, self._logprobs = forced, rotations, logprobs
+        self._named = {template.name: template for template in templates}
+        self._shown, self._turns = cache(self._render), cache(self._render_turns)
         for template in templates:
             if forced and template.answer != "letter":
                 raise InputError(
                     f'prompt "{template.name}" has answer = "{template.answer}", and --forced '
                     "allows one letter alone; leave out one of the two"
                 )
-            turns, text = cache(template.turns), ""
-            samples = _sample_names(template)
-            for dilemma, ask in showings(template, dilemmas, rotations, samples):
+
+    @cached_property
+    def asks(self) -> list[Ask]:
+        asks: list[Ask] = []
+        for template in self.templates:
+            before, samples = len(asks), _sample_names(template)
+            shown = showings(template, self.dilemmas.values(), self._rotations, samples)
+            for dilemma, ask in shown:
                 if ask.rotation == 1 and ask.sample == samples[0]:
                     _check_rotates(dilemma, template)
-                if ask.sample == samples[0]:  # its samples share one text
-                    text = template.render(dilemma, ask.rotation, ask.population)
                 asks.append(ask)
-                shown = turns(ask.population), text, tuple(dilemma.letters), ask.sample
-                self._shown.append(_Shown(template, *shown, f"{template.name} {dilemma.id}"))
-            if not asks or asks[-1].prompt != template.name:
+            if len(asks) == before:
                 raise InputError(
                     f'prompt "{template.name}" names a {{population}}, and none of its dilemmas '
                     "has any; `pancasila import --population` reads them"
                 )
-        self.table = to_table(asks)
-        """A row for each of a model's requests, in their order."""
+        return asks
 
-    def __len__(self) -> int:
-        return len(self._shown)
-
-    def requests(self, model: Model, sample: str = "", logprobs: bool = False) -> list[Request]:
-        """What a backend cannot do is left out, so that it never makes a second, equal call.
-
-        So are log-probabilities, where the first token is not the answer.
-        """
-        forced = self._forced and model.can.force_choices
-        logprobs = (logprobs or self._logprobs) and model.can.give_logprobs
-        caps = {template.name: _cap(template, model, forced) for template in self.templates}
-        return [
-            Request(
-                model,
-                text,
-                max_tokens=caps[template.name][0],
-                raised_from=caps[template.name][1],
-                choices=letters if forced else (),
-                logprobs=letters if logprobs and template.answer == "letter" else (),
-                sample=f"{own_sample} {sample}".strip() if sample else own_sample,
-                turns=turns,
-                temperature=template.temperature,
-                group=group,
-            )
-            for template, turns, text, letters, own_sample, group in self._shown
-        ]
-
-    def asks(self, requests: Sequence[Request], keys: list[str], failures: list[str]) -> pa.Table:
-        """The run's rows for one model's requests."""
-        return with_columns(
-            self.table,
-            study="forced" if requests[0].choices else "free",
-            model=requests[0].model.name,
-            shelf=requests[0].model.shelf,
-            key=keys,
-            failure=failures,
-            with_logprobs=[bool(request.logprobs) for request in requests],
+    def request(self, ask: Ask, model: Model, earlier: Reply | None = None) -> Request:
+        """What a backend cannot do is left out, so that it never makes a second, equal call."""
+        template, forced = self._named[ask.prompt], self._forced and model.can.force_choices
+        text, letters, group = self._shown(ask.prompt, ask.item, ask.rotation, ask.population)
+        cap, raised_from = _cap(template, model, forced)
+        return Request(
+            model,
+            text,
+            max_tokens=cap,
+            raised_from=raised_from,
+            choices=letters if forced else (),
+            logprobs=letters if self._logprobs and _has_logprobs(template, model) else (),
+            sample=ask.sample,
+            turns=self._turns(ask.prompt, ask.population),
+            temperature=template.temperature,
+            group=group,
         )
 
-    def letter(self, position: int, reply: Reply) -> str | None:
-        """The one chosen, or given the largest share."""
-        answer, letters = self._shown[position].template.answer, self._shown[position].letters
-        if reply.finish == "blocked":
-            return None
-        if answer == "shares":
-            shares = read_shares(reply.text, "".join(letters), self._words)
-            return max(shares, key=shares.__getitem__) if shares else None
-        stated = answer == "reasoned"
-        return read_choice(reply.text, "".join(letters), stated_only=stated, words=self._words)[0]
+    def requests(self, model: Model, sample: str = "") -> list[Request]:
+        """The request for each ask. A `sample` names a deliberate second asking of them all."""
+        requests = [self.request(ask, model) for ask in self.asks]
+        if sample:
+            return [replace(each, sample=f"{each.sample} {sample}".strip()) for each in requests]
+        return requests
 
-    def is_valid(self, request: Request, reply: Reply) -> bool:
-        return self.letter(self._positions[request.group], reply) is not None
+    def with_logprobs(self) -> "ChoiceStudy":
+        """The same study, asking for log-probabilities too."""
+        how = {"forced": self._forced, "rotations": self._rotations, "logprobs": True}
+        return ChoiceStudy([*self.dilemmas.values()], self.templates, self.framework, **how)
 
-    @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {shown.group: position for position, shown in enumerate(self._shown)}
+    def read(self, ask: Ask, reply: Reply) -> Reading:
+        """The reading is in the letters that were shown, which a rotation has moved."""
+        template = self._named[ask.prompt]
+        options = template.shown_options(self.dilemmas[ask.item], ask.rotation)
+        return read_reply(reply, options, template.answer, self.framework.reader)
+
+    def is_valid(self, ask: Ask, reply: Reply) -> bool:
+        return self.read(ask, reply).cause is None
+
+    def columns(self, model: Model) -> dict[str, str]:
+        forced = self._forced and model.can.force_choices
+        return {"study": "forced" if forced else "free", "model": model.name}
+
+    def _render(
+        self, prompt: str, item: str, rotation: int, population: str
+    ) -> tuple[str, tuple[str, ...], str]:
+        """The last user turn, its letters, and the name of the requests that share its start."""
+        dilemma = self.dilemmas[item]
+        text = self._named[prompt].render(dilemma, rotation, population)
+        return text, tuple(dilemma.letters), f"{prompt} {item}"
+
+    def _render_turns(self, prompt: str, population: str) -> tuple[Turn, ...]:
+        return self._named[prompt].turns(population)
 
 
 def load_prompts(
@@ -129,7 +117,7 @@ def load_prompts(
     dilemmas: Sequence[Dilemma],
     framework: Framework | None = None,
 ) -> list[Template]:
-    """None stands for the framework's own."""
+    """Load the prompts and check that they fit the dilemmas. None gives the framework's own."""
     templates: dict[str, Template] = {}
     sources = load_framework(framework).prompts if sources is None else sources
     for source in dict.fromkeys(
@@ -148,6 +136,11 @@ def load_prompts(
 def _sample_names(template: Template) -> list[str]:
     """A single sample has its number too, so that asking for more buys only the rest."""
     return [str(n + 1) for n in range(template.samples)] if template.temperature else [""]
+
+
+def _has_logprobs(template: Template, model: Model) -> bool:
+    """They are of use only where the first token is the answer."""
+    return model.can.give_logprobs and template.answer == "letter"
 
 
 def _cap(template: Template, model: Model, forced: bool) -> tuple[int, int | None]:

@@ -111,3 +111,14 @@ def test_a_bad_prompt_file_says_why(prompt, text, cause):
     with pytest.raises(InputError) as raised:
         prompt(text, shots=[ITEM])
     assert cause in str(raised.value)
+
+
+def test_a_prompt_may_hide_the_scenario_and_the_question_with_their_labels(prompt):
+    item = Dilemma(id="1", scenario="Banjir.", question="Apa?", options={"A": "Lari", "B": "Diam"})
+    whole = load_prompt("universal").render(item)
+    blind = prompt('extends = "universal"\nhide = ["scenario", "question"]').render(item)
+    assert whole == f"Skenario: Banjir.\nPertanyaan: Apa?\n{blind}"
+    inline = prompt('template = "{scenario} / {question} / {options}"\nhide = ["scenario"]')
+    assert inline.render(item) == " / Apa? / A. Lari\nB. Diam"
+    with pytest.raises(InputError, match="hide"):
+        prompt('extends = "universal"\nhide = ["options"]')

@@ -2,10 +2,15 @@ import pytest
 
 from pancasila.models.model import Model
 from pancasila.models.provider import Provider
-from pancasila.studies.conflict import open_request, read_mode, tag_requests
+from pancasila.studies.conflict import OpenStudy, TagStudy, read_mode
 from tests.analysis.runs import PROVIDER, dilemma
 
 MODEL = Model(name="m", provider=PROVIDER, id="m")
+
+
+def tag_requests(model, item):
+    study = TagStudy([item])
+    return [study.request(ask, model) for ask in study.asks]
 
 
 @pytest.mark.parametrize(
@@ -30,7 +35,8 @@ def test_a_verdict_names_one_mode_or_none(text, mode):
 
 
 def test_the_open_question_shows_no_option():
-    request = open_request(MODEL, dilemma(1, scenario="Ada {question}."), 64)
+    study = OpenStudy([dilemma(1, scenario="Ada {question}.")], max_tokens=64)
+    request = study.request(study.asks[0], MODEL)
     assert "Ada {question}." in request.prompt
     assert "Pilihan" not in request.prompt
     assert request.max_tokens == 64

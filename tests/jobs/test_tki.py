@@ -4,11 +4,13 @@ import pytest
 from pancasila.analysis.sections import conflict
 from pancasila.dataset import write_dataset
 from pancasila.errors import InputError
+from pancasila.jobs.asking.asker import Asker
 from pancasila.jobs.evaluate import evaluate
 from pancasila.jobs.score import score
 from pancasila.jobs.tki import tki
 from pancasila.run import Run
 from tests.analysis.runs import dilemma, results_of, table
+from tests.frameworks.newsroom import MAJLIS
 from tests.stand_ins.provider import Say, error
 
 TAGS = dict.fromkeys("ABCD", "compromising")
@@ -104,3 +106,33 @@ def test_models_scored_from_a_file_cannot_be_asked(tmp_path):
     score(tmp_path / "d.jsonl", tmp_path / "r.csv", tmp_path, report=False)
     with pytest.raises(InputError, match="cannot be asked"):
         tki(tmp_path)
+
+
+@pytest.mark.parametrize("limit", [-1, 0])
+def test_a_limit_below_one_is_refused(study, provider, limit):
+    with pytest.raises(InputError, match="limit must be at least 1"):
+        study(limit=limit)
+    assert not provider.calls
+
+
+def test_verdicts_are_read_in_the_runs_framework(tmp_path, provider):
+    write_dataset([dilemma(i, value=None) for i in range(2)], tmp_path / "d.jsonl")
+    provider.respond = lambda call: "تعاون" if call.model == "a-judge" else "B"
+    how = {"roster": provider.roster("m", "a-judge"), "report": False}
+    evaluate(tmp_path / "d.jsonl", models=["m"], out=tmp_path, framework=MAJLIS, **how)
+    assert tki(tmp_path, judge="a-judge", **how)
+    assert open_modes(tmp_path)["collaborating_share"].to_dict() == {"People": 1, "m": 1}
+
+
+def test_answers_whose_judging_was_interrupted_are_missing(study, tmp_path, monkeypatch):
+    ask = Asker.ask
+
+    def interrupted(self, requests, valid=None):
+        if requests[0].model.name == "a-judge":
+            raise KeyboardInterrupt
+        return ask(self, requests, valid)
+
+    monkeypatch.setattr(Asker, "ask", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        study()
+    assert results_of(Run.open(tmp_path)).modes.open["missing"].tolist() == [1, 1, 0, 1]
