@@ -26,9 +26,12 @@ class OpenBatch(NamedTuple):
     submitted: datetime
     provider_id: str | None
     """None until the provider has confirmed it."""
+    collect_by: datetime
+    """After this the provider may delete the results."""
 
 
 def open_batches(store: Store) -> list[OpenBatch]:
+    """The batches of any model in this store whose replies have not been collected."""
     ledger = Ledger(store)
     return [
         OpenBatch(
@@ -37,8 +40,10 @@ def open_batches(store: Store) -> list[OpenBatch]:
             len(each.lines),
             datetime.fromtimestamp(each.created, UTC),
             ledger.id_of(each),
+            each.collect_by,
         )
-        for each in ledger.open()
+        for shelf in store.shelves()
+        for each in ledger.open(shelf)
     ]
 
 
@@ -52,7 +57,7 @@ def cancel_batches(
     """
     run = Run.open(directory)
     ledger, shelves = Ledger(run.store), {model.shelf for model in run.manifest.models.values()}
-    own = [intent for intent in ledger.open() if intent.model.shelf in shelves]
+    own = [intent for shelf in sorted(shelves) for intent in ledger.open(shelf)]
     chosen = {} if names else {intent.tag: intent for intent in own}
     if run.manifest.store:  # a shared store has other runs' batches too
         keys = set(run.answers()["key"].to_pylist())

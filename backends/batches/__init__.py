@@ -8,6 +8,9 @@ from typing import Any, NamedTuple, Protocol
 from pancasila.backends.apis.client import CallError, Client, Json
 from pancasila.models.provider import Provider
 
+RESULTS_KEPT_DAYS = {"openai": 30, "anthropic": 29, "gemini": 42}
+"""By API, how long after a batch's submission its results can surely be downloaded."""
+
 
 class Ended(NamedTuple):
     results: dict[str, Json | CallError]

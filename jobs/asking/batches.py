@@ -50,7 +50,7 @@ class Batches:
         self._queue_is_full = False
         self._turn, self._started = asyncio.Lock(), time.monotonic()
         self._adopt()
-        if self._ledger.was_used:
+        if (store.folder / "batches").names():
             # After the ledger, since another command stores a batch's replies before closing it.
             lines = [request for intent in self._open.values() for request in intent.requests]
             queue.known.reread(store.table(self._model.shelf), lines)

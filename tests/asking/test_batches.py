@@ -261,7 +261,8 @@ def test_open_ended_study_counts_the_judges_open_batches(evaluate, cli, provider
     study = "tki", out, "--judge", "j", "--no-report", "--batch", "--no-wait", "--budget", 0.02
     cli(*study, "--models", "m")
     cli(*study, "--models", "m,n")
-    intents = Ledger(Run.open(out).store).open()
+    store = Run.open(out).store
+    intents = [each for shelf in store.shelves() for each in Ledger(store).open(shelf)]
     assert 0.01 < sum(Budget(1).at_most(r) for each in intents for r in each.requests) / 2 <= 0.02
 
 

@@ -106,3 +106,21 @@ def test_newer_format_is_refused_not_skipped(tmp_path):
     (store.folder / "m").write_table("new.parquet", newer)
     with pytest.raises(InputError, match="upgrade pancasila"):
         store.replies("m")
+
+
+def test_no_flipped_bit_changes_a_reply_in_silence(tmp_path, caplog):
+    name = Store(tmp_path).add("m", [Reply(f"k{n}", "ABCD"[n % 4], "length") for n in range(12)])
+    whole = (file := tmp_path / "m" / name).read_bytes()
+    for place in range(0, len(whole), 7):
+        file.write_bytes(whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :])
+        assert not Store(tmp_path).table("m")
+    assert "Restore it from a copy" in caplog.text
+
+
+def test_reply_bought_twice_stays_on_the_bill_and_a_copied_one_counts_once(tmp_path):
+    store, first = Store(tmp_path), Reply("k", "A")
+    for reply in (first, first, Reply("k", "B", created=first.created + 1e-6)):
+        store.add("m", [reply])
+    for _ in range(2):
+        assert store.paid("m")["text"].to_pylist() == ["A", "B"] and len(store.table("m")) == 1
+        store.merge("m")
