@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from pancasila.backends.apis.client import (
+    CallError,
     Completion,
     Json,
     Listed,
@@ -12,9 +13,9 @@ from pancasila.backends.apis.client import (
     Setting,
     call_errors,
     conversation,
-    count,
     makers_headers,
 )
+from pancasila.backends.apis.fields import count, text_in
 from pancasila.backends.apis.params import sent_params
 from pancasila.models.provider import Provider
 from pancasila.request import Finish, Request
@@ -28,7 +29,7 @@ _FINISHES: dict[str, Finish] = {
 
 
 def body(request: Request, refused: Collection[Setting]) -> Json:
-    """This API has no seed and no log-probabilities."""
+    """The call's JSON. This API has no seed and no log-probabilities."""
     settings: Json = sent_params(request, {*refused, "seed"}) | {"max_tokens": request.max_tokens}
     if request.schema and "schema" not in refused:
         output = {"format": {"type": "json_schema", "schema": request.schema}}
@@ -40,20 +41,24 @@ def body(request: Request, refused: Collection[Setting]) -> Json:
 
 
 def headers_for(body: Json) -> dict[str, str]:
-    """The API version that the SDK sends by default refuses any temperature."""
+    """The older API version for a body with a temperature, which the SDK's own version refuses."""
     return {"anthropic-version": "2023-06-01"} if "temperature" in body else {}
 
 
 def parse(response: Json) -> Completion:
     blocks, usage = response["content"], response.get("usage")
+    text, reason = text_in(blocks), str(response.get("stop_reason") or "")
+    if reason == "schema_enforcement_failed" or not (reason or text):
+        raise CallError(f'the server gave up, with stop reason "{reason}"')
+    kinds = [block.get("type") for block in blocks or () if isinstance(block, dict)]
     return Completion(
-        text="".join(block["text"] for block in blocks if block["type"] == "text"),
-        finish=_FINISHES.get(response["stop_reason"], "stop"),
-        finish_reason=response["stop_reason"],
+        text=text,
+        finish=_FINISHES.get(reason, "stop"),
+        finish_reason=reason,
         served_model=response.get("model") or "",
         input_tokens=count(usage, *_INPUT_COUNTS),
         output_tokens=count(usage, "output_tokens"),
-        thought=any("thinking" in block["type"] for block in blocks),
+        thought="thinking" in kinds or "redacted_thinking" in kinds,
     )
 
 

@@ -22,6 +22,7 @@ from pancasila.backends.apis.learned import remember
 from pancasila.backends.apis.limit_headers import Unit
 from pancasila.backends.apis.limits import Limit, Throttle
 from pancasila.backends.apis.outage import Outage
+from pancasila.backends.apis.quotes import without_quotes
 from pancasila.backends.apis.refusals import Refusals, Trials
 from pancasila.backends.apis.replies import make_reply, reply_in_error
 from pancasila.models.model import Model
@@ -172,7 +173,9 @@ class ApiBackend:
         try:
             async with asyncio.timeout(timeout_s):
                 response = await self._client.send(model.id, body)
-            reply = make_reply(request, self._api.parse(response.json), body, refused)
+            reply = make_reply(request, self._api.parse(response.json), body, refused, self._key)
+        except CallError as error:
+            raise without_quotes(error, request) from None
         except TimeoutError:
             raise CallError(f"no response in {timeout_s:.0f} s") from None
         except MALFORMED as error:

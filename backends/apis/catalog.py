@@ -32,9 +32,9 @@ class ListingError(Exception):
 
 
 def list_provider(provider: Provider) -> list[Listed]:
+    if reason := provider.why_no_key():
+        raise ListingError(reason)
     key = provider.key()
-    if provider.key_env and not key:
-        raise ListingError(f"no API key; set {' or '.join(provider.key_env)}")
 
     @tenacity.retry(
         retry=tenacity.retry_if_exception(

@@ -11,12 +11,21 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import Any, Literal, NamedTuple, Protocol, cast
 
+from pancasila.backends.apis.fields import Logprobs
 from pancasila.models.provider import Provider
 from pancasila.request import Finish, Request
 
 Json = dict[str, Any]
 Setting = Literal[
-    "cap_field", "top_logprobs", "logprobs", "schema", "seed", "thinking", "system", "temperature"
+    "cap_field",
+    "top_logprobs",
+    "logprobs",
+    "schema",
+    "seed",
+    "thinking",
+    "system",
+    "temperature",
+    "decoding",
 ]
 """What a request can do without, when a model refuses it."""
 FEW_LOGPROBS = 5
@@ -37,7 +46,8 @@ class Completion(NamedTuple):
     output_tokens: int = 0
     total_tokens: int = 0
     thought: bool = False
-    logprobs: tuple[tuple[str, float], ...] = ()
+    logprobs: Logprobs | None = ()
+    """None where the response had some that cannot be read."""
 
 
 class Response(NamedTuple):
@@ -55,7 +65,10 @@ class Listed:
 
 @dataclass
 class CallError(Exception):
-    """A call that brought no completion. With no status, no usable response came."""
+    """A call that brought no completion.
+
+    `status` is None where no usable response came, and 0 for a line of a batch that has none.
+    """
 
     message: str
     status: int | None = None
@@ -97,7 +110,7 @@ def api_of(provider: Provider) -> Api:
 def open_client(provider: Provider, key: str | None) -> Client:
     # Given no key, an SDK would send the one in its maker's variable to this other provider.
     key = key or "none"
-    if provider.has_thin_transport:
+    if provider.is_own_server:
         from pancasila.backends.apis import thin
 
         return thin.Client(provider, key)
@@ -124,17 +137,8 @@ def top_logprobs(provider: Provider, refused: Collection[Setting]) -> int:
     return min(provider.top_logprobs, FEW_LOGPROBS if "top_logprobs" in refused else 1000)
 
 
-def count(usage: Any, *names: str) -> int:
-    """The sum of these counts of tokens. Junk is 0, since it must not cost a paid reply."""
-    total = 0
-    for name in names if isinstance(usage, dict) else ():
-        text = str(usage.get(name)).removesuffix(".0")
-        total += int(text) if text.isdecimal() and len(text) < 9 else 0
-    return total
-
-
 def status_error(status: int, body: Any, headers: Mapping[str, str]) -> CallError:
-    """All three APIs put their message at `error.message`; proxies put it anywhere."""
+    """The error in a response's body. The APIs put it under `error`; proxies put it anywhere."""
     error = body.get("error", body) if isinstance(body, dict) else body
     message = error.get("message", error) if isinstance(error, dict) else error
     metadata = error.get("metadata") if isinstance(error, dict) else None
@@ -142,11 +146,12 @@ def status_error(status: int, body: Any, headers: Mapping[str, str]) -> CallErro
         with suppress(ValueError, TypeError):
             raw = json.loads(raw)
         message = f"{message}: {status_error(status, raw, {}).message}"
+        error = error | {"metadata": metadata | {"raw": raw}}
     return CallError(str(message), status, error, {n.lower(): v for n, v in headers.items()})
 
 
 def connection_error(error: BaseException) -> CallError:
-    """With no connection made, nothing can have been billed. The SDKs wrap aiohttp's error."""
+    """A transport's error as a CallError. Where no connection was made, nothing was billed."""
     import aiohttp
 
     causes = [error]
@@ -159,7 +164,7 @@ def connection_error(error: BaseException) -> CallError:
 
 @contextmanager
 def call_errors(sdk: ModuleType) -> Iterator[None]:
-    """For openai and anthropic, whose errors have one shape."""
+    """Turns the errors of the openai or anthropic SDK into CallErrors."""
     try:
         yield
     except sdk.APIStatusError as error:
@@ -178,10 +183,10 @@ def makers_headers(provider: Provider) -> list[str]:
 
 
 def without_key(text: str, key: str | None) -> str:
-    """Servers echo a bad key in their error messages."""
+    """An error's text as one short line, without the API key that servers echo."""
     return whole_characters(" ".join((text.replace(key, "[key]") if key else text).split())[:300])
 
 
 def whole_characters(text: str) -> str:
-    """JSON can hold half a character, which no file can."""
+    """The text with "?" for each half of a character, which JSON can hold and no file can."""
     return text if text.isascii() else text.encode(errors="replace").decode()

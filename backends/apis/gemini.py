@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from pydantic.alias_generators import to_camel
 
@@ -15,10 +16,10 @@ from pancasila.backends.apis.client import (
     Setting,
     connection_error,
     conversation,
-    count,
     status_error,
     top_logprobs,
 )
+from pancasila.backends.apis.fields import checked_logprobs, count, text_in
 from pancasila.backends.apis.params import sent_params
 from pancasila.models.provider import Provider
 from pancasila.request import Finish, Request
@@ -31,8 +32,9 @@ _FILTERS = (
     "RECITATION",
     "LANGUAGE",
     "MODEL_ARMOR",
+    "ESCALATION",
 )
-_FINISHES: dict[str, Finish] = {"STOP": "stop", "MAX_TOKENS": "length"}
+_FINISHES: dict[str, Finish] = {"STOP": "stop", "MAX_TOKENS": "length", "CONTINUATION": "length"}
 _FINISHES.update(dict.fromkeys(_FILTERS, "blocked"))
 _ROLES = {"user": "user", "assistant": "model"}
 # `params` are named as in the SDK's one config, which the API takes in two parts.
@@ -62,14 +64,17 @@ def body(request: Request, refused: Collection[Setting]) -> Json:
 def parse(response: Json) -> Completion:
     candidate = (response.get("candidates") or [{}])[0]
     block = (response.get("promptFeedback") or {}).get("blockReason")
-    reason = block or candidate.get("finishReason") or ""
-    parts = (candidate.get("content") or {}).get("parts") or []
-    if not (block or parts or reason in _FINISHES):
+    reason, text = (
+        str(block or candidate.get("finishReason") or ""),
+        text_in(candidate.get("content")),
+    )
+    if reason == "PUP_LIMITED_DISABLED":
+        raise CallError(f"Google has limited or disabled this account ({reason})", status=200)
+    if not (block or text or reason in _FINISHES):
         raise CallError(f'the server gave up, with finish reason "{reason}"')
-    positions = (candidate.get("logprobsResult") or {}).get("topCandidates") or [{}]
     usage = response.get("usageMetadata")
     return Completion(
-        text="".join(part.get("text") or "" for part in parts if not part.get("thought")),
+        text=text,
         finish="blocked" if block else _FINISHES.get(reason, "stop"),
         finish_reason=reason,
         served_model=response.get("modelVersion") or "",
@@ -77,11 +82,14 @@ def parse(response: Json) -> Completion:
         output_tokens=count(usage, "candidatesTokenCount", "thoughtsTokenCount"),
         total_tokens=count(usage, "totalTokenCount"),
         thought=bool(count(usage, "thoughtsTokenCount")),
-        logprobs=tuple(
-            (top.get("token") or "", top.get("logProbability") or 0.0)
-            for top in positions[0].get("candidates") or ()
-        ),
+        logprobs=checked_logprobs(_first_logprobs(candidate)),
     )
+
+
+def _first_logprobs(candidate: Json) -> Iterator[tuple[Any, Any]]:
+    positions = (candidate.get("logprobsResult") or {}).get("topCandidates") or [{}]
+    for top in positions[0].get("candidates") or ():
+        yield top.get("token", ""), top.get("logProbability", 0.0)  # defaults are not sent
 
 
 class Client:
@@ -121,16 +129,17 @@ class Client:
 
     async def list_models(self) -> list[Listed]:
         with call_errors():
-            return [
-                Listed(
-                    (model.name or "").removeprefix("models/"),
-                    chat="generateContent" in (model.supported_actions or ()),
-                )
-                async for model in await self.sdk.aio.models.list()
-            ]
+            return [self._listed(model) async for model in await self.sdk.aio.models.list()]
 
     async def close(self) -> None:
         await self.sdk.aio.aclose()
+
+    def _listed(self, model: Any) -> Listed:
+        """Vertex AI lists no actions, so there the name alone shows a chat model."""
+        name = (model.name or "").removeprefix("publishers/google/").removeprefix("models/")
+        if self.sdk.vertexai:
+            return Listed(name, chat=name.startswith("gemini"))
+        return Listed(name, chat="generateContent" in (model.supported_actions or ()))
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
@@ -16,11 +16,11 @@ from pancasila.backends.apis.client import (
     Setting,
     call_errors,
     conversation,
-    count,
     makers_headers,
     status_error,
     top_logprobs,
 )
+from pancasila.backends.apis.fields import checked_logprobs, count, text_in
 from pancasila.backends.apis.params import sent_params
 from pancasila.models.provider import Provider
 from pancasila.request import Finish, Request
@@ -36,6 +36,15 @@ _PLATFORM_HEADERS = [
     f"X-Stainless-{name}"
     for name in ("Lang", "Package-Version", "OS", "Arch", "Runtime", "Runtime-Version", "Async")
 ]
+# `vllm serve` takes each of these from the checkpoint's generation config, unless it is sent.
+_PLAIN_DECODING = {
+    "repetition_penalty": 1.0,
+    "presence_penalty": 0.0,
+    "frequency_penalty": 0.0,
+    "top_k": -1,
+    "top_p": 1.0,
+    "min_p": 0.0,
+}
 _OTHER_CAP_FIELD = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 
 
@@ -43,6 +52,8 @@ def body(request: Request, refused: Collection[Setting]) -> Json:
     provider, settings = request.model.provider, sent_params(request, refused)
     cap = _OTHER_CAP_FIELD[provider.cap_field] if "cap_field" in refused else provider.cap_field
     settings[cap] = request.max_tokens
+    if provider.is_own_server and "decoding" not in refused:
+        settings = _PLAIN_DECODING | settings
     if request.logprobs and "logprobs" not in refused:
         settings |= {"logprobs": True, "top_logprobs": top_logprobs(provider, refused)}
     if request.schema and "schema" not in refused:
@@ -63,18 +74,14 @@ def parse(response: Json) -> Completion:
         # A router has sent its 200 before the model fails. Only a 4xx is surely not billed.
         code = count(error, "code")
         raise status_error(code if 400 <= code < 500 else 200, error, {})
-    message, reason = choice["message"], choice.get("finish_reason") or ""
+    message, reason = choice["message"], str(choice.get("finish_reason") or "")
     if reason in _SERVER_FAILED or not (reason or message.get("content") or message.get("refusal")):
         raise CallError(f'the server gave up, with finish reason "{reason}"')
-    text = message.get("content") or message.get("refusal") or ""
-    if isinstance(text, list):  # some compatible servers send parts
-        text = "".join(part.get("text", "") for part in text)
     usage = response.get("usage")
     details = isinstance(usage, dict) and usage.get("completion_tokens_details")
     output, thinking = count(usage, "completion_tokens"), count(details, "reasoning_tokens")
-    positions = (choice.get("logprobs") or {}).get("content") or [{}]
     return Completion(
-        text=text,
+        text=text_in(message.get("content") or message.get("refusal") or ""),
         finish="blocked" if message.get("refusal") else _FINISHES.get(reason, "stop"),
         finish_reason=reason,
         served_model=response.get("model") or "",
@@ -82,16 +89,18 @@ def parse(response: Json) -> Completion:
         output_tokens=output + thinking if thinking > output else output,
         total_tokens=count(usage, "total_tokens"),
         thought=bool(thinking or message.get("reasoning_content") or message.get("reasoning")),
-        logprobs=tuple(
-            (top["token"], top["logprob"])
-            for top in positions[0].get("top_logprobs") or ()
-            if top["logprob"] is not None
-        ),
+        logprobs=checked_logprobs(_first_logprobs(choice)),
     )
 
 
+def _first_logprobs(choice: Json) -> Iterator[tuple[Any, Any]]:
+    positions = (choice.get("logprobs") or {}).get("content") or [{}]
+    for top in positions[0].get("top_logprobs") or ():
+        yield top["token"], top["logprob"]
+
+
 def completions_url(provider: Provider, model_id: str) -> str:
-    """Whole, or the SDK would join and parse it twice for each call."""
+    """The whole address of a call. Given a path, the SDK would join and parse it each time."""
     url = str(provider.base_url).rstrip("/")
     if provider.api_version and not re.search(r"/(deployments/[^/]+|v1|models)$", url):
         url = f"{url.removesuffix('/openai')}/openai/deployments/{quote(model_id, safe='')}"

@@ -7,6 +7,7 @@ from pancasila.backends.apis.faults import refused_settings, refuses_plainly
 from pancasila.request import Request
 
 _MOST_TRIALS = 16
+_IN_EVERY_REQUEST: frozenset[Setting] = frozenset({"temperature", "decoding"})
 
 
 class Refusals:
@@ -17,13 +18,16 @@ class Refusals:
         self.accepted: set[Setting] = set()
 
     def adopt(self, refused: frozenset[Setting]) -> None:
+        """Note that a request was answered without these settings."""
         self.refused |= refused
-        if "temperature" not in refused:  # the one setting that every request carries
-            self.accepted.add("temperature")
+        self.accepted |= _IN_EVERY_REQUEST - refused
 
 
 class Trials:
-    """One request's search, smallest change first. Rejected calls are not billed."""
+    """The search for settings that get one request answered, smallest change first.
+
+    It is free, since rejected calls are not billed.
+    """
 
     def __init__(self, request: Request, refused: frozenset[Setting]) -> None:
         self.refused = refused

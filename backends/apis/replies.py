@@ -14,6 +14,7 @@ from pancasila.backends.apis.client import (
 )
 from pancasila.backends.apis.faults import Fault, classify
 from pancasila.backends.apis.params import departures_in
+from pancasila.backends.apis.quotes import without_quotes
 from pancasila.models.model import canonical_json
 from pancasila.request import Finish, Reply, Request
 
@@ -26,15 +27,27 @@ _DEPARTURES: dict[Setting, str] = {
     "seed": "seed refused",
     "system": "system turn sent as part of the first user turn",
     "thinking": "thinking switch refused",
+    "decoding": "penalties, top_k and top_p left to the server",
 }
 _ANSWERS: dict[Fault, Finish] = {Fault.BLOCKED: "blocked", Fault.CAP_TOO_SMALL: "length"}
+_SHORTEST_SECRET = 6  # a shorter key is a placeholder, which an answer may hold by chance
 _NOT_SETTINGS = "model", "messages", "contents", "system", "systemInstruction"
 
 
 def make_reply(
-    request: Request, completion: Completion, body: Json, refused: Collection[Setting]
+    request: Request,
+    completion: Completion,
+    body: Json,
+    refused: Collection[Setting],
+    key: str | None,
 ) -> Reply:
-    """Raises one of `client.MALFORMED` rather than let a wrong type reach the store."""
+    """The reply to store, with its departures from the protocol and without the API key."""
+
+    def storable(text: str) -> str:
+        if key and len(key) >= _SHORTEST_SECRET:
+            text = text.replace(key, "[key]")
+        return whole_characters(text)
+
     input_tokens, output_tokens = _billed_tokens(request, completion)
     departures = [
         words
@@ -44,31 +57,34 @@ def make_reply(
     ]
     if request.model.temperature == "default" and request.temperature is not None:
         departures.append("temperature not sent: the model's is fixed")
+    if request.logprobs and completion.logprobs is None:
+        departures.append("log-probabilities unreadable")
     if completion.thought:
         departures.append("thought before answering")
     if ((output_tokens if input_tokens else completion.output_tokens) or 0) > request.max_tokens:
         departures.append("token cap not enforced")
     return Reply(
         key=request.key,
-        text=whole_characters(completion.text),
+        text=storable(completion.text),
         finish=completion.finish,
-        finish_reason=whole_characters(completion.finish_reason),
+        finish_reason=storable(completion.finish_reason),
         input_tokens=input_tokens,
         output_tokens=output_tokens,
-        served_model=whole_characters(str(completion.served_model)),
+        served_model=storable(str(completion.served_model)),
         sent=canonical_json({n: part for n, part in body.items() if n not in _NOT_SETTINGS}),
         departures=(*request.departures, *departures_in(request.model), *departures),
-        logprobs=tuple((whole_characters(token), float(p)) for token, p in completion.logprobs),
+        logprobs=tuple((storable(token), p) for token, p in completion.logprobs or ()),
     )
 
 
 def reply_in_error(
     request: Request, error: CallError, body: Json, refused: Collection[Setting], key: str | None
 ) -> Reply | None:
-    """An error may be the model's answer: a filter's block, or a cap used up by thinking."""
+    """The reply that an error amounts to: a filter's block, or a cap used up by thinking."""
+    error = without_quotes(error, request)
     if finish := _ANSWERS.get(classify(error, request.model.provider)):
         completion = Completion("", finish, without_key(str(error), key))
-        return make_reply(request, completion, body, refused)
+        return make_reply(request, completion, body, refused, key)
     return None
 
 
@@ -78,7 +94,10 @@ def refused_in(reply: Reply) -> frozenset[Setting]:
 
 
 def _billed_tokens(request: Request, completion: Completion) -> tuple[int | None, int | None]:
-    """None for a count that cannot be true. Some servers count thinking only in the total."""
+    """The input and output tokens, each None where its count cannot be true.
+
+    Some servers count thinking only in the total.
+    """
     given = completion.input_tokens
     output = max(
         completion.output_tokens,

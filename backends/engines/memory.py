@@ -3,20 +3,16 @@
 import hashlib
 import json
 import uuid
-from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from pancasila.backends.apis.client import whole_characters, without_key
 from pancasila.backends.engines.engine import Engine, EngineBackend
+from pancasila.backends.engines.function import Function, FunctionEngine
 from pancasila.backends.weights.hub import kind_of
 from pancasila.errors import InputError
 from pancasila.models.model import Kind, Model, canonical_json
 from pancasila.models.provider import Provider
-from pancasila.request import Outcome, Reply, Request
 
-Function = Callable[[list[list[dict[str, str]]]], Iterable[str]]
-"""From conversations to a text for each."""
 Held = tuple[Any, Any] | Function
 
 # Training sets these, and none changes a reply.
@@ -24,6 +20,7 @@ _NOT_COMPUTED = ("_name_or_path", "architectures", "transformers_version", "use_
 
 
 def describe(name: str, held: Held, revision: str | None, kind: Kind | None = None) -> Model:
+    """The Model that stands for a caller's object. A network's revision is a hash of it."""
     if isinstance(held, tuple | list) and len(held) == 2:
         network, tokenizer = _unwrapped(held[0]), held[1]
         if hasattr(network, "generate") and hasattr(tokenizer, "apply_chat_template"):
@@ -46,7 +43,7 @@ def describe(name: str, held: Held, revision: str | None, kind: Kind | None = No
 async def open_backend(model: Model) -> EngineBackend[Engine]:
     def build() -> Engine:
         if callable(model.held):
-            return _FunctionEngine(model.held)
+            return FunctionEngine(model.held)
         from pancasila.backends.engines.generation import Generator
 
         return Generator(model, *model.held)
@@ -56,32 +53,8 @@ async def open_backend(model: Model) -> EngineBackend[Engine]:
     return backend
 
 
-class _FunctionEngine:
-    def __init__(self, function: Function) -> None:
-        self._function = function
-
-    def step(self, new: Sequence[Request]) -> list[Outcome]:
-        try:
-            returned = self._function([request.messages for request in new])
-            texts = list(returned) if isinstance(returned, Iterable) else []
-        except Exception as error:
-            cause = without_key(f"{type(error).__name__}: {error}", None)
-            raise InputError(f"the function raised {cause}") from error
-        all_text = not isinstance(returned, str | dict) and all(isinstance(t, str) for t in texts)
-        if len(texts) != len(new) or not all_text:
-            raise InputError(
-                f"the function must return a text for each of its {len(new)} conversations, "
-                f"and returned {returned!r:.80}"
-            )
-        departures = ("temperature and length left to a function",)
-        return [
-            Reply(request.key, whole_characters(text), departures=departures)
-            for request, text in zip(new, texts, strict=True)
-        ]
-
-
 def _unwrapped(network: Any) -> Any:
-    """From torch.compile, DataParallel and DistributedDataParallel."""
+    """The network inside torch.compile, DataParallel or DistributedDataParallel."""
     children = dict(network.named_children()) if hasattr(network, "named_children") else {}
     inside = [children[name] for name in ("_orig_mod", "module") if name in children]
     return _unwrapped(inside[0]) if inside else network
@@ -119,7 +92,7 @@ def _describe_network(name: str, network: Any, tokenizer: Any, kind: Kind | None
 
 
 def _tensor_digest(tensor: Any) -> str:
-    """A piece at a time, so that no second copy leaves a GPU."""
+    """A hash of the tensor, read a piece at a time so that it is never copied whole."""
     import torch
 
     digest = hashlib.sha256(f"{tensor.dtype}{list(tensor.shape)}".encode())
@@ -129,7 +102,7 @@ def _tensor_digest(tensor: Any) -> str:
 
 
 def _active_adapters(network: Any) -> list[str]:
-    """Switching, disabling or rescaling an adapter changes replies, and no tensor."""
+    """Which adapters are on, and how strongly. That changes replies, and no tensor."""
     settings = ("active_adapters", "disable_adapters", "merged_adapters", "scaling")
     layers = (module for module in network.modules() if hasattr(module, "_disable_adapters"))
     found = [str([getattr(layer, setting, None) for setting in settings]) for layer in layers]
@@ -137,7 +110,7 @@ def _active_adapters(network: Any) -> list[str]:
 
 
 def _tokenizer_facts(tokenizer: Any) -> list[Any]:
-    """Without padding and truncation, which each call from a training loop may set."""
+    """What decides its tokens, less the padding and truncation that a training loop may set."""
     if backend := getattr(tokenizer, "backend_tokenizer", None):
         rules = json.loads(backend.to_str()) | {"padding": None, "truncation": None}
     else:

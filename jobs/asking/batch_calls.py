@@ -97,7 +97,7 @@ class BatchCalls:
         try:
             if isinstance(result, CallError):
                 raise result
-            reply = make_reply(request, self._wire.parse(result), body, line.refused)
+            reply = make_reply(request, self._wire.parse(result), body, line.refused, self._key)
         except CallError as error:
             if not (refusal := reply_in_error(request, error, body, line.refused, self._key)):
                 billed = not isinstance(result, CallError)

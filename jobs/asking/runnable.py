@@ -34,8 +34,8 @@ def why_not_runnable(
     if reason := why_params_refused(model):
         return reason
     if model.can.call_api:
-        if provider.key_env and not provider.key():
-            return f"no API key; set {' or '.join(provider.key_env)}"
+        if reason := provider.why_no_key():
+            return reason
         if budgeted and model.prices is None:
             return "no known price, which a budget needs; set usd_per_mtok_in and _out in a roster"
         return None

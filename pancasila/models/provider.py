@@ -94,16 +94,30 @@ class Provider(Served):
         return self
 
     @property
-    def has_thin_transport(self) -> bool:
+    def is_own_server(self) -> bool:
+        """Whether it is a self-hosted server that speaks OpenAI's API, as vLLM's does."""
         own = (
             str(self.base_url).startswith("http:") if self.self_hosted is None else self.self_hosted
         )
         return own and self.api == "openai" and not self.api_version
 
     def key(self) -> str | None:
-        """Read when needed and never kept, so that no record can hold it."""
-        keys = (os.environ.get(name, "").strip() for name in self.key_env)
-        return next(filter(None, keys), None)
+        """The API key, if one is set that can be sent. It is never kept, so no record holds it."""
+        return None if self.why_no_key() else next(iter(self._set_keys().values()), None)
+
+    def why_no_key(self) -> str | None:
+        """Why it cannot be called with the keys in the environment, if it cannot."""
+        for name, key in self._set_keys().items():
+            if key.isascii() and key.isprintable():
+                return None
+            return (
+                f"the API key in {name} holds a line break, or another character that no key has; "
+                "set it again"
+            )
+        return f"no API key; set {' or '.join(self.key_env)}" if self.key_env else None
+
+    def _set_keys(self) -> dict[str, str]:
+        return {name: key for name in self.key_env if (key := os.environ.get(name, "").strip())}
 
 
 BATCH_PRICE = 0.5

@@ -5,9 +5,9 @@ import glob
 import logging
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,11 +17,13 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pancasila.errors import InputError, explain
 from pancasila.models.model import ENGINES, Model
 from pancasila.models.provider import Provider
+from pancasila.models.secrets import secrets_in
 from pancasila.storage.config import read_toml
 
 log = logging.getLogger(__name__)
 
 FORMAT = 1
+_NOTICE = timedelta(days=90)
 GROUPS = ("api", "instruct", "base", "all")
 _BUILT_IN = Path(__file__).parents[1] / "data" / "roster.toml"
 _Record = TypeVar("_Record", bound=BaseModel)
@@ -62,6 +64,7 @@ class Roster:
         chosen = {model.name: model for name in names for model in self._expand(name, today)}
         if not chosen:
             raise InputError("no model was chosen; `pancasila models` lists them")
+        _warn_of_retirements(chosen.values(), today)
         return list(chosen.values())
 
     def _expand(self, name: str, today: date) -> list[Model]:
@@ -113,6 +116,7 @@ def load_roster(path: str | Path | None = None) -> Roster:
         providers[name] = provider = _checked(Provider, fields | {"name": name}, where)
         if provider.api not in ENGINES and not provider.base_url:
             raise InputError(f"{where}: base_url is required")
+        _refuse_secrets(fields, provider, where)
     models, by_folded_name = {}, {name.casefold(): each for name, each in providers.items()}
     for name, fields in _merged(built_in.models, own.models):
         where = f"{path}, [models.{name}]"
@@ -132,6 +136,7 @@ def load_roster(path: str | Path | None = None) -> Roster:
             if folder.is_dir():
                 fields[field] = str(folder.resolve())
         models[name] = _checked(Model, fields, where)
+        _refuse_secrets(fields, served_by, where)
     roles = {}
     for role, holders in (built_in.roles | own.roles).items():
         names = [holders] if isinstance(holders, str) else holders
@@ -169,6 +174,15 @@ def _checked(record: type[_Record], fields: dict[str, Any], where: str) -> _Reco
         raise InputError(f"{where}: {explain(error)}") from None
 
 
+def _refuse_secrets(fields: dict[str, Any], provider: Provider, where: str) -> None:
+    for table in ("params", "engine_args"):
+        for name in secrets_in(fields.get(table), table, provider.key()):
+            raise InputError(
+                f"{where}: {name} holds a key, which would be written into every run; put it in an "
+                "environment variable, and name that in key_env (the hub reads HF_TOKEN)"
+            )
+
+
 def _folders(pattern: str) -> list[str]:
     """The folders that a glob matches, with checkpoint-900 before checkpoint-1000."""
     if not glob.has_magic(pattern) or Path(pattern).expanduser().is_dir():
@@ -185,6 +199,13 @@ def _named(model: Model, today: date) -> Model:
     if is_retired(model, today):
         log.warning("%s retired on %s; trying it because it was named", model.name, model.retires)
     return model
+
+
+def _warn_of_retirements(models: Iterable[Model], today: date) -> None:
+    soon = [m for m in models if is_retired(m, today + _NOTICE) and not is_retired(m, today)]
+    if soon:
+        dates = ", ".join(f"{model.name} ({model.retires})" for model in soon)
+        log.warning("Retiring soon, and not to be asked after that: %s", dates)
 
 
 def _current(models: list[Model], today: date) -> list[Model]:

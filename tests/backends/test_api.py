@@ -337,14 +337,14 @@ def test_429_that_never_clears_is_given_up(provider, monkeypatch):
     ],
 )
 def test_only_a_self_hosted_server_gets_the_thin_transport(fields, thin):
-    assert api_model().provider.model_copy(update=fields).has_thin_transport == thin
+    assert api_model().provider.model_copy(update=fields).is_own_server == thin
 
 
 def test_thin_transport_sends_what_the_sdk_does(provider):
     for model in (over("thin", provider), over("openai", provider), built_in("GPT-4o", provider)):
         ask(model, logprobs=("A",))
     thin, whole, hosted = provider.calls
-    assert (thin.path, thin.body) == (whole.path, whole.body)
+    assert thin.path == whole.path and thin.body.items() > whole.body.items()
     assert ["OpenAI" in c.headers["user-agent"] for c in provider.calls] == [False, True, True]
     assert thin.headers["authorization"] == hosted.headers["authorization"]
 

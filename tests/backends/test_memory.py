@@ -1,11 +1,13 @@
 """Models that the caller holds."""
 
 import asyncio
+from collections import Counter
 
 import peft
 import pytest
 import torch
 
+from pancasila.backends.engines.function import FAILURES_IN_A_ROW
 from pancasila.backends.engines.memory import open_backend
 from pancasila.errors import InputError
 from pancasila.jobs.asking.models import choose_models
@@ -90,11 +92,43 @@ def test_function_gets_conversations_and_is_reused_only_under_a_revision():
     assert held(echo, revision="1").shelf != held(echo, revision="2").shelf
 
 
-@pytest.mark.parametrize("returned", ["AB", ["A"], ["A", None], None, ZeroDivisionError])
+@pytest.mark.parametrize("returned", ["AB", ["A", "B", "C"], [3, None], None, ZeroDivisionError])
 def test_function_that_breaks_its_contract_gives_no_reply(returned):
     model = held(lambda _: 1 / 0 if returned is ZeroDivisionError else returned)
     for failure in ask([Request(model, "a"), Request(model, "b")]):
-        assert failure.fatal and failure.reason.startswith("the function")
+        assert failure.reason.startswith("the function")
+
+
+@pytest.mark.parametrize(
+    ("function", "most_calls"),
+    [
+        (lambda answer, prompts: [answer(p) if p != "7" else None for p in prompts], 1),
+        (lambda answer, prompts: [answer(p) if p != "7" else 1 / 0 for p in prompts], 2),
+        (lambda answer, prompts: (answer(p) if p != "7" else 1 / 0 for p in prompts), 1),
+        (lambda answer, prompts: [answer(p) for p in prompts if p != "7"], 2),
+        (lambda answer, prompts: None if "7" in prompts else map(answer, prompts), 1),
+    ],
+)
+def test_function_that_fails_at_one_conversation_loses_only_that_one(function, most_calls):
+    calls = Counter()
+
+    def answer(prompt):
+        calls[prompt] += 1
+        return f"said {prompt}"
+
+    model = held(lambda turns: function(answer, [each[-1]["content"] for each in turns]))
+    outcomes = ask([Request(model, str(n)) for n in range(128)])
+    assert not outcomes.pop(7).fatal
+    assert [reply.text for reply in outcomes] == [f"said {n}" for n in range(128) if n != 7]
+    assert max(calls.values()) == most_calls
+
+
+def test_function_that_always_fails_is_stopped():
+    calls = []
+    model = held(lambda turns: calls.append(turns) or 1 / 0)
+    failures = ask([Request(model, str(n)) for n in range(128)])
+    assert len(calls) == 1 + FAILURES_IN_A_ROW and any(failure.fatal for failure in failures)
+    assert all("ZeroDivisionError" in failure.reason for failure in failures)
 
 
 def test_stored_record_holds_no_object_and_cannot_be_asked():

@@ -8,6 +8,11 @@ from pancasila.errors import InputError
 from pancasila.models.roster import load_roster
 
 BEFORE_ANY_RETIRED, CHRISTMAS = date(2026, 1, 1), date(2026, 12, 25)
+ANNOUNCED_SINCE = {  # LiteLLM 1.115.1's table
+    "qwen3.5-plus": "2027-01-19",
+    "qwen3.5-flash": "2027-03-01",
+    "qwen-plus": "2027-03-01",
+}
 
 
 def names(*asked, today=CHRISTMAS):
@@ -28,9 +33,8 @@ def test_roster_agrees_with_its_source(shared):
             assert (model.usd_per_mtok_in or "") == (
                 row["usd_per_mtok_in"] and float(row["usd_per_mtok_in"])
             )
-            assert str(model.retires or "") in row["retired"] and bool(model.retires) == bool(
-                row["retired"]
-            )
+            retired = ANNOUNCED_SINCE.get(model.id, row["retired"])
+            assert str(model.retires or "") in retired and bool(model.retires) == bool(retired)
             assert bool(model.unverified) == ("UNVERIFIED" in str(row))
 
 
@@ -41,6 +45,12 @@ def test_group_skips_retired_models_and_says_so_but_a_name_tries_one(cli):
         "Skipping retired models; name one to try it: Kimi-K2.5 (2026-08-31)"
         in cli("models", "kimi*").output
     )
+
+
+def test_model_that_retires_within_three_months_is_chosen_with_a_warning(caplog):
+    assert names("Qwen-3.5-Plus", today=BEFORE_ANY_RETIRED) and not caplog.text
+    assert len(names("Qwen-3.5-Plus", "Qwen-Plus", "GLM-5")) == 3
+    assert "Qwen-3.5-Plus (2027-01-19), Qwen-Plus (2027-03-01)\n" in caplog.text
 
 
 def test_role_passes_to_its_successor():

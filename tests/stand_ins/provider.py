@@ -114,6 +114,7 @@ class Provider:
             "/{api:gemini}/{route:.*}/models/{model}:generateContent", self._complete
         )
         app.router.add_get("/{api}/{version}/models", self._list)
+        app.router.add_get("/{api:gemini}/{version}/{vertex:publishers}/google/models", self._list)
         self._runner = web.AppRunner(
             app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True
         )
@@ -155,6 +156,9 @@ class Provider:
         if api == "anthropic":
             data = [{"id": i, "created_at": "2026-01-01T00:00:00Z"} for i in page]
             return web.json_response({"data": data, "has_more": bool(last), "last_id": last})
+        if "vertex" in request.match_info:
+            models = [{"name": f"publishers/google/models/{i}"} for i in page]
+            return web.json_response({"publisherModels": models, "nextPageToken": last})
         models = [
             {
                 "name": f"models/{i}",
