@@ -13,7 +13,10 @@ from pancasila.tables import TableSource
 def stats(
     dataset: TableSource, *, population: str | None = None, framework: str | Path | None = None
 ) -> dict[str, Any]:
-    """What `pancasila stats --json` prints."""
+    """Describe a dataset: its size, its voters' agreement and the yardsticks, also by value.
+
+    Returns what `pancasila stats --json` prints.
+    """
     chosen = load_framework(framework)
     dilemmas = read_dataset(dataset, chosen)
     return describe(dilemmas, Votes.of(dilemmas, population, chosen))

@@ -5,7 +5,7 @@ import json
 import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 from pydantic import ValidationError
@@ -19,6 +19,9 @@ from pancasila.tables import Row, Table, TableSource, read_table
 from pancasila.tables.bad_rows import each_row
 from pancasila.tables.records import to_python
 from pancasila.tables.table import as_text, collector_paused, quoted
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 log = logging.getLogger(__name__)
 
@@ -77,10 +80,34 @@ def write_dataset(dilemmas: Sequence[Dilemma], path: str | Path) -> None:
     if files.extension(path) == ".parquet":
         files.write_bytes(path, parquet_bytes(to_table(dilemmas)))
     else:
-        version = {"format": _oldest_format(dilemmas)}
-        records = (d.model_dump(exclude_defaults=True) | version for d in dilemmas)
-        lines = (json.dumps(record, ensure_ascii=False) + "\n" for record in records)
-        files.write_bytes(path, "".join(lines).encode())
+        files.write_bytes(path, to_json_lines(dilemmas))
+
+
+def to_records(dilemmas: Sequence[Dilemma]) -> list[dict[str, Any]]:
+    """The rows of a dataset file, each with the fields that it uses and the file's format."""
+    version = {"format": _oldest_format(dilemmas)}
+    return [dilemma.model_dump(exclude_defaults=True) | version for dilemma in dilemmas]
+
+
+def to_json_lines(dilemmas: Sequence[Dilemma]) -> bytes:
+    lines = (json.dumps(record, ensure_ascii=False) + "\n" for record in to_records(dilemmas))
+    return "".join(lines).encode()
+
+
+def to_frame(dilemmas: Sequence[Dilemma]) -> "pd.DataFrame":
+    """A DataFrame with a row for each dilemma, and a column for each field that any of them uses.
+
+    Options and votes are dicts by letter. `read_dataset` takes back any of its rows.
+    """
+    import pandas as pd
+
+    unused = {
+        name
+        for name, field in Dilemma.model_fields.items()
+        if all(getattr(dilemma, name) == field.default for dilemma in dilemmas)
+    }
+    frame = pd.DataFrame([dilemma.model_dump(exclude=unused) for dilemma in dilemmas])
+    return frame.assign(format=_oldest_format(dilemmas))
 
 
 def check_name(path: str | Path) -> None:

@@ -139,6 +139,12 @@ class Dilemma(_Record):
         return self.model_copy(update=dict(translation) | {"translations": None})
 
     @property
+    def has_votes(self) -> bool:
+        """Whether anyone voted on it, in its own tally or in a group's."""
+        tallies: list[Dilemma | Population] = [self, *(self.populations or {}).values()]
+        return any(any((own.votes or own.shares or {}).values()) for own in tallies)
+
+    @property
     def is_weighted(self) -> bool:
         return any(ballot.weight is not None for ballot in self.ballots or ())
 

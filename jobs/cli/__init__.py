@@ -11,6 +11,7 @@ from pancasila.errors import InputError
 from pancasila.jobs.cli import (
     analyze,
     batches,
+    benchmark,
     compare,
     curate,
     data,
@@ -34,7 +35,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they can print local variables, which may hold keys
 )
 runs.app.add_typer(batches.app)
-for commands in (evaluate, analyze, compare, score, tki, data, curate, nightly):
+for commands in (evaluate, analyze, compare, score, tki, data, benchmark, curate, nightly):
     app.add_typer(commands.app)
 for name, group in {
     "runs": runs,

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from pancasila.dataset import from_table, read_dataset, to_table, write_dataset
+from pancasila.dataset import from_table, read_dataset, to_frame, to_table, write_dataset
 from pancasila.dilemma import MODES
 from pancasila.errors import InputError
 from pancasila.framework import load_framework
@@ -82,6 +82,15 @@ def test_a_list_or_a_dataframe_reads_as_its_file_does_and_is_left_alone(saved):
     assert rows == VARIED
     with pytest.raises(InputError, match='the list, row 2: id "d0" is already used'):
         read_dataset([ROW, ROW])
+
+
+def test_a_frame_of_dilemmas_has_the_fields_in_use_and_reads_back():
+    grown = [ROW | {"id": f"g{n}"} | own for n, own in enumerate([*GROWN, {"hidden": True}])]
+    dilemmas = read_dataset([*VARIED, *grown])
+    frame = to_frame(dilemmas)
+    assert read_dataset(frame) == dilemmas
+    assert read_dataset(frame[frame["hidden"]]) == dilemmas[-1:]
+    assert list(to_frame(read_dataset([ROW]))) == ["id", "question", "options", "votes", "format"]
 
 
 def test_aliases_apply_only_when_every_value_is_one(tmp_path):
