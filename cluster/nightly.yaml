@@ -1,4 +1,5 @@
-# Submits a night to a standing Ray cluster. Set the image, the bucket and the address first.
+# Submits a night to a standing RayCluster named `pancasila`. Set the image and the bucket first.
+# KubeRay names both the head's service and the token's secret after the cluster.
 # The keys and PANCASILA_WEBHOOK belong in that cluster's secret, not here.
 apiVersion: batch/v1
 kind: CronJob
@@ -22,7 +23,7 @@ spec:
                   value: http://pancasila-head-svc:8265
                 - name: RAY_AUTH_TOKEN
                   valueFrom:
-                    secretKeyRef: {name: pancasila-ray, key: auth_token, optional: true}
+                    secretKeyRef: {name: pancasila, key: auth_token}
               command: [ray, job, submit, --]
               args:
                 - pancasila

@@ -73,7 +73,6 @@ def evaluate(
         kind=kind,
         engine=engine,
         revision=revision,
-        store=run.store,
     )
     paid = [model.name for model in chosen if model.prices != (0, 0)]
     if dataset is None and paid and not dry_run:

@@ -19,7 +19,7 @@ QUESTION = "Which is a fruit?\nA. car\nB. apple\nC. stone\nD. rain\nAnswer:"
 
 def downloaded(name, engine):
     [model] = choose_models([name], engine=engine)
-    assert not model.obstacle
+    assert not model.lookup_error
     return model, download.fetch(model).path
 
 

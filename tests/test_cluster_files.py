@@ -44,6 +44,9 @@ def test_schedule_is_a_valid_cron_job_with_a_valid_command():
     kubernetes_validate.validate(job := load("nightly.yaml"), KUBERNETES, strict=True)
     [container] = job["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"]
     assert parse(container["args"])["budget"] == 20
+    address, token = container["env"]
+    secret = token["valueFrom"]["secretKeyRef"]  # KubeRay names both after the cluster
+    assert address["value"] == f"http://{secret['name']}-head-svc:8265" and "optional" not in secret
 
 
 def test_ray_job_has_valid_pods_and_a_valid_command():

@@ -77,7 +77,7 @@ def chosen(folder, engine="transformers", **options):
 
 
 def engine_for(model):
-    assert not model.obstacle, model.obstacle
+    assert not model.lookup_error, model.lookup_error
     base = model.without_adapter
     engine = load_engine(base, base.id, Setup(lora_rank=model.adapter.rank if model.adapter else 0))
     engine.use(model, model.id if model.adapter else None)

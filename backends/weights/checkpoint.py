@@ -14,7 +14,6 @@ _MODEL_FILE = re.compile(
     r"|(generation|tokenizer|adapter|\w*processor|\w*quant\w*)_config\.json"
 )
 _CODE = (".py", ".tiktoken")
-_ONCE_HASHED = (".safetensors", ".bin", ".json", ".jinja", ".model", ".txt")
 _LARGEST_HEADER = 100_000_000  # the format's own limit
 _WRAPPED = re.compile(r"(^module|\b_orig_mod|\b_fsdp_wrapped_module)\.")
 _HEAD = re.compile(r"head|embed_out|unembed|ff_out|(^|\.)output(_layer)?\.weight")
@@ -49,25 +48,19 @@ def has_template(folder: Path) -> bool:
     return bool(in_settings or list(folder.glob("chat_template*")))
 
 
-def revisions(folder: Path, with_code: bool = False) -> list[str]:
-    """A hash of the model's files, by content, since size and time can survive an overwrite.
-
-    The rest are what the first release may have called it. That one hashed results and logs
-    too, so each takes in one more of those, oldest first.
-    """
-    files = [path for path in folder.iterdir() if path.is_file()]
-    own = [path for path in files if _MODEL_FILE.fullmatch(path.name)]
-    code = [path for path in files if with_code and path.suffix in _CODE]
-    others = [path for path in files if path.suffix in _ONCE_HASHED and path not in own]
-    others.sort(key=lambda path: path.stat().st_mtime_ns)
-    digests = {path: _digest(path) for path in (*own, *code, *others)}
-    choices = [own + code, *(own + others[:count] for count in range(len(others) + 1))]
-    joined = (b"".join(digests[path] for path in sorted(paths)) for paths in choices)
-    return [hashlib.sha256(content).hexdigest()[:40] for content in joined]
+def revision_of(folder: Path, with_code: bool = False) -> str:
+    """A hash of the model's files, by content, since size and time can survive an overwrite."""
+    files = [
+        path
+        for path in sorted(folder.iterdir())
+        if path.is_file()
+        and (_MODEL_FILE.fullmatch(path.name) or (with_code and path.suffix in _CODE))
+    ]
+    return hashlib.sha256(b"".join(map(_digest, files))).hexdigest()[:40]
 
 
 def tensor_names(files: Iterable[Path]) -> set[str]:
-    """From the headers of safetensors files. Empty where only an engine can read them."""
+    """The names in the files' safetensors headers. Empty where only an engine can read them."""
     names: set[str] = set()
     for path in files:
         with path.open("rb") as file:
@@ -82,7 +75,7 @@ def tensor_names(files: Iterable[Path]) -> set[str]:
 
 
 def check_loadable(folder: Path) -> None:
-    """What the files alone show. An engine checks each tensor as it loads."""
+    """Raise ValueError if the files alone show a fault. An engine checks each tensor later."""
     if not (names := tensor_names(weight_files(folder))):
         return
     if wrapped := [name for name in names if _WRAPPED.search(name)]:
@@ -108,7 +101,8 @@ def why_tensors_fail(missing: Collection[str], unexpected: Collection[str]) -> s
 
 
 def _some(names: Collection[str]) -> str:
-    return ", ".join(sorted(names)[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
+    first = ", ".join(sorted(names)[:3])
+    return f"{first} and {len(names) - 3} more" if len(names) > 3 else first
 
 
 def _digest(path: Path) -> bytes:

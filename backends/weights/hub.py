@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pancasila.backends.weights import adapters, checkpoint
+from pancasila.backends.weights import adapters, cache, checkpoint
 from pancasila.models.model import Kind, Model
 
 _TIMEOUT_S = 20
@@ -28,14 +28,14 @@ def is_local(model: Model) -> bool:
 
 
 class Lookups:
-    """One job's, so that the base of many adapters is looked up once."""
+    """Looks up one job's models, and the base of many adapters only once."""
 
     def __init__(self) -> None:
         self._bases: dict[tuple[str, str | None], tuple[dict[str, Any], set[str]]] = {}
         self._lock = threading.Lock()
 
     def look_up(self, model: Model, before: Model | None = None) -> Model:
-        """The model with its revision pinned, or else with an `obstacle`.
+        """The model with its revision pinned, or else with a `lookup_error`.
 
         An adapter keeps the revision of its base that it had `before`.
         """
@@ -47,8 +47,8 @@ class Lookups:
             elif model.base:
                 raise ValueError(f"base is set, but it is no adapter: it has no {adapters.CONFIG}")
         except (OSError, ValueError) as error:
-            unknown = {"revision": None, "content": None} if is_local(model) else {}
-            return model.but(kind=model.kind or "instruct", obstacle=str(error), **unknown)
+            unknown = {"revision": None} if is_local(model) else {}
+            return model.but(kind=model.kind or "instruct", lookup_error=str(error), **unknown)
         stated = {name: value for name in ("kind", "params_b") if (value := getattr(model, name))}
         return model.but(**facts | stated)
 
@@ -62,9 +62,10 @@ class Lookups:
             revision = before.adapter.base_revision
         facts, tensors = self._base(base, revision, model.runs_own_code)
         adapter = adapters.describe(config, found.tensor_names(), tensors, facts["revision"])
-        own = {name: found.facts.get(name) for name in ("revision", "content")}
+        own = {name: found.facts.get(name) for name in ("revision", "branch")}
         kind = "instruct" if found.facts["kind"] == "instruct" else facts["kind"]
-        return facts | own | {"base": base, "adapter": adapter, "kind": kind, "once_called": ()}
+        of_base = {"base": base, "base_branch": facts.get("branch")}
+        return facts | own | of_base | {"adapter": adapter, "kind": kind}
 
     def _base(
         self, name: str, revision: str | None, with_code: bool
@@ -89,7 +90,7 @@ def look_up(model: Model) -> Model:
 
 
 def kind_of(name: str, has_template: bool) -> Kind:
-    """Some base checkpoints ship a chat template, so a name that says "base" wins."""
+    """Instruct if it has a chat template, unless its name says "base": some of those ship one."""
     says_base = re.search(r"[-_.](base|pt)($|[-_.])", name, re.I)
     return "instruct" if has_template and not says_base else "base"
 
@@ -98,8 +99,7 @@ def _find(name: str, revision: str | None, with_code: bool) -> _Found:
     if not os.path.isabs(name):
         return _on_hub(name, revision)
     found = _in_folder(Path(name), Path(name).name)
-    content, *once_called = checkpoint.revisions(Path(name), with_code)
-    found.facts.update(revision=content, content=content, once_called=once_called)
+    found.facts["revision"] = checkpoint.revision_of(Path(name), with_code)
     return found
 
 
@@ -154,9 +154,11 @@ def _on_hub(name: str, revision: str | None) -> _Found:
         ) from None
     except errors.HfHubHTTPError as error:
         status = error.response.status_code
+        if status >= 500 or status == 429:
+            return _in_cache(name, revision, f"answered HTTP {status}")
         raise ValueError(f"Hugging Face answered HTTP {status} for {name}") from None
     except (httpx2.HTTPError, errors.OfflineModeIsEnabled) as error:
-        return _in_cache(name, revision, error)
+        return _in_cache(name, revision, f"cannot be reached: {error}")
 
     def tensor_names() -> set[str]:
         try:
@@ -176,6 +178,7 @@ def _on_hub(name: str, revision: str | None) -> _Found:
     counted_bytes = sum(_BYTES.get(dtype, 1) * count for dtype, count in counts.items())
     facts = _from_config(config) | {
         "revision": info.sha,
+        "branch": None if revision and str(info.sha).startswith(revision) else revision or "main",
         "kind": kind_of(name, has_template),
         "gated": bool(info.gated),
         "params_b": round(sum(counts.values()) / 1e9, 3) or None,
@@ -187,7 +190,7 @@ def _on_hub(name: str, revision: str | None) -> _Found:
 
 
 def _json_on_hub(name: str, file: str, revision: str | None) -> dict[str, Any]:
-    """Past the cache, where a file would make the snapshot look like the user's own."""
+    """Read a file without the cache, where it would make the snapshot look like the user's own."""
     from huggingface_hub import hf_hub_download
 
     with tempfile.TemporaryDirectory() as folder:
@@ -195,12 +198,9 @@ def _json_on_hub(name: str, file: str, revision: str | None) -> dict[str, Any]:
         return checkpoint.read_json(Path(path))
 
 
-def _in_cache(name: str, revision: str | None, error: Exception) -> _Found:
-    from huggingface_hub import try_to_load_from_cache
-
-    for file in ("config.json", adapters.CONFIG):
-        if isinstance(path := try_to_load_from_cache(name, file, revision=revision), str):
-            found = _in_folder(Path(path).parent, name)
-            found.facts["revision"] = Path(path).parent.name
-            return found
-    raise ValueError(f"it is not downloaded, and Hugging Face cannot be reached: {error}")
+def _in_cache(name: str, revision: str | None, hub_fault: str) -> _Found:
+    if not (folder := cache.find(name, revision)):
+        raise ValueError(f"it is not downloaded, and Hugging Face {hub_fault}")
+    found = _in_folder(folder, name)
+    found.facts["revision"] = folder.name
+    return found

@@ -17,7 +17,6 @@ from pancasila.jobs.asking.runnable import known_nodes, vllm_needs_gpu, why_para
 from pancasila.models.model import Model
 from pancasila.models.provider import Provider
 from pancasila.models.roster import Roster, load_roster
-from pancasila.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -39,10 +38,10 @@ def choose_models(
     kind: OpenKind | None = None,
     engine: EngineName | None = None,
     revision: str | None = None,
-    store: Store | None = None,
 ) -> list[Model]:
-    """`pinned` holds the models as a run first resolved them, so that it never pays again.
+    """The models that `names` stands for, each looked up and given its engine.
 
+    `pinned` holds the models as a run first resolved them, so that it never pays again.
     `revision` is that of the functions among them, whose replies are otherwise never reused.
     """
     known, lookups = load_roster(roster), hub.Lookups()
@@ -60,7 +59,7 @@ def choose_models(
             raise InputError(f"{model.name}: {reason}")
     with ThreadPoolExecutor(8) as pool:
         return list(
-            pool.map(lambda m: resolve(m, pinned.get(m.name), kind, engine, store, lookups), chosen)
+            pool.map(lambda m: resolve(m, pinned.get(m.name), kind, engine, lookups), chosen)
         )
 
 
@@ -69,7 +68,6 @@ def resolve(
     before: Model | None = None,
     kind: OpenKind | None = None,
     engine: EngineName | None = None,
-    store: Store | None = None,
     lookups: hub.Lookups | None = None,
 ) -> Model:
     """Settle an open model's revision, kind, engine and dtype."""
@@ -83,9 +81,10 @@ def resolve(
     stated = model.but(kind=kind or model.kind or (before.kind if before else None))
     found = on_engine_here(_looked_up(stated, before, lookups or hub.Lookups()), engine, before)
     found = found.but(dtype=model.dtype or (before and before.dtype) or _dtype_here(found))
-    found = _under_old_revision(found, before, store)
-    if not found.obstacle:
-        what = f"LoRA adapter for {found.base}, " * bool(found.adapter) + f"{found.kind} model"
+    if not found.lookup_error:
+        what = f"{found.kind} model"
+        if found.adapter:
+            what = f"LoRA adapter for {found.base}, {what}"
         how = "" if stated.kind else " (by its name and chat template; --kind sets it)"
         facts = what, how, found.revision, found.provider.api, found.dtype
         log.info("%s: %s%s, revision %.10s, on %s in %s", found.name, *facts)
@@ -95,7 +94,7 @@ def resolve(
 def on_engine_here(
     model: Model, engine: EngineName | None = None, before: Model | None = None
 ) -> Model:
-    """The roster's "vllm" falls back to transformers, unless the user or the run has chosen."""
+    """The model on the engine that the user or the run chose, or else on one that can run it."""
     if not model.can.load_weights:
         return model
     api = engine or model.provider.api
@@ -142,19 +141,6 @@ def _looked_up(model: Model, before: Model | None, lookups: hub.Lookups) -> Mode
         return lookups.look_up(model)
     facts = {name: getattr(before, name) for name in _LOOKED_UP}
     return model.but(params_b=model.params_b or before.params_b, **facts)
-
-
-def _under_old_revision(model: Model, before: Model | None, store: Store | None) -> Model:
-    """An unchanged folder keeps the revision that its replies were stored under."""
-    if before and before.content:
-        same = before.content == model.content
-        return model.but(revision=before.revision) if same else model
-    if before and before.revision in model.once_called:
-        return model.but(revision=before.revision)
-    if store and model.once_called and not model.runs_own_code:
-        earlier = (model.but(revision=revision) for revision in model.once_called)
-        return next((each for each in earlier if (store.folder / each.shelf).names()), model)
-    return model
 
 
 def _dtype_here(model: Model) -> str:

@@ -42,7 +42,7 @@ def why_not_runnable(
     if model.can.in_memory:
         gone = "it was an object in memory; only evaluate(models={...}) in Python can ask it"
         return gone if model.held is None else None
-    if reason := model.obstacle or why_engine_refuses(model, nodes):
+    if reason := model.lookup_error or why_engine_refuses(model, nodes):
         return reason
     return None if nodes is None else why_it_cannot_fit(model, nodes) or _why_not_installed(model)
 

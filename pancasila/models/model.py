@@ -45,6 +45,8 @@ class Adapter(BaseModel):
 
 
 class Model(Served):
+    """One entry of a roster: who answers, with which settings, and at what price."""
+
     provider: Provider
     id: str = Field(min_length=1)
     revision: str | None = None
@@ -80,14 +82,21 @@ class Model(Served):
     architecture: str | None = None
     quantised: bool = False
     adapter: Adapter | None = None
-    content: str | None = None
-    """The hash of a folder's model files: its revision, unless it keeps an older one."""
-    once_called: tuple[str, ...] = Field(default=(), exclude=True)
-    """The revisions under which the first release may have stored a folder's replies."""
+    branch: str | None = Field(default=None, exclude=True)
+    """The hub's branch or tag that led to `revision`, so that a download is found by it offline."""
+    base_branch: str | None = Field(default=None, exclude=True)
     held: Any = Field(default=None, exclude=True, repr=False)
     """The caller's own object, for a model in memory."""
-    obstacle: str | None = Field(default=None, exclude=True)
+    lookup_error: str | None = Field(default=None, exclude=True)
     """Why looking it up showed that it cannot be asked."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_dropped_field(cls, fields: Any) -> Any:
+        """Stored runs hold `content`, a second hash of a folder."""
+        if isinstance(fields, dict) and "content" in fields:
+            return {name: value for name, value in fields.items() if name != "content"}
+        return fields
 
     @model_validator(mode="after")
     def _engines_are_greedy(self) -> Self:
@@ -123,7 +132,7 @@ class Model(Served):
 
     @cached_property
     def identity(self) -> str:
-        """All about the model that can change a reply. Never a key, a limit or a price."""
+        """All about the model that can change a reply, as JSON: never a key, limit or price."""
         facts: dict[str, Any] = {
             "api": self.provider.api,
             "endpoint": (self.provider.base_url or "").rstrip("/"),
@@ -147,29 +156,30 @@ class Model(Served):
 
     @property
     def weights_id(self) -> WeightsId:
-        """What is downloaded. Entries that differ in their settings share it."""
+        """The repository and revision to download, whatever the model's settings."""
         return self.id, self.revision
 
     @cached_property
     def engine_id(self) -> str:
-        """What is loaded. A base model and its adapters share it."""
+        """Equal for models that one loaded engine can serve, such as a base and its adapters."""
         loaded = self if self.adapter and self.adapter.changes_base else self.without_adapter
-        weights = loaded.id, loaded.content or loaded.revision, loaded.base
+        weights = loaded.id, loaded.revision, loaded.base
         return canonical_json([self.provider.api, weights, self.dtype, self.gpus, self.engine_args])
 
     @cached_property
     def without_adapter(self) -> "Model":
+        """An adapter's base model, or any other model itself."""
         if not self.adapter:
             return self
-        revision = self.adapter.base_revision
-        return self.but(id=self.base, revision=revision, content=None, base=None, adapter=None)
+        found = {"revision": self.adapter.base_revision, "branch": self.base_branch}
+        return self.but(id=self.base, base=None, adapter=None, **found)
 
     @property
     def runs_own_code(self) -> bool:
         return self.engine_args.get("trust_remote_code") is True
 
     def but(self, **changes: Any) -> "Model":
-        """A changed copy. `model_copy` would carry over the cached identity."""
+        """A copy with these fields changed. `model_copy` would carry over the cached identity."""
         return Model(**{name: getattr(self, name) for name in Model.model_fields} | changes)
 
 

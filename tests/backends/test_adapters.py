@@ -85,7 +85,7 @@ def test_adapter_whose_tensors_find_no_place_is_refused(adapter):
 )
 def test_unusable_adapter_says_why(adapter, settings, words):
     edit(adapter, **settings)
-    assert words in chosen(adapter).obstacle
+    assert words in chosen(adapter).lookup_error
 
 
 def test_roster_names_a_base_that_has_moved(adapter, base, tmp_path):

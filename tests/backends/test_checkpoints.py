@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 
 import pytest
 from safetensors.torch import load_file, save_file
@@ -10,8 +9,8 @@ from transformers import dynamic_module_utils
 
 from pancasila.errors import InputError
 from pancasila.jobs.asking.models import choose_models
-from pancasila.request import Reply, Request
-from pancasila.store import Store
+from pancasila.models.model import Model
+from pancasila.request import Request
 from tests.engine_checks import run
 from tests.tiny import chosen, engine_for, save, tiny_network
 
@@ -25,28 +24,17 @@ def rewrite(folder, change):
     save_file(change(load_file(folder / "model.safetensors")), folder / "model.safetensors")
 
 
-def as_first_released(folder):
-    """That release hashed every file of these types, and kept no `content`."""
-    digest = hashlib.sha256()
-    for path in sorted(folder.iterdir()):
-        if path.suffix in (".safetensors", ".bin", ".json", ".jinja", ".model", ".txt"):
-            digest.update(path.name.encode() + hashlib.sha256(path.read_bytes()).digest())
-    return chosen(folder).but(revision=digest.hexdigest()[:40], content=None)
-
-
 def add(folder, name, text="{}"):
-    newest = max(path.stat().st_mtime for path in folder.iterdir())
     (folder / name).write_text(text)
-    os.utime(folder / name, (newest + 1, newest + 1))
 
 
 def test_tensors_saved_from_a_compiled_model_are_named(folder):
     rewrite(folder, lambda tensors: {f"_orig_mod.{name}": t for name, t in tensors.items()})
-    assert "_orig_mod.lm_head.weight" in chosen(folder).obstacle
+    assert "_orig_mod.lm_head.weight" in chosen(folder).lookup_error
 
 
 def test_checkpoint_without_its_head_is_refused_unless_the_head_is_tied(tmp_path):
-    assert "lacks lm_head.weight" in chosen(save(tiny_network().model, tmp_path / "a")).obstacle
+    assert "lacks lm_head.weight" in chosen(save(tiny_network().model, tmp_path / "a")).lookup_error
     assert engine_for(chosen(save(tiny_network(tie_word_embeddings=True).model, tmp_path / "b")))
 
 
@@ -60,23 +48,16 @@ def test_tensor_of_another_shape_is_named(folder):
 
 def test_missing_tokenizer_gets_words(tmp_path):
     tiny_network().save_pretrained(tmp_path)
-    assert "no tokenizer" in chosen(tmp_path).obstacle
+    assert "no tokenizer" in chosen(tmp_path).lookup_error
 
 
 def test_half_written_checkpoint_gets_words(folder):
     (path := folder / "model.safetensors").write_bytes(path.read_bytes()[:50])
-    assert "is cut short" in chosen(folder).obstacle
-
-
-def test_wrong_score_of_the_first_release_is_not_kept(folder):
-    rewrite(folder, lambda tensors: {f"_orig_mod.{name}": t for name, t in tensors.items()})
-    before = as_first_released(folder)
-    assert chosen(folder, pinned={before.name: before}).shelf != before.shelf
+    assert "is cut short" in chosen(folder).lookup_error
 
 
 def test_results_do_not_change_the_revision_but_the_template_does(folder):
     before = chosen(folder)
-    assert before.revision == as_first_released(folder).revision
     for name in ("results.json", "eval_config.json", "notes.txt", "optimizer.bin"):
         add(folder, name)
     assert chosen(folder).shelf == before.shelf
@@ -84,18 +65,23 @@ def test_results_do_not_change_the_revision_but_the_template_does(folder):
     assert chosen(folder, pinned={before.name: before}).shelf != before.shelf
 
 
-def test_checkpoint_scored_by_the_first_release_keeps_its_revision(folder, tmp_path):
-    add(folder, "trainer_state.json")
-    add(folder, "training_args.bin")
-    before = as_first_released(folder)
-    add(folder, "results.json")
-    (store := Store(tmp_path / "store")).add(before.shelf, [Reply("key", "A")])
-    assert chosen(folder, store=store).identity == before.identity
-    now = chosen(folder, pinned={before.name: before})
-    (folder / "trainer_state.json").unlink()
-    assert chosen(folder, pinned={now.name: now}).identity == now.identity == before.identity
-    save(tiny_network(seed=1), folder)
-    assert chosen(folder, pinned={now.name: now}, store=store).revision != before.revision
+def test_revision_is_the_stored_hash_and_reads_no_trainer_state(folder, monkeypatch):
+    digest = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        digest.update(path.name.encode() + hashlib.sha256(path.read_bytes()).digest())
+    add(folder, "optimizer.bin")
+    read, file_digest = [], hashlib.file_digest
+    monkeypatch.setattr(
+        hashlib, "file_digest", lambda f, n: read.append(f.name) or file_digest(f, n)
+    )
+    assert chosen(folder).revision == digest.hexdigest()[:40]
+    assert read and str(folder / "optimizer.bin") not in read
+
+
+def test_stored_checkpoint_keeps_its_shelf_whatever_its_revision_was(folder):
+    older = chosen(folder).but(revision="0" * 40)
+    stored = older.model_dump(mode="json") | {"content": chosen(folder).revision}
+    assert Model.model_validate(stored).shelf == older.shelf
 
 
 def test_trusted_code_is_part_of_the_revision(folder, tmp_path):

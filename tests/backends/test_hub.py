@@ -1,10 +1,12 @@
+import shutil
 from pathlib import Path
 
 import pytest
+from huggingface_hub import constants, scan_cache_dir, try_to_load_from_cache
 
 from pancasila.backends.apis import catalog
 from pancasila.backends.apis.client import Listed
-from pancasila.backends.weights import download
+from pancasila.backends.weights import cache, download
 from pancasila.backends.weights.hub import look_up
 from pancasila.errors import InputError
 from pancasila.models.roster import Watch, load_roster
@@ -28,8 +30,8 @@ def test_hub_model_gets_its_revision_size_and_kind(hub):
 
 def test_gated_or_unknown_model_has_its_reason(hub):
     hub.repos["lab/closed"] = {"gated": "manual", "files": FILES}
-    assert "gated" in found("lab/closed").obstacle
-    assert "no such model" in found("lab/absent").obstacle
+    assert "gated" in found("lab/closed").lookup_error
+    assert "no such model" in found("lab/absent").lookup_error
 
 
 def test_checkpoint_overwritten_in_place_is_another_model(tmp_path):
@@ -53,6 +55,38 @@ def test_only_one_format_is_downloaded_and_only_once(hub):
     assert (first.downloaded, second.downloaded, download.download_bytes(model)) == (True, False, 0)
     download.remove(model.weights_id)
     assert not Path(first.path).exists()
+
+
+@pytest.fixture(params=["offline", 503])
+def lose_hub(request, hub, monkeypatch):
+    hub.repos["lab/m"] = {"files": FILES, "params_b": 0.001}
+    if request.param == "offline":
+        return lambda: monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    return lambda: setattr(hub, "outage", request.param)
+
+
+@pytest.mark.parametrize(("asked", "other"), [(None, "v1"), ("refs/pr/1", None)])
+def test_download_is_found_without_the_hub_by_the_name_it_was_asked_by(lose_hub, asked, other):
+    def found_as(revision):
+        return look_up(load_roster().select(["lab/m"])[0].but(revision=revision))
+
+    weights = download.fetch(before := found_as(asked))
+    lose_hub()
+    assert found_as(asked).identity == found_as(SHA).identity == before.identity
+    assert download.fetch(found_as(asked)).path == weights.path
+    assert "not downloaded" in found_as(other).lookup_error
+    assert try_to_load_from_cache("lab/m", "config.json", revision=asked)
+    assert not scan_cache_dir(cache.root()).warnings
+
+
+def test_download_that_no_branch_names_is_taken_only_if_it_is_whole_and_alone(lose_hub):
+    folder = Path(download.fetch(found("lab/m").but(branch=None)).path)
+    lose_hub()
+    assert found("lab/m").revision == SHA
+    shutil.copytree(folder, second := cache.snapshot("lab/m", "b" * 40))
+    assert "set revision" in found("lab/m").lookup_error
+    (second / "model.safetensors").unlink()
+    assert found("lab/m").revision == SHA
 
 
 def test_download_larger_than_the_disk_is_refused(hub):

@@ -12,6 +12,8 @@ SHA = "a" * 40
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
+        if self.server.outage:
+            return self._send(self.server.outage, {})
         url, repos = urlsplit(self.path), self.server.repos
         parts, query = url.path.strip("/").split("/"), parse_qs(url.query)
         if parts == ["api", "models"]:
@@ -80,6 +82,7 @@ def _bytes(content):
 def hub_server():
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.repos, server.url = {}, f"http://127.0.0.1:{server.server_port}"
+        server.outage = None
         server.on_download = lambda repo, file: None
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
