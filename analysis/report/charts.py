@@ -1,226 +1,192 @@
-"""How each kind of table is drawn, on a canvas of any width."""
+"""The chart of each kind of table."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
-from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
-from matplotlib.ticker import PercentFormatter
+from matplotlib import colormaps, colors
 
-from pancasila.analysis.report.canvas import (
-    AMBER,
-    GREY,
-    INK,
-    LEADING,
-    MARGIN,
-    RULE,
-    Canvas,
-    Line,
-    strokes,
-)
-from pancasila.analysis.report.formats import number
+from pancasila.analysis.report.canvas import AMBER, GREY, INK, RULE, Key, Sign
+from pancasila.analysis.report.chart import Bar, Chart, Curve, Curves, Dot, Guide, Lane, Line, Rows
+from pancasila.analysis.report.formats import header, number
 from pancasila.analysis.report.results import Table, View, detectable
-from pancasila.analysis.scoring.votes import Floats
 from pancasila.analysis.sections.conflict import SHARES
 
 SERIES = ("#b3202c", "#1f5fa8", "#12805c", "#7b4fa3", "#9c5a12", "#c2548c", "#444444")
-_SIGNS = (("●", "o"), ("■", "s"), ("▲", "^"), ("◆", "D"))
+_SIGNS: tuple[Sign, ...] = ("circle", "square", "triangle", "diamond")
 _MARKS = {"one_more_person": "#12805c", "fitted_ceiling": "#a87200", "oracle": INK}
 _MODES = ("#f09a7a", "#e3b3d3", "#f2d16b", "#7db5e0", "#86cfae", "#d5d9de")
+_BLUES = [colors.to_hex(each) for each in colormaps["Blues"](np.linspace(0.02, 0.58, 25))]
 _FEW_ROWS, _NEAREST = 3, 30
+_BARS = "bars are 95% intervals"
 
 
-def _leaderboard(canvas: Canvas, table: Table) -> None:
-    frame = table.frame.assign(unranked=table.frame["ranks"] == "unranked")
-    series = {prompt: _series(i) for i, prompt in enumerate(sorted(frame["prompt"].unique()))}
-    canvas.legend((sign, colour, f"{name} prompt") for name, (colour, sign, _) in series.items())
-    defined = [(key, mark) for key, mark in table.yardsticks.items() if pd.notna(mark.pms)]
-    marks, lines = sorted(defined, key=lambda each: -each[1].pms), []
-    for key, mark in marks:
-        band = key == "fitted_ceiling"  # an estimate, so never given as one figure
-        cells = (
-            (number(mark.low, 2), f"to {number(mark.high, 2)}") if band else (number(mark.pms), "")
-        )
-        lines.append(Line(mark.name, "", [(_MARKS.get(key, GREY), cells)]))
-    order = frame.sort_values(["unranked", "pms"], ascending=[True, False])["model"].unique()
-    models = dict(list(frame.sort_values("prompt").groupby("model")))
-    for model in order:
-        rows = list(models[model].itertuples())
-        lanes = [(series[r.prompt][0], (number(r.pms, 3, "n/a"), r.ranks)) for r in rows]
-        each = "; ".join(f"{r.prompt}: {r.caveats}" for r in rows if r.caveats)
-        lines.append(
-            Line(model, rows[0].caveats if len({r.caveats for r in rows}) == 1 else each, lanes)
-        )
-    axes, ys = canvas.lines(lines, ["PMS", "Ranks"])
-    bottom = axes.get_ylim()[0]
-    for (key, mark), (y,) in zip(marks, ys, strict=False):
-        colour = _MARKS.get(key, GREY)
-        if key == "fitted_ceiling":
-            axes.fill_betweenx((y - 4, bottom), mark.low, mark.high, color=colour, alpha=0.2, lw=0)
-        else:
-            axes.plot([mark.pms] * 2, (y, bottom), "D-", markevery=[0], ms=3.5, lw=0.6, c=colour)
-    shown = pd.concat(models[model] for model in order).assign(y=np.concatenate(ys[len(marks) :]))
-    for prompt, own in shown.groupby("prompt"):
-        _dots(axes, own, "pms", series[prompt][0], series[prompt][2])
-
-
-def _differences(canvas: Canvas, table: Table) -> None:
-    frame = table.frame
-    parts = [frame["model"], frame["prompt"] + " prompt", "against " + frame["against"]]
-    varies = [number == 0 or part.nunique() > 1 for number, part in enumerate(parts)]
-    names = map(
-        ", ".join, zip(*(p for p, own in zip(parts, varies, strict=True) if own), strict=True)
+def _leaderboard(table: Table) -> Chart:
+    frame, metric = table.frame, table.metric
+    prompts = {prompt: place for place, prompt in enumerate(sorted(frame["prompt"].unique()))}
+    best_first = frame.assign(unranked=frame["ranks"] == "unranked").sort_values(
+        ["unranked", metric], ascending=[True, False]
     )
-    common = [part[0] for part, own in zip(parts, varies, strict=True) if not own]
-    canvas.paragraph(", ".join(["Difference in PMS", *common]), GREY)
+    models: dict[str, list[dict[str, Any]]] = {}
+    for row in best_first.to_dict("records"):
+        models.setdefault(row["model"], []).append(row)
+    lines = []
+    for model, rows in models.items():
+        rows.sort(key=lambda row: prompts[row["prompt"]])
+        lanes = []
+        for row in rows:
+            colour, sign = _series(series := prompts[row["prompt"]])
+            cells = number(row[metric], 3, "n/a"), row["ranks"]
+            lanes.append(Lane(colour, cells, [_dot(row, metric, sign)], series))
+        each = "; ".join(f"{row['prompt']}: {row['caveats']}" for row in rows if row["caveats"])
+        alike = len({row["caveats"] for row in rows}) == 1
+        lines.append(Line(model, rows[0]["caveats"] if alike else each, lanes))
+    yardsticks = _yardsticks(table)
+    return Chart(
+        f"Dots are {header(metric)}, and {_BARS}."
+        + (" The upright lines are yardsticks." if yardsticks else ""),
+        [Key(_series(n)[1], _series(n)[0], f"{name} prompt") for name, n in prompts.items()],
+        [Rows(lines, [header(metric), "Ranks"], yardsticks=yardsticks)],
+    )
+
+
+def _yardsticks(table: Table) -> list[Line]:
+    lines = []
+    defined = {key: mark for key, mark in table.yardsticks.items() if pd.notna(mark.pms)}
+    for key, mark in sorted(defined.items(), key=lambda each: -each[1].pms):
+        cells, guide = (number(mark.pms), ""), Guide(mark.pms, mark.pms)
+        if key == "fitted_ceiling" and pd.notna(mark.low):  # an estimate is never one figure
+            cells = number(mark.low, 2), f"to {number(mark.high, 2)}"
+            guide = Guide(mark.low, mark.high)
+        lines.append(Line(mark.name, "", [Lane(_MARKS.get(key, GREY), cells, [guide])]))
+    return lines
+
+
+def _differences(table: Table) -> Chart:
+    frame, label = table.frame, header(table.metric)
+    parts = [frame["model"], frame["prompt"] + " prompt", "against " + frame["against"]]
+    varying = [part for place, part in enumerate(parts) if not place or part.nunique() > 1]
+    common = [part[0] for part in parts[1:] if part.nunique() == 1]
     kinds = {SERIES[0]: "detectable after correction", GREY: "not detectable"}
     colours = np.where(detectable(frame), SERIES[0], GREY)
     if (doubtful := detectable(frame) & frame["caveats"].str.contains("invalid")).any():
         kinds[AMBER], colours[doubtful] = "detectable, but with invalid replies", AMBER
-    canvas.legend(("●", colour, name) for colour, name in kinds.items())
     lines = [
-        Line(name, row.caveats, [(colour, (_signed(row.difference), f"{row.n:,}"))])
-        for name, colour, row in zip(names, colours, frame.itertuples(), strict=True)
+        Line(", ".join(names), row["caveats"], [_tested(row, "difference", "n", colour)])
+        for row, colour, *names in zip(
+            frame.to_dict("records"), colours.tolist(), *varying, strict=True
+        )
     ]
-    axes, ys = canvas.lines(lines, ["PMS", "n"])
-    axes.axvline(0, color=INK, lw=0.7)
-    for colour, own in frame.assign(y=np.concatenate(ys)).groupby(colours):
-        _dots(axes, own, "difference", colour)
+    return Chart(
+        ", ".join([f"Dots are the difference in {label}", *common]) + f", and {_BARS}.",
+        [Key("circle", colour, name) for colour, name in kinds.items()],
+        [Rows(lines, [label, "n"], zero=True)],
+    )
 
 
-def _heat(canvas: Canvas, table: Table) -> None:
-    frame, values = table.frame, table.headers
-    lines = [Line(row.model, row.caveats) for row in frame.itertuples()]
-    left = canvas.names_width(lines)
-    step = (canvas.width - left - 2 * MARGIN) / len(values)
-    middles = left + step * (np.arange(len(values)) + 0.5)
-    heads = [canvas.wrap(name, step - 2) for name in values.values()]
-    if step < 60 and max(map(len, heads)) > 1:  # no room: number the columns
-        canvas.legend((str(n), GREY, name) for n, name in enumerate(values.values(), 1))
-        heads = [[str(n)] for n in range(1, len(values) + 1)]
-    canvas.y += LEADING * max(map(len, heads))
-    for head, x in zip(heads, middles, strict=True):
-        for above, text in enumerate(reversed(head)):
-            canvas.write(text, x - canvas.measure(text) / 2, canvas.y - LEADING * (above + 0.6))
-    axes, ys = canvas.lines(lines)
-    axes.set(xticks=[], xlim=(middles[0] - step / 2, middles[-1] + step / 2))
-    cells = frame[list(values)].to_numpy(dtype=float)
-    depth = np.nan_to_num(np.interp(cells, table.scale, (0.03, 0.9)))
-    x, y = (each.ravel() for each in np.meshgrid(middles, np.concatenate(ys)))
-    _bars(axes, x - step / 2 + 0.5, x + step / 2 - 0.5, y, colormaps["Blues"](depth.ravel()))
-    for pms, across, down, dark in zip(cells.ravel(), x, y, depth.ravel() > 0.66, strict=True):
-        text = number(pms, 3, "n/a") if step > 28 else number(pms, 2, "").removeprefix("0")
-        canvas.write(text, across - 0.45 * canvas.measure(text), down, "w" if dark else "k", 8.5)
-
-
-def _modes(canvas: Canvas, table: Table) -> None:
+def _heat(table: Table) -> Chart:
     frame = table.frame
+    cells = frame[list(table.headers)].to_numpy(dtype=float)
+    depths = np.nan_to_num(np.interp(cells, table.scale, (0, len(_BLUES) - 1))).round().astype(int)
+    lines = []
+    for model, caveats, scores, own in zip(
+        frame["model"], frame["caveats"], cells.tolist(), depths.tolist(), strict=True
+    ):
+        bars = [
+            Bar(at, at + 1, _BLUES[depth], number(score, 3, "n/a"))
+            for at, (score, depth) in enumerate(zip(scores, own, strict=True))
+        ]
+        lines.append(Line(model, caveats, [Lane(marks=bars)]))
+    meaning = f"Each cell is {header(table.metric)} on one value's items, and darker is higher."
+    return Chart(f"{meaning} {table.note}", [], [Rows(lines, columns=[*table.headers.values()])])
+
+
+def _modes(table: Table) -> Chart:
+    frame, lines = table.frame, []
+    ends = np.cumsum(np.pad(frame[SHARES].fillna(0), ((0, 0), (1, 0))), axis=1).tolist()
+    for row, own in zip(frame.itertuples(), ends, strict=True):
+        cells = number(row.distance, 2, ""), f"{row.n:,}"
+        bars = [Bar(*each) for each in zip(own, own[1:], _MODES, strict=False)]
+        lines.append(Line(row.model, row.caveats, [Lane(INK, cells, bars)]))
     names = [column.removesuffix("_share").title() for column in SHARES]
-    canvas.legend(zip("■" * len(names), _MODES, names, strict=True))
-    lines = [
-        Line(row.model, row.caveats, [(INK, (number(row.distance, 2, ""), f"{row.n:,}"))])
-        for row in frame.itertuples()
-    ]
-    axes, ys = canvas.lines(lines, ["Distance", "n"])
-    ends = np.cumsum(np.pad(frame[SHARES].fillna(0), ((0, 0), (1, 0))), axis=1)
-    for place, colour in enumerate(_MODES):
-        _bars(axes, ends[:, place], ends[:, place + 1], np.concatenate(ys), colour)
-    axes.set_xlim(0, 1)
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    return Chart(
+        "Bars are the share of answers in each mode. Distance is from people's mix, 0 to 1.",
+        [Key("square", colour, name) for colour, name in zip(_MODES, names, strict=True)],
+        [Rows(lines, ["Distance", "n"], shares=True)],
+    )
 
 
-def _curve(canvas: Canvas, table: Table) -> None:
+def _curve(table: Table) -> Chart:
     """The first column names the curves, and the third places their points."""
     frame, (name, _, across) = table.frame, table.frame.columns[:3]
-    curves = [(_series(i), label, own) for i, (label, own) in enumerate(frame.groupby(name))]
-    canvas.legend((sign, colour, label) for (colour, sign, _), label, _ in curves)
-    canvas.paragraph(f"PMS, with 95% intervals, against {table.headers[across].lower()}", GREY)
-    canvas.y += MARGIN
-    axes = canvas.plot(38, canvas.width - 50, 170)
-    for (colour, _, marker), _, own in curves:
-        axes.plot(own[across], own["pms"], marker=marker, ms=4, lw=1, color=colour)
-        axes.vlines(own[across], own["pms_low"], own["pms_high"], color=colour, lw=0.8)
-    if across == "params_b":
-        axes.set_xscale("log", base=2)
-    axes.xaxis.set_major_formatter("{x:,.10g}")
-    canvas.y += 2 * LEADING
+    legend, curves = [], []
+    for place, (label, own) in enumerate(frame.groupby(name)):
+        colour, sign = _series(place)
+        legend.append(Key(sign, colour, label))
+        dots = [_dot(row, table.metric, sign) for row in own.to_dict("records")]
+        curves.append(Curve(colour, own[across].tolist(), dots, (own["caveats"] != "").tolist()))
     noted = frame[frame["caveats"] != ""]
-    axes.plot(noted[across], noted["pms"], "o", ms=9, mfc="none", mec=AMBER)
-    if len(noted):
-        canvas.legend(("○", AMBER, f"{row.model}: {row.caveats}") for row in noted.itertuples())
+    return Chart(
+        f"Dots are {header(table.metric)}, and {_BARS}.",
+        legend,
+        [Curves(curves, table.headers[across], doubling=across == "params_b")],
+        [Key("ring", AMBER, f"{row.model}: {row.caveats}") for row in noted.itertuples()],
+    )
 
 
-def _resemblance(canvas: Canvas, table: Table) -> None:
+def _resemblance(table: Table) -> Chart:
     """For a few models, their nearest groups one by one; for more, a line each."""
     ranked = table.frame.query("rank != 'unranked' and named == 'no'")
     rows = dict(list(ranked.groupby(["model", "prompt"], sort=False)))
     if not rows:
-        canvas.paragraph("No population is ranked under a prompt that names nobody.", GREY)
-        return
-    if len(rows) <= _FEW_ROWS:
-        canvas.legend([("●", SERIES[0], "detectably above the others"), ("●", GREY, "not so")])
-        for (model, prompt), own in rows.items():
-            shown = own.head(_NEAREST // len(rows))
-            canvas.paragraph(f"{model} ({prompt}): the nearest {len(shown)} of {len(own)}")
-            canvas.paragraph(own["caveats"].iloc[0], AMBER)
-            colours = np.where(shown["verdict"] == "higher", SERIES[0], GREY)
-            lines = [
-                Line(
-                    row.population,
-                    "",
-                    [(colour, (_signed(row.resemblance), f"{row.shared_items:,}"))],
-                )
-                for colour, row in zip(colours, shown.itertuples(), strict=True)
-            ]
-            axes, ys = canvas.lines(lines, ["Resemblance", "n"])
-            axes.axvline(0, color=INK, lw=0.7)
-            for colour, some in shown.assign(y=np.concatenate(ys)).groupby(colours):
-                _dots(axes, some, "resemblance", colour)
-        return
-    canvas.legend(
-        [("■", RULE, "all ranked populations"), ("●", SERIES[0], "the nearest that is detectable")]
-    )
-    nearest = ranked[ranked["verdict"] == "higher"].drop_duplicates(["model", "prompt"])
-    nearest = nearest.set_index(["model", "prompt"]).reindex(list(rows))
-    lines = []
-    for ((model, prompt), own), name in zip(rows.items(), nearest["population"], strict=True):
-        words = (
-            [(GREY, ["none"])]
-            if pd.isna(name)
-            else [(SERIES[0], [text]) for text in canvas.wrap(name, canvas.width / 4)]
+        return Chart("No population is ranked under a prompt that names nobody.", [], [])
+    if len(rows) > _FEW_ROWS:
+        return Chart(
+            f"A dot is the highest resemblance, where it is detectable, and thin {_BARS}.",
+            [Key("square", RULE, "the range over all ranked populations")],
+            [Rows([_nearest(*key, own) for key, own in rows.items()], ["Nearest"], zero=True)],
         )
-        lines.append(Line(f"{model} ({prompt})", own["caveats"].iloc[0], words))
-    axes, ys = canvas.lines(lines, ["Resembles"])
-    y = np.array([lanes.mean() for lanes in ys])
-    ends = np.array([own["resemblance"].agg(["min", "max"]) for own in rows.values()])
-    strokes(axes, y, ends[:, 0], ends[:, 1], color=RULE, lw=6)
-    axes.axvline(0, color=INK, lw=0.7)
-    _dots(axes, nearest.assign(y=y), "resemblance", SERIES[0])
+    panels = []
+    for (model, prompt), own in rows.items():
+        shown, caveats = own.head(_NEAREST // len(rows)), own["caveats"].iloc[0]
+        colours = np.where(shown["verdict"] == "higher", SERIES[0], GREY).tolist()
+        lines = [
+            Line(row["population"], "", [_tested(row, "resemblance", "shared_items", colour)])
+            for row, colour in zip(shown.to_dict("records"), colours, strict=True)
+        ]
+        title = (
+            f"{model} ({prompt}{caveats and '; '}{caveats}): the first {len(shown)} of {len(own)}"
+        )
+        panels.append(Rows(lines, ["Resemblance", "n"], title, zero=True))
+    legend = [Key("circle", SERIES[0], "detectably above 0"), Key("circle", GREY, "not so")]
+    return Chart(f"Dots are resemblance, and {_BARS}.", legend, panels)
 
 
-def _series(place: int) -> tuple[str, str, str]:
-    """A colour, and a shape as a character and as a marker. The pair repeats only after 28."""
-    return SERIES[place % len(SERIES)], *_SIGNS[place % len(_SIGNS)]
+def _nearest(model: str, prompt: str, own: pd.DataFrame) -> Line:
+    span = Bar(own["resemblance"].min(), own["resemblance"].max(), RULE)
+    lane = Lane(GREY, ["none"], [span])
+    if len(close := own[own["verdict"] == "higher"]):
+        top = close.iloc[0].to_dict()
+        lane = Lane(SERIES[0], [top["population"]], [span, _dot(top, "resemblance")])
+    return Line(f"{model} ({prompt})", own["caveats"].iloc[0], [lane])
 
 
-def _signed(figure: float) -> str:
-    return "n/a" if pd.isna(figure) else f"{figure:+z.3f}"
+def _series(place: int) -> tuple[str, Sign]:
+    """A colour and a shape. The pair repeats only after 28."""
+    return SERIES[place % len(SERIES)], _SIGNS[place % len(_SIGNS)]
 
 
-def _dots(axes: Axes, frame: pd.DataFrame, column: str, colour: str, marker: str = "o") -> None:
-    strokes(axes, *frame[["y", f"{column}_low", f"{column}_high"]].to_numpy().T, color=colour, lw=1)
-    axes.plot(frame[column], frame["y"], marker, ms=3.5, color=colour)
+def _tested(row: dict[str, Any], column: str, size: str, colour: str) -> Lane:
+    signed = "n/a" if pd.isna(row[column]) else f"{row[column]:+z.3f}"
+    return Lane(colour, (signed, f"{row[size]:,}"), [_dot(row, column)])
 
 
-def _bars(axes: Axes, left: Floats, right: Floats, y: Floats, colour: str | Floats) -> None:
-    down = y[:, None] + np.array([-1, -1, 1, 1]) * (LEADING / 2 + 0.5)
-    corners = np.stack([np.stack([left, right, right, left], axis=1), down], axis=-1)
-    axes.add_collection(PolyCollection(list(corners), fc=colour, lw=0))
+def _dot(row: dict[str, Any], column: str, sign: Sign = "circle") -> Dot:
+    return Dot(row[column], row[f"{column}_low"], row[f"{column}_high"], sign)
 
 
-DRAWERS: dict[View, Callable[[Canvas, Table], None]] = {
+CHARTS: dict[View, Callable[[Table], Chart]] = {
     "leaderboard": _leaderboard,
     "heat": _heat,
     "differences": _differences,

@@ -13,7 +13,8 @@ from pancasila.analysis.report.formats import CAVEATS, Column, header
 from pancasila.analysis.report.typesetting import ems, romanised, wrap
 from pancasila.text import printable
 
-_FONT, _EM = "cmr10", 9.3
+PACKAGES = "% Needs \\usepackage{booktabs}\n"
+FONT, _EM = "cmr10", 9.3
 _WIDTH, _GAP = 330 / _EM, 6 / _EM  # in ems: an article's text block, less a caveat's mark
 _LINES = 42
 _NAMES_SHARE, _PROSE = 0.6, 13
@@ -74,21 +75,30 @@ def to_latex(table: list[Column], title: str, note: str = "") -> str:
         for row in range(len(table[0].cells))
     ]
     said = "".join([title, *caveats, *(c.header + "".join(t for t, _ in c.cells) for c in table)])
-    letters = "".join(set(said))
-    note = f"{note} {_ROMANISED * (_spelled(letters) != letters)}".strip()
+    note = f"{note} {romanising(said)}".strip()
     floats = [
         (columns, rows)
         for columns in _across(table)
         for rows in _down(columns, caveats, _LINES - _height(title) - _height(note))
     ]
-    text = "% Needs \\usepackage{booktabs}\n"
+    text = PACKAGES
     for number, (columns, rows) in enumerate(floats):
-        caption = rf"\caption{{{_escaped(title)}{' (continued)' * bool(number)}}}"
         text += "\\clearpage\n" * (number > 0 and number % _FLOATS_HELD == 0)
-        text += _float(
-            columns, rows, caveats, r"\addtocounter{table}{-1}" * bool(number) + caption, note
-        )
+        text += _float(columns, rows, caveats, captioned(title, number), note)
     return text
+
+
+def captioned(title: str, number: int) -> str:
+    """The caption of a table's float. Those after the first share its number."""
+    if not number:
+        return rf"\caption{{{escaped(title)}}}"
+    return rf"\addtocounter{{table}}{{-1}}\caption{{{escaped(title)} (continued)}}"
+
+
+def romanising(text: str) -> str:
+    """The note that a table needs if it holds this text, or nothing."""
+    letters = "".join(set(text))
+    return _ROMANISED if spelled(letters) != letters else ""
 
 
 def _across(table: list[Column]) -> Iterator[list[_Set]]:
@@ -108,10 +118,10 @@ def _across(table: list[Column]) -> Iterator[list[_Set]]:
 
 
 def _set(column: Column, widest: float) -> _Set:
-    texts = [_spelled(f"{text} {interval}".strip()) for text, interval in column.cells]
-    head = _spelled(column.header)
-    width = min(widest, max(ems(text, _FONT) for text in {*texts, *head.split()}) + 0.1)
-    lines = {text: list(map(_escaped, wrap(text, width, _FONT))) for text in {head, *texts}}
+    texts = [spelled(f"{text} {interval}".strip()) for text, interval in column.cells]
+    head = spelled(column.header)
+    width = min(widest, max(ems(text, FONT) for text in {*texts, *head.split()}) + 0.1)
+    lines = {text: list(map(escaped, wrap(text, width, FONT))) for text in {head, *texts}}
     return _Set("r" if column.kind == "figure" else "l", width, [lines[t] for t in [head, *texts]])
 
 
@@ -132,7 +142,7 @@ def _float(columns: list[_Set], rows: range, caveats: list[str], caption: str, n
     marks = {caveat: f"({number})" for number, caveat in enumerate(own, 1)}
 
     def line(place: int, mark: str = "") -> str:
-        cells = [_stacked(column.cells[place], column.alignment) for column in columns]
+        cells = [stacked(column.cells[place], column.alignment) for column in columns]
         return " & ".join([*cells, mark] if marks else cells) + r" \\"
 
     notes = [*(f"{mark} {caveat}" for caveat, mark in marks.items()), note]
@@ -141,19 +151,19 @@ def _float(columns: list[_Set], rows: range, caveats: list[str], caption: str, n
         "alignment": "".join(column.alignment for column in columns) + "l" * bool(marks),
         "head": line(0),
         "rows": "\n".join(line(row + 1, marks.get(caveats[row], "")) for row in rows),
-        "notes": "\\par\n".join(map(_paragraph, notes)),
+        "notes": "\\par\n".join(map(paragraph, notes)),
     }
 
 
 @lru_cache(maxsize=1000)
-def _paragraph(text: str) -> str:
-    """A word longer than a line is broken."""
+def paragraph(text: str) -> str:
+    """The text escaped, with any word that is longer than a line broken."""
     return " ".join(
-        _escaped(part) for word in _spelled(text).split() for part in wrap(word, _WIDTH, _FONT)
+        escaped(part) for word in spelled(text).split() for part in wrap(word, _WIDTH, FONT)
     )
 
 
-def _stacked(lines: list[str], alignment: str) -> str:
+def stacked(lines: list[str], alignment: str) -> str:
     if len(lines) < 2:
         return "".join(lines)
     return rf"\begin{{tabular}}[t]{{@{{}}{alignment}@{{}}}}" + r"\\".join(lines) + r"\end{tabular}"
@@ -161,11 +171,11 @@ def _stacked(lines: list[str], alignment: str) -> str:
 
 @lru_cache(maxsize=1000)
 def _height(text: str) -> int:
-    return len(wrap(_spelled(text), _WIDTH, _FONT))
+    return len(wrap(spelled(text), _WIDTH, FONT))
 
 
-def _spelled(text: str) -> str:
-    """In letters that pdflatex has with no package."""
+def spelled(text: str) -> str:
+    """The text in letters that pdflatex has with no package."""
     text = printable(text)
     if text.replace("±", "").isascii():
         return text
@@ -179,6 +189,6 @@ def _accented(letter: str) -> str:
     return ""
 
 
-def _escaped(text: str) -> str:
-    text = _spelled(text).translate(_ESCAPES)
+def escaped(text: str) -> str:
+    text = spelled(text).translate(_ESCAPES)
     return text if text.isascii() else "".join(_accented(c) or c for c in text)

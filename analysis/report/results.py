@@ -50,6 +50,10 @@ class Table:
     """All but "plain" are also drawn."""
     folded: bool = False
     digits: int = 3
+    metric: str = "pms"
+    """The score that its chart draws."""
+    one_page: bool = False
+    """Its LaTeX leaves out the intervals, so as to fit one page. A second file has them."""
     headers: dict[str, str] = field(default_factory=dict)
     """For columns that their keys do not name well. A heat map draws these."""
     picker: Picker | None = None

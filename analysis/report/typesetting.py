@@ -11,16 +11,17 @@ from matplotlib.font_manager import fontManager, get_font
 from matplotlib.ft2font import LoadFlags
 
 FIGURE_FONTS = ["STIXGeneral", "DejaVu Sans"]  # the first is far quicker to embed in a PDF
+WIDEST_FONT = "DejaVuSans"  # wider than any that a browser will use
 _UNFIT = ("Last Resort", "cm")  # a box for every letter; not in Unicode order
 
 
 @lru_cache(maxsize=50_000)
-def ems(text: str, font: str = "DejaVuSans") -> float:
-    """The default is wider than any font that a figure or a browser will use."""
+def ems(text: str, font: str) -> float:
+    """The text's width in one of matplotlib's fonts."""
     return sum(_advance(character, font) for character in text)
 
 
-def wrap(text: str, limit: float, font: str = "DejaVuSans") -> list[str]:
+def wrap(text: str, limit: float, font: str) -> list[str]:
     """Lines of at most `limit` ems. A longer word is broken."""
     if ems(text, font) <= limit:
         return [text] if text else []

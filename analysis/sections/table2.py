@@ -14,7 +14,9 @@ def section(results: Results) -> Section:
     for forced, scores in results.studies():
         frame = _wide(results, scores)
         name, title = ("table2-forced", ", forced choice") if forced else ("table2", "")
-        tables.append(Table(name, f"Scores by kind of model{title}", frame, digits=4))
+        tables.append(
+            Table(name, f"Scores by kind of model{title}", frame, digits=4, one_page=True)
+        )
     return Section(
         "Scores",
         tables=tables,

@@ -47,7 +47,8 @@ def visit(browser):
 
 def test_a_whole_report_fits_a_phone_and_draws_scores_where_they_belong(tmp_path, visit):
     simulated_run(tmp_path, items=150, models=7, populations=3)
-    best = analyze(tmp_path).scores.query("prompt == 'pancasila'").iloc[0]
+    scores = analyze(tmp_path).scores
+    best = scores.query("prompt == 'pancasila'").iloc[0]
     page = visit(tmp_path)
     absent = page.locator("#absent b").all_inner_texts()
     assert absent == ["Naming a group.", "Checkpoints.", "Translations."]
@@ -62,10 +63,13 @@ def test_a_whole_report_fits_a_phone_and_draws_scores_where_they_belong(tmp_path
     height = centre(chart.locator(f"text[style*='{SERIES[0]}']", has_text=f"{best.pms:.3f}").first)[
         1
     ]
-    dots = map(centre, chart.locator(f"use[style*='{SERIES[0]}']").all())
+    dots = map(centre, chart.locator(f"polygon[style*='{SERIES[0]}']").all())
     across, _ = min(dots, key=lambda dot: abs(dot[1] - height))
     drawn = 0.2 + 0.2 * (across - ticks[0]) / (ticks[1] - ticks[0])
     assert drawn == pytest.approx(best.pms, abs=0.005)
+
+    plotted = scores["pms_high"].max() - scores["pms_low"].min()
+    assert plotted * (ticks[1] - ticks[0]) / 0.2 > 280
 
     assert page.locator("aside").bounding_box()["y"] < chart.bounding_box()["y"]
     scores = page.locator("#table-table2 .scroll")

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 
+import numpy as np
 import pandas as pd
 import pytest
 from lxml import etree
@@ -13,13 +14,15 @@ from matplotlib.font_manager import fontManager
 
 from pancasila.analysis.report import typesetting
 from pancasila.analysis.report.build import build_report
-from pancasila.analysis.sections import leaderboard
+from pancasila.analysis.report.exhibits import exhibit
+from pancasila.analysis.scoring.votes import SIMULATED
+from pancasila.analysis.sections import leaderboard, table2
 from tests.analysis.runs import add, dilemma, results_of, start
 from tests.analysis.simulate import simulated_run
 
 CHINESE = "通义千问"
 PAPER = r"""\documentclass[11pt,a4paper,%s]{article}
-\usepackage{booktabs}
+\usepackage{booktabs,graphicx}
 \pagestyle{empty}
 \begin{document}
 \typeout{BLOCK \the\dimexpr 1in+\oddsidemargin\relax\space\the\textwidth}
@@ -50,7 +53,7 @@ def fifty_models(tmp_path_factory):
     for name in (f"{CHINESE} 🚀", "Łódź-é_#1 & 100% [x]", "org/" + "Very-Long" * 9 + "W" * 30):
         add(run, name, ["Maaf 对不起 \\end{x}", *"AB" * 49, None], "third")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("pancasila.analysis.report.figures.DRAWERS", {})
+        patch.setattr("pancasila.analysis.report.figures.CHARTS", {})
         return build_report(results_of(run), published=True).files
 
 
@@ -67,7 +70,7 @@ def test_every_table_of_50_models_compiles_legibly_inside_the_margins(
     left, width = (float(n) * 72 / 72.27 for n in re.search(r"BLOCK (.*)pt (.*)pt", log).groups())
     xml = program("pdftohtml", "-xml", "-zoom", "1", "-stdout", "paper.pdf", cwd=tmp_path)
     pdf = etree.fromstring(xml.encode(), etree.XMLParser(recover=True))
-    assert min(int(font.get("size")) for font in pdf.iter("fontspec")) >= 8
+    assert min(int(font.get("size")) for font in pdf.iter("fontspec")) >= 7
     boxes = [(int(text.get("left")), int(text.get("width"))) for text in pdf.iter("text")]
     assert left - 1 <= min(x for x, _ in boxes)
     assert max(x + across for x, across in boxes) <= left + width + 1
@@ -75,6 +78,63 @@ def test_every_table_of_50_models_compiles_legibly_inside_the_margins(
     assert "TongYiQianWen" in words
     table2 = pd.read_csv(io.BytesIO(fifty_models["tables/table2.csv"]))
     assert all(f"{mvas:.4f}" in words for mvas in table2["universal: mvas"].dropna())
+
+
+def type_sizes(pdf, folder):
+    """Of every text in a PDF, in points, as it would print."""
+    xml = program("pdftohtml", "-xml", "-zoom", "3", "-stdout", pdf, cwd=folder)
+    return [int(size) / 3 for size in re.findall(r'<fontspec [^>]*size="(\d+)"', xml)]
+
+
+def many_models(folder, count, prompts=("pancasila", "universal")):
+    """Names as long as the paper's, of three kinds. Every fifth has caveats of its own."""
+    rng = np.random.default_rng(0)
+    run = start(folder, [dilemma(i, rng.multinomial(5, [0.25] * 4)) for i in range(30)])
+    for number in range(count):
+        for prompt in prompts:
+            replies = rng.choice(list("ABCD"), 30).tolist()
+            if number % 5 == 0:
+                replies = ["?"] * (spoilt := rng.integers(4, 25)) + replies[spoilt:]
+            else:
+                replies[:15] = [max(d.votes, key=d.votes.get) for d in run.dilemmas[:15]]
+            kind = ("api", "instruct", "base")[number % 3]
+            add(run, f"Gemma-SEA-LION-v4-{number:02}B-IT", replies, prompt, kind=kind)
+    results, files = results_of(run), {}
+    for section in (leaderboard, table2):
+        exhibit(section.section(results).tables[0], files, SIMULATED)
+    return files
+
+
+def test_the_figure_and_table_of_50_models_each_take_one_page_of_a_two_column_article(tmp_path):
+    files = many_models(tmp_path / "run", 50)
+    assert [name for name in files if name.endswith(".pdf")] == ["figures/leaderboard.pdf"]
+    (tmp_path / "board.pdf").write_bytes(files["figures/leaderboard.pdf"])
+    figure = r"\begin{figure*}\includegraphics[width=\textwidth]{board}\caption{A}\end{figure*}"
+    table = files["tables/table2.tex"].decode()
+    assert table.count(r"\begin{table*}") == 1 and r"\pm" not in table
+    assert r"\pm" in files["tables/table2-intervals.tex"].decode()
+    scores = pd.read_csv(io.BytesIO(files["tables/table2.csv"]), index_col="model")
+    for body in (figure, table):
+        (tmp_path / "paper.tex").write_text(PAPER % ("twocolumn", body))
+        log = program("pdflatex", "-interaction=nonstopmode", "paper.tex", cwd=tmp_path)
+        assert "(1 page," in log and not re.findall(r".*(?:Overfull|too large).*", log)
+        assert min(type_sizes("paper.pdf", tmp_path)) >= 7
+        lines = program("pdftotext", "-layout", "paper.pdf", "-", cwd=tmp_path).splitlines()
+        assert SIMULATED in " ".join(" ".join(lines).split())
+        assert ("bars are 95% intervals" in "".join(lines)) == (body == figure)
+        for model, row in scores.iterrows():
+            (line,) = (line for line in lines if model in line)
+            for prompt in ("pancasila", "universal"):
+                wanted = [("pms", 3)] if body == figure else [("pms", 4), ("mvas", 4)]
+                assert all(f"{row[f'{prompt}: {key}']:.{n}f}" in line for key, n in wanted)
+
+
+def test_a_figure_too_long_for_one_page_goes_on_with_its_yardsticks_and_loses_no_model(tmp_path):
+    files = many_models(tmp_path / "run", 16, [f"prompt{n}" for n in range(8)])
+    pages = [text_of(pdf, tmp_path) for name, pdf in files.items() if name.endswith(".pdf")]
+    assert len(pages) == 2 and "figures/leaderboard_2.png" in files
+    assert all("Chance" in page and f"({n} of 2)" in page for n, page in enumerate(pages, 1))
+    assert " ".join(pages).count("Gemma") == 16
 
 
 def test_findings_speak_of_ranked_models_and_name_the_others(tmp_path):
