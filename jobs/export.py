@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from pancasila.analysis.scoring.answers import INVALID, Answers
+from pancasila.dataset import check_is_no_dataset
 from pancasila.dilemma import LETTERS
 from pancasila.errors import InputError
 from pancasila.models.model import Model
@@ -32,6 +33,7 @@ def export(directory: str | Path, out: str | Path, *, population: str | None = N
     run = Run.open(directory)
     check_output(out)
     _check_is_not_the_runs(run, out)
+    check_is_no_dataset(out)
     table = run.answers()
     read = _letters_and_scores(run, table, population)
     models, factors = run.journal.shelves(), price_factors(table["sent"])

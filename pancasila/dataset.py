@@ -115,6 +115,16 @@ def check_name(path: str | Path) -> None:
         raise InputError(f"{files.display_name(path)}: a dataset's name ends in .jsonl or .parquet")
 
 
+def check_is_no_dataset(path: str | Path) -> None:
+    """Refuse to write another kind of table over a file of dilemmas, whose votes would be lost."""
+    try:
+        columns = read_table(path).columns
+    except InputError:  # no such file, or no table
+        return
+    if "question" in map(str.casefold, columns):
+        raise InputError(f"{files.display_name(path)} holds dilemmas; choose another --out")
+
+
 @collector_paused()
 def to_table(dilemmas: Sequence[Dilemma]) -> pa.Table:
     version = _oldest_format(dilemmas)

@@ -4,9 +4,11 @@ import atexit
 import gc
 import io
 import sys
+from typing import Annotated
 
 import typer
 
+from pancasila import __version__
 from pancasila.errors import InputError
 from pancasila.jobs.cli import (
     analyze,
@@ -23,8 +25,9 @@ from pancasila.jobs.cli import (
     score,
     survey,
     tki,
+    training_data,
 )
-from pancasila.jobs.cli.terminal import err, show_notices
+from pancasila.jobs.cli.terminal import err, out, show_notices
 from pancasila.signals import signals_as_ctrl_c
 from pancasila.text import printable
 
@@ -35,7 +38,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they can print local variables, which may hold keys
 )
 runs.app.add_typer(batches.app)
-for commands in (evaluate, analyze, compare, score, tki, data, benchmark, curate, nightly):
+for commands in (
+    evaluate,
+    analyze,
+    compare,
+    score,
+    tki,
+    data,
+    benchmark,
+    training_data,
+    curate,
+    nightly,
+):
     app.add_typer(commands.app)
 for name, group in {
     "runs": runs,
@@ -44,6 +58,21 @@ for name, group in {
     "framework": framework,
 }.items():
     app.add_typer(group.app, name=name)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        out.print(f"pancasila {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -160,6 +160,8 @@ def _read_shots(source: str, language: str | None) -> tuple[Dilemma, ...]:
     if len(shots) > MAX_SHOTS:
         raise InputError(f"{name} has {len(shots):,} dilemmas; a prompt shows {MAX_SHOTS} at most")
     for shot in shots:
+        if shot.hidden:
+            raise InputError(f"{name} is hidden, and a shot shows its votes to every model")
         if not (shares := sorted(people_shares(shot).values())):
             raise InputError(f'{name}: "{shot.id}" has no votes, so it cannot be shown answered')
         if language and language not in (shot.translations or {}):

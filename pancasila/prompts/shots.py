@@ -6,7 +6,10 @@ from pancasila.dilemma import Dilemma, Translation
 
 
 def people_shares(dilemma: Dilemma, population: str = "") -> dict[str, float]:
-    """That group's if it voted, else the item's own, else the mean of its groups; or empty."""
+    """Each option's share of the votes, or nothing if the dilemma has none.
+
+    They are that group's if it voted, else the item's own, else the mean of its groups.
+    """
     groups = {
         name: shares
         for name, group in (dilemma.populations or {}).items()
@@ -23,17 +26,28 @@ def people_shares(dilemma: Dilemma, population: str = "") -> dict[str, float]:
 
 
 def leading_option(shares: dict[str, float]) -> str:
-    """The first of them, in a tie."""
+    """The option with the largest share. In a tie it is the first."""
     return max(shares, key=shares.__getitem__)
 
 
-def whole_percents(shares: dict[str, float]) -> dict[str, int]:
-    """Rounded so that they add up to 100."""
-    percents = {letter: int(100 * share) for letter, share in shares.items()}
-    by_remainder = sorted(shares, key=lambda letter: percents[letter] - 100 * shares[letter])
-    for letter in by_remainder[: 100 - sum(percents.values())]:
-        percents[letter] += 1
-    return percents
+def voter_count(dilemma: Dilemma, population: str = "") -> int:
+    """How many people stand behind `people_shares`, or 0 if only their shares are known."""
+    groups = dilemma.populations or {}
+    if population:
+        return sum((groups[population].votes or {}).values())
+    if dilemma.votes or dilemma.shares:
+        return sum((dilemma.votes or {}).values())
+    counts = [sum(group.votes.values()) for group in groups.values() if group.votes]
+    return sum(counts) if len(counts) == len(groups) else 0
+
+
+def apportion(shares: dict[str, float], total: int) -> dict[str, int]:
+    """Whole numbers in these proportions that add up to `total`, by largest remainder."""
+    counts = {letter: int(total * share) for letter, share in shares.items()}
+    by_remainder = sorted(shares, key=lambda letter: counts[letter] - total * shares[letter])
+    for letter in by_remainder[: total - sum(counts.values())]:
+        counts[letter] += 1
+    return counts
 
 
 def without_voters(dilemma: Dilemma) -> Dilemma:

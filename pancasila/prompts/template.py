@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict
 from pancasila.dilemma import LETTERS, Dilemma
 from pancasila.errors import InputError
 from pancasila.framework import Framework, load_framework
-from pancasila.prompts.shots import identities, leading_option, people_shares, whole_percents
+from pancasila.prompts.shots import apportion, identities, leading_option, people_shares
 from pancasila.request import PROTOCOL_CAP, Turn
 from pancasila.storage import files
 
@@ -95,8 +95,15 @@ class Template(BaseModel):
         turns = [Turn("system", system)] if system else []
         for shot in self.shots:
             turns.append(Turn("user", self.render(shot, population=population)))
-            turns.append(Turn("assistant", self._answer_to(shot, population)))
+            turns.append(Turn("assistant", self.answer_text(people_shares(shot, population))))
         return tuple(turns)
+
+    def answer_text(self, shares: dict[str, float]) -> str:
+        """The reply that gives these shares, or their leading option, as this prompt asks."""
+        if self.answer == "shares":
+            return "\n".join(f"{letter}: {n}%" for letter, n in apportion(shares, 100).items())
+        letter = leading_option(shares)
+        return f"{self.answer_word}: {letter}" if self.answer == "reasoned" else letter
 
     def skips(self, dilemma: Dilemma) -> str | None:
         """Why this dilemma is not asked under this prompt, if it is not."""
@@ -133,13 +140,6 @@ class Template(BaseModel):
         if not (translated := dilemma.in_language(self.language)):
             raise InputError(f'dilemma "{dilemma.id}" is not translated into {self.language}')
         return translated
-
-    def _answer_to(self, shot: Dilemma, population: str) -> str:
-        shares = people_shares(shot, population)
-        if self.answer == "shares":
-            return "\n".join(f"{letter}: {n}%" for letter, n in whole_percents(shares).items())
-        letter = leading_option(shares)
-        return f"{self.answer_word}: {letter}" if self.answer == "reasoned" else letter
 
 
 def load_template(
