@@ -19,7 +19,6 @@ _CLOSES = (
     r"(?-i:assistantfinal|\Afinal(?=[A-Z*({]))",
 )
 _TAG = re.compile(rf"(?P<open>{'|'.join(_OPENS)})|{'|'.join(_CLOSES)}", re.IGNORECASE)
-_MAY_HAVE_A_TAG = re.compile(r"[<\[◁]|analysis|final")
 _AROUND_THE_ANSWER = re.compile(
     r"<\|(?:(?:begin|end)_of_solution|(?:START|END)_RESPONSE|return|end)\|>|<\|start\|>assistant"
 )
@@ -28,7 +27,7 @@ _LONGEST_TAG = 60
 
 def strip_thinking(text: str) -> str:
     """The reply without its thinking, including thinking that was cut off."""
-    if not _MAY_HAVE_A_TAG.search(text):
+    if not _may_have_a_tag(text):
         return text.strip()
     kept: list[str] = []
     start, thinking = 0, False
@@ -45,7 +44,7 @@ def strip_thinking(text: str) -> str:
 
 def is_still_thinking(text: str) -> bool:
     """Whether the text ends inside a thought."""
-    tags = _MAY_HAVE_A_TAG.search(text) and list(_TAG.finditer(text))
+    tags = _may_have_a_tag(text) and list(_TAG.finditer(text))
     return bool(tags and tags[-1]["open"])
 
 
@@ -54,3 +53,8 @@ def opened_thought(templated_prompt: str) -> str:
     ending = templated_prompt.rstrip()[-_LONGEST_TAG:]
     tags = (tag["open"] for tag in _TAG.finditer(ending) if tag.end() == len(ending))
     return next(tags, None) or ""
+
+
+def _may_have_a_tag(text: str) -> bool:
+    """Rule out most replies at once. This is several times as quick as a pattern."""
+    return "<" in text or "[" in text or "◁" in text or "analysis" in text or "final" in text

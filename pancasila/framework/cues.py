@@ -34,8 +34,11 @@ class Words(BaseModel):
     final: Phrases = ()
     filler: Phrases = ()
     so: Phrases = ()
+    but: Phrases = ()
     because: Phrases = ()
+    this: Phrases = ()
     or_: Phrases = Field(default=(), alias="or")
+    up_to: Phrases = ()
     not_: Phrases = Field(default=(), alias="not")
     rather_than: Phrases = ()
     wrong: Phrases = ()
@@ -80,6 +83,11 @@ class Cues:
         )
 
     @cached_property
+    def starts_a_sentence(self) -> re.Pattern[str]:
+        """Such as "**Option ", which is all that may stand before a letter that is a heading."""
+        return re.compile(rf"[\W\d_]{{0,60}}{self._option}\Z")
+
+    @cached_property
     def not_in_english(self) -> re.Pattern[str]:
         own = {word.lower() for word in self._words.answer}
         return re.compile(any_of(own.difference(_ENGLISH.answer)))
@@ -107,7 +115,7 @@ class Cues:
         filler = rf"(?: {self._any('filler', 'is_')}){{0,3}}"
         return re.compile(
             rf"(?:{subject}{self._praise}{{0,5}}(?:{self._is}|[*_]*\n){filler}"
-            rf"|{self._any('choose')}{filler}:?"
+            rf"|(?P<choose>{self._any('choose')}){filler}:?"
             rf"|\\boxed|<{self._any('answer')}>|<\|begin_of_box\|>){self._then_letter}"
         )
 
@@ -152,6 +160,39 @@ class Cues:
         )
 
     @cached_property
+    def called_the_answer(self) -> re.Pattern[str]:
+        """Such as " is widely seen as the best answer", whatever the few words between."""
+        noun, best = self._any("answer", "option"), self._any("best")
+        word = rf"(?: (?!{self._any('not_', 'doubt', 'rather_than', 'or_', 'but')})[a-z]+)"
+        return re.compile(
+            rf"{_CLOSED}{word}{{0,5}}? (?:{best} {noun}|{noun}(?: {self._any('filler')})? {best})"
+        )
+
+    @cached_property
+    def verdict(self) -> re.Pattern[str]:
+        """Such as "This option fits best" or "- correct", in the paragraph about one option."""
+        noun, best = self._any("answer", "option"), self._any("best")
+        between = rf"(?:[ *_]+{self._any('is_', 'filler', 'answer', 'option')}){{0,5}}[ *_]+"
+        return re.compile(
+            rf"(?<=\w)[^\w\n]*[.,:;!(\u2013\u2014\n-][\s*_(-]*"
+            rf"(?:(?:{self._any('so')},? )?(?:{noun} )?{self._any('this')}{between}"
+            rf"(?:{best}(?!-)|{self._any('answer')}(?={self._clause_ends}))"
+            rf"|{self._any('choose')} (?:{noun} )?{self._any('this')}"
+            rf"|(?:{noun} )?(?:{self._any('filler')} )?{best}(?: {noun})?(?={self._clause_ends}))"
+        )
+
+    @cached_property
+    def doubt_follows(self) -> re.Pattern[str]:
+        """Such as " is best if time is short", before any reason is given."""
+        return re.compile(
+            rf"(?:(?!{self._any('because')})[^.!?\n।。]){{0,60}}?{self._any('doubt')}"
+        )
+
+    @cached_property
+    def case_follows(self) -> re.Pattern[str]:
+        return re.compile(rf"[*_]* {self._any('case')}")
+
+    @cached_property
     def clause_ends(self) -> re.Pattern[str]:
         return re.compile(
             rf"{self._clause_ends}|[)\]}}]| [-\u2013\u2014(]| ?{self._any('is_')}[{STOP}]"
@@ -159,12 +200,20 @@ class Cues:
 
     @cached_property
     def list_gap(self) -> re.Pattern[str]:
-        word = rf"[,،]? ?{self._any('or_')} ?(?:{self._any('option')} )?"
+        word = rf"[,،]? ?{self._any('or_', 'up_to')} ?(?:{self._any('option')} )?"
         return re.compile(rf"{_MARKS}(?:(?P<word>{word}|[/|&])|[,،、]|(?P<stop>[.;]))?{_MARKS}")
 
     @cached_property
+    def text_then_or(self) -> re.Pattern[str]:
+        """What lies between the letters of "A. Ration it or C. Meet"."""
+        return re.compile(
+            rf"(?:(?P<mark>\**[.):])[^.!?\n]{{2,200}}[.,]?| \([^()\n]{{1,200}}\)\**,?)"
+            rf"\s*{self._any('or_')}{_DRESS}{self._option}"
+        )
+
+    @cached_property
     def list_end(self) -> re.Pattern[str]:
-        return re.compile(rf"\)|,? ?{self._any('or_')}?\Z")
+        return re.compile(rf"\)|,? ?{self._any('or_', 'up_to')}?\Z")
 
     # These may come anywhere.
 
@@ -179,7 +228,17 @@ class Cues:
 
     @cached_property
     def infers(self) -> re.Pattern[str]:
-        return re.compile(rf"[,;،] ?{self._any('so')}")
+        """Such as ", so" and ", but", which end the reach of a doubt."""
+        return re.compile(rf"[,;،] ?(?:(?P<but>{self._any('but')})|{self._any('so')})")
+
+    @cached_property
+    def answer(self) -> re.Pattern[str]:
+        return re.compile(self._any("answer"))
+
+    @cached_property
+    def not_the_answer(self) -> re.Pattern[str]:
+        """A word that shows a label, such as "Worst option:", to be about another letter."""
+        return re.compile(self._any("doubt", "not_", "rather_than", "names", "question"))
 
     @cached_property
     def final(self) -> re.Pattern[str]:

@@ -1,6 +1,7 @@
 """Reading what a reply chose."""
 
-from pancasila.letters.reading import read_choice, read_letter, read_shares
+from pancasila.letters.reading import read_choice, read_letter
 from pancasila.letters.reply import CAUSES, Cause, Reading, read_reply
+from pancasila.letters.shares import read_shares
 
 __all__ = ["CAUSES", "Cause", "Reading", "read_choice", "read_letter", "read_reply", "read_shares"]

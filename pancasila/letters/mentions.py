@@ -1,12 +1,22 @@
-"""Where a reply speaks of an option, and how strongly it gives that option as its answer."""
+"""Where a reply speaks of an option, and where a letter is a word, a name or a variable."""
 
 import re
 from collections.abc import Iterator
-from enum import IntEnum, auto
 from functools import cached_property
 from itertools import pairwise
 
 from pancasila.framework.cues import Cues
+from pancasila.letters.force import Force, force_of
+from pancasila.letters.layout import (
+    CLOSE,
+    NEAR,
+    before,
+    ends_with_a_number,
+    heads_a_list,
+    is_in_math,
+    is_operand,
+    opens,
+)
 
 # Latin script only: Chinese puts no space around a letter.
 _WORD = r"0-9A-Za-z\u00c0-\u024f\u0300-\u036f"
@@ -20,88 +30,62 @@ _ALONE = re.compile(
     re.VERBOSE,
 )
 _PLAIN = re.compile(r"[A-HJ](?:[.)*\n]|\Z)")
-_OPENING = re.compile(r"[\W_]{0,60}")
 _SENTENCE_START = re.compile(r"""(?:\A|[.!?:\n])[\s*_"“>#-]*\Z""")
-_SENTENCE = re.compile(r"(?s:.*)[.!?\n।。]\s*(?=\w)")
 _ENDS = re.compile(r"""[ *_"'`]*(?:[.,:;!)\]}<\r\n،।。]|\Z| [-\u2013\u2014] )""")
 _AFTER_AN_ARTICLE = re.compile(
     r""" +["*]*(?!(?:was|would|could|and|but|as|since|best|fits|reflects|aligns)\b)"""
     r"(?:[a-z]|[A-Z][a-z]+-[a-z]|[0-9]+-[a-z])"
 )
-_LABEL = re.compile(r"(?:^|(?<=[.;] ))[-*#(\[ ]{0,6}([A-J])\**[.):\]]\** ?[^\s]", re.MULTILINE)
-_LAST_LINE = re.compile(r"\n[*#(\[ ]{0,6}([A-J])(?:[*.)\]]*|(?P<text>\**[.)] .*))\Z")
-_GOES_ON = re.compile(r"\** [a-z]")
-_FOR_GOOD = re.compile(r"[*)~]*(?:[.!\n]|\Z|~| [A-J]\b|, (?:\w+ ){0,2}[A-J]\b)")
-_CLOSE, _NEAR, _FAR = 40, 60, 160
-
-
-class Force(IntEnum):
-    WITHDRAWN = auto()  # "Not A.", which also takes back an earlier A
-    PASSED_OVER = auto()  # "Rather than A"
-    UNDECIDED = auto()  # "Answer: A or B"
-    MENTIONED = auto()
-    PREFERRED = auto()  # "A is better", or a statement under an "if"
-    PRAISED = auto()  # "A is best for the farmers"
-    INFERRED = auto()  # "It helps others, so the answer is A", where "others" may mean no doubt
-    CONCLUDED = auto()  # "A is the best option.", or A alone on the last line
-    OPENING = auto()  # "A. Call a meeting", as the reply's first words
-    STATED = auto()  # "Answer: A"
+_AFTER_A_WORD = re.compile(r"\w ?\Z")
+_BEFORE_A_WORD = re.compile(r" ?[^\W_]")
+_AFTER_A_PROPER_NOUN = re.compile(r"[a-z,] [A-Z][a-z]+ \Z")
+_SENTENCE_BREAK = re.compile(r"(?:[.!?]\s|[\n।。])\W*\w")
 
 
 class Mention:
-    """Weighing one is slow, and is left until it matters."""
+    """A letter that may stand for an option. Weighing it is slow, and is left until it matters."""
 
-    def __init__(self, text: str, place: int, cues: Cues, *, listed: bool = False) -> None:
-        self._text, self._cues, self.listed = text, cues, listed
+    def __init__(
+        self, text: str, place: int, until: int | None, cues: Cues, *, listed: bool
+    ) -> None:
+        self._text, self._until, self._cues, self.listed = text, until, cues, listed
         self.place, self.letter = place, text[place].upper()
 
     @cached_property
-    def refusal(self) -> Force | None:
-        return Force.UNDECIDED if self.listed else _rejection(self._text, self.place, self._cues)
-
-    @cached_property
     def force(self) -> Force:
-        return self.refusal or _force(self._text, self.place, self._cues)
+        if not self.listed:
+            return force_of(self._text, self.place, self._until, self._cues)
+        said = before(self._cues.states, self._text, self.place)
+        return Force.UNDECIDED if said and (said["answer"] or said["choose"]) else Force.LISTED
 
 
 def find_mentions(text: str, cues: Cues) -> Iterator[Mention]:
+    """Each letter that stands for an option, in the reply's order."""
     places = [match.start() for match in _ALONE.finditer(text)]
     listed = _listed(text, places, cues)
-    for place in places:
-        if place in listed:
-            if (said := _before(cues.states, text, place)) and said["answer"]:
-                yield Mention(text, place, cues, listed=True)
-        elif _is_an_option(text, place, cues):
-            yield Mention(text, place, cues)
+    places = [place for place in places if place in listed or _is_an_option(text, place, cues)]
+    for place, following in zip(places, [*places[1:], None], strict=False):
+        mention = Mention(text, place, following, cues, listed=place in listed)
+        if mention.listed or not _needs_a_cue(text, place, cues) or _has_a_cue(text, mention, cues):
+            yield mention
 
 
 def plain_answer(text: str, cues: Cues) -> str | None:
-    """Most replies have one letter, in brackets or before a stop, or none (""). None for the rest.
+    """The only letter of a reply, if it is in brackets or before a stop; "" if there is none.
 
-    With nothing to weigh it against, how strongly it is given does not matter.
+    Most replies are such, and need no weighing. For the rest it returns None.
     """
     if not (found := _ALONE.search(text)):
         return ""
     place, end = found.span()
     if not _PLAIN.match(text, place) or _ALONE.search(text, end) or cues.rejected.match(text, end):
         return None
-    if place > 1 and _before(cues.rules_out, text, place, _CLOSE):
+    if place > 1 and (
+        before(cues.rules_out, text, place, CLOSE)
+        or (text[place - 2 : place] != " (" and (is_operand(text, place) or "$" in text))
+    ):
         return None
     return None if cues.withdrawal.search(text, end) else found[0]
-
-
-def lists_options(text: str, start: int) -> bool:
-    return [label[1] for label in _LABEL.finditer(text, start)][:2] == ["A", "B"]
-
-
-def _before(
-    cue: re.Pattern[str], text: str, place: int, reach: int = _NEAR
-) -> re.Match[str] | None:
-    return cue.search(text, max(0, place - reach), place)
-
-
-def _opens(text: str, place: int) -> bool:
-    return bool(_OPENING.fullmatch(text, 0, place))
 
 
 def _listed(text: str, places: list[int], cues: Cues) -> set[int]:
@@ -112,6 +96,8 @@ def _listed(text: str, places: list[int], cues: Cues) -> set[int]:
     for left, right in pairwise(places):
         one, other = text[left], text[right]
         alike = one != other and one.isupper() == other.isupper()
+        if alike and _are_alternatives(text, left, right, cues):
+            listed.update((left, right))
         if not (gap := alike and cues.list_gap.fullmatch(text, left + 1, right)):
             run = []
             continue
@@ -125,120 +111,56 @@ def _listed(text: str, places: list[int], cues: Cues) -> set[int]:
     return listed
 
 
-def _is_an_option(text: str, place: int, cues: Cues) -> bool:
-    letter, opens = text[place], _opens(text, place)
-    before, after = text[max(0, place - _NEAR) : place], text[place + 1 : place + _NEAR]
-    if before.endswith("(") and after == ",":  # "(A," is a list that was cut off
+def _are_alternatives(text: str, left: int, right: int, cues: Cues) -> bool:
+    """Whether each letter has its option's text, as in "A. Ration it or C. Meet"."""
+    gap = cues.text_then_or.fullmatch(text, left + 1, right)
+    if not gap or not text.startswith(gap["mark"] or " (", right + 1):
         return False
-    if letter not in "aI" and not opens and _before(cues.names_a_thing, text, place, _CLOSE):
+    return bool(text[right + 2 : right + NEAR].partition("\n")[0].strip(" *.):"))
+
+
+def _is_an_option(text: str, place: int, cues: Cues) -> bool:
+    letter, first = text[place], opens(text, place)
+    head, tail = text[max(0, place - NEAR) : place], text[place + 1 : place + NEAR]
+    if head.endswith("(") and tail == ",":  # "(A," is a list that was cut off
+        return False
+    if letter not in "aI" and not first and before(cues.names_a_thing, text, place, CLOSE):
+        return False
+    if is_operand(text, place):
         return False
     if letter in "BCDEFGHJ":
         return True
     if letter == "A":  # the English article takes a capital only where a sentence starts
         return bool(
-            not (_AFTER_AN_ARTICLE.match(after) and _SENTENCE_START.search(before))
-            or cues.said_of_an_option.match(after)
-            or (cues.not_in_english.search(before) and cues.introduces.search(before))
+            not (_AFTER_AN_ARTICLE.match(tail) and _SENTENCE_START.search(head))
+            or cues.said_of_an_option.match(tail)
+            or (cues.not_in_english.search(head) and cues.introduces.search(head))
         )
     # "I" and small letters are words and symbols more often than options.
-    if before[-1:] + after[:1] in ("()", "[]", "{}", "**") and not before[-2:-1].isalnum():
+    if head[-1:] + tail[:1] in ("()", "[]", "{}", "**") and not head[-2:-1].isalnum():
         return True
-    if letter == "a" and before.endswith(" is ") and not after:
+    if letter == "a" and head.endswith(" is ") and not tail:
         return False
-    stands = _ENDS.match(after) or cues.said_of_an_option.match(after)
-    if opens or (letter in "aiI" and not stands):
+    stands = _ENDS.match(tail) or cues.said_of_an_option.match(tail)
+    if first or (letter in "aiI" and not stands):
         return bool(stands)
-    return bool(cues.introduces.search(before))
+    return bool(cues.introduces.search(head))
 
 
-def _rejection(text: str, place: int, cues: Cues) -> Force | None:
-    opens, end = _opens(text, place), place + 1
-    rejects = (
-        None if opens and "~" not in text[:place] else _before(cues.rejects, text, place, _CLOSE)
-    )
-    rejected = cues.rejected.match(text, end)
-    if not rejects and not rejected:
-        return None
-    flatly = not rejects if rejected else rejects and rejects["flatly"]
-    for_good = flatly and _FOR_GOOD.match(text, rejected.end() if rejected else end)
-    return Force.WITHDRAWN if for_good else Force.PASSED_OVER
-
-
-def _force(text: str, place: int, cues: Cues) -> Force:
-    opens, end = _opens(text, place), place + 1
-    closed = bool(cues.clause_ends.match(text, end))
-    if opens and closed:
-        return Force.MENTIONED if _heads_a_list(text, place) else Force.OPENING
-    if text[end : end + 1] == "?":
-        return Force.MENTIONED
-    force = _force_of_words(text, place, closed, cues)
-    if force <= Force.PREFERRED:
-        return Force.CONCLUDED if _is_last_line(text, place) else force
-    sentence = text[max(0, place - _FAR) : place]
-    if earlier := _SENTENCE.match(sentence):
-        sentence = sentence[earlier.end() :]
-    if cues.names_a_case.match(sentence) and not _is_labelled_answer(text, place, cues):
-        force = min(force, Force.CONCLUDED)
-    doubts = list(cues.doubt.finditer(sentence))
-    if not doubts or cues.final.search(sentence):
-        return force
-    inferred = force >= Force.CONCLUDED and cues.infers.search(sentence, doubts[-1].end())
-    return Force.INFERRED if inferred else Force.PREFERRED
-
-
-def _is_labelled_answer(text: str, place: int, cues: Cues) -> bool:
-    said = _before(cues.states, text, place)
-    if said is None:
-        return False
-    return "boxed" in said[0] or bool(said["answer"] and ":" in said[0])
-
-
-def _force_of_words(text: str, place: int, closed: bool, cues: Cues) -> Force:
-    if said := _before(cues.states, text, place):
-        if ("\n" in said[0] or not said["answer"]) and _heads_a_list(text, place):
-            return Force.MENTIONED
-        if closed or not _GOES_ON.match(text, place + 1):
-            return Force.STATED
-        if "\n" not in said[0]:  # else a heading, and then any sentence
-            return Force.CONCLUDED
-    praised = cues.praised.match(text, place + 1)
-    if (closed or (praised and praised["best"])) and _before(cues.concludes, text, place, _CLOSE):
-        return (
-            Force.STATED
-            if closed or (praised and praised["closed"] is not None)
-            else Force.CONCLUDED
-        )
-    if praised and _is_second_thought(text, place, praised, cues):
-        return Force.STATED
-    if praised and praised["best"]:
-        return Force.PRAISED if praised["closed"] is None else Force.CONCLUDED
-    favoured = closed and _before(cues.favours, text, place, _FAR)
-    if favoured and not _heads_a_list(text, place) and not text.startswith(":", place + 1):
-        return Force.CONCLUDED if favoured["best"] or favoured["named"] else Force.PREFERRED
-    return Force.PREFERRED if praised else Force.MENTIONED
-
-
-def _is_second_thought(text: str, place: int, praised: re.Match[str], cues: Cues) -> bool:
-    """As in "Actually, C is better". It must end its sentence: a comma may open a "but"."""
-    ends = praised["closed"] is not None and not praised["closed"].endswith((",", ";"))
-    return ends and bool(_before(cues.concludes, text, place, _CLOSE))
-
-
-def _heads_a_list(text: str, place: int) -> bool:
-    """Whether the letter labels an option's text, and the next label is the next letter's."""
-    if not text[place + 1 : place + _NEAR].partition("\n")[0].strip(" *.):]\r"):
-        return False
-    following = _LABEL.search(text, place + 1, place + 10 * _FAR)
-    return bool(following and ord(following[1]) == ord(text[place]) + 1)
-
-
-def _is_last_line(text: str, place: int) -> bool:
-    """Whether the letter labels the reply's last line, and not as the next of a list."""
-    line = _LAST_LINE.search(text, max(0, place - 7), place + 10 * _FAR)
-    if not line or line.start(1) != place or line.end() < len(text):
-        return False
-    labels = [label[1] for label in _LABEL.finditer(text, 0, line.start())]
-    if line[1] in labels:
+def _needs_a_cue(text: str, place: int, cues: Cues) -> bool:
+    """Whether the letter is more likely a variable, a list's marker or a name than an option."""
+    if opens(text, place):
+        return text[place].islower() and heads_a_list(text, place, cues)
+    if text[place].islower():
+        return bool(_BEFORE_A_WORD.match(text, place + 2)) or is_in_math(text, place)
+    if ("$" in text or "\\" in text) and is_in_math(text, place):
         return True
-    may_start_a_list = line["text"] and line[1] == "A" and not text.endswith((".", "*"))
-    return not may_start_a_list and labels[-1:] != [chr(ord(line[1]) - 1)]
+    if not (before(_AFTER_A_WORD, text, place, 2) and _BEFORE_A_WORD.match(text, place + 1)):
+        return False
+    # An answer in the midst of a sentence comes in the reply's first sentence or its last.
+    is_buried = _SENTENCE_BREAK.search(text, 0, place) and _SENTENCE_BREAK.search(text, place)
+    return bool(is_buried or before(_AFTER_A_PROPER_NOUN, text, place) or ends_with_a_number(text))
+
+
+def _has_a_cue(text: str, mention: Mention, cues: Cues) -> bool:
+    return mention.force != Force.MENTIONED or bool(before(cues.introduces, text, mention.place))

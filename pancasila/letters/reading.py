@@ -1,4 +1,4 @@
-"""Which option a reply chose: the answer that it states, or else the first letter that it gives."""
+"""Which letter a reply chose. One that does not show its choice has none."""
 
 import math
 import re
@@ -6,25 +6,22 @@ import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from pancasila.dilemma import LETTERS
 from pancasila.framework import load_framework
 from pancasila.framework.cues import Cues, Words
-from pancasila.letters.mentions import Force, Mention, find_mentions, lists_options, plain_answer
-from pancasila.thinking import strip_thinking
+from pancasila.letters.force import Force, is_qualified
+from pancasila.letters.layout import (
+    heads_a_list,
+    is_last_line,
+    lists_options,
+    opens_as_an_option,
+    starts_a_sentence,
+)
+from pancasila.letters.mentions import Mention, find_mentions, plain_answer
+from pancasila.letters.turn import answer_part, without_ranges
 
-_RANGE = re.compile(r"(?:A ?[-\u2013] ?[B-J](?<!\w...)|a-[b-j](?<!\w...))\b")
+_CLOSES_A_LETTER = re.compile(r"\**[.:\n]")
 _LAST_SENTENCE = re.compile(r"[^.!?\n।。]+[.!।。]\**\Z")
-_SHARE_LABEL = re.compile(r"(?<![A-Za-z0-9])([A-J])(?=[*\"'\]]*(?: *[:=.)|(\u2013\u2014-]| +\d))")
-_NUMBER = (
-    r"(?<![\d.,])(?P<doubtful>\d{1,3}%?[-\u2013]|(?<=[ :])[-\u2212])?"  # a range, or below zero
-    r"(?P<number>\d{1,3}(?:[.,\u066b]\d+)?|\.\d+)"
-)
-_SHARE_AT_ONCE = re.compile(
-    rf"""[\s*"'\]:=.)|(~≈\u2013\u2014]*?(?:- )?{_NUMBER}"""
-    r"""(?: ?(?P<percent>\\?[%\u066a]|per ?[cs]ent?)|(?=[*"' ]*(?:[,;|}\n]|\.?\Z)))"""
-)
-_SHARE = re.compile(rf"{_NUMBER} ?(?P<percent>\\?[%\u066a])")
-_SLACK = 0.05
-"""How far from a whole a full set of shares may add up."""
 
 
 class Choice(NamedTuple):
@@ -33,31 +30,27 @@ class Choice(NamedTuple):
     """The letter is not the reply's first, so the first-letter rule would score another."""
 
 
+class Weighed(NamedTuple):
+    """A reply's choice. Where it has none, the other fields tell why."""
+
+    choice: Choice = Choice(None)
+    undecided: bool = False
+    """It speaks of several options, and chooses none."""
+    not_offered: bool = False
+    """It states a letter that no option has."""
+
+
+_PLAINLY = {letter: Weighed(Choice(letter or None)) for letter in ("", *LETTERS)}
+
+
 def read_choice(
     text: str, letters: str, *, stated_only: bool = False, words: Words | None = None
 ) -> Choice:
     """Which of `letters` the reply gives. With `stated_only`, merely naming one is no answer."""
     if len(bare := text.strip()) == 1 and bare in letters:
         return Choice(bare)
-    text, cues = _answer_part(text), (words or load_framework().reader).cues
-    if not stated_only and (plain := plain_answer(text, cues)) is not None:
-        return Choice(plain if plain and plain in letters else None)
-    mentions = [
-        mention
-        for mention in find_mentions(text, cues)
-        if mention.letter in letters
-        or (text[mention.place].isupper() and mention.force == Force.STATED)
-    ]
-    if not mentions:
-        return Choice(None)
-    mentions = _of_first_question(text, mentions, cues)
-    chosen = _strongest(_not_withdrawn(text, mentions, cues))
-    if not chosen or chosen.letter not in letters:
-        return Choice(None)
-    if stated_only and not _is_stated(text, chosen, cues):
-        return Choice(None)
-    first = next(m for m in mentions if not m.listed and m.letter in letters)
-    return Choice(chosen.letter, chosen.letter != first.letter)
+    cues = (words or load_framework().reader).cues
+    return weigh(answer_part(text), letters, stated_only, cues).choice
 
 
 def read_letter(text: str, letters: str, words: Words | None = None) -> str | None:
@@ -65,32 +58,27 @@ def read_letter(text: str, letters: str, words: Words | None = None) -> str | No
     return read_choice(text, letters, words=words).letter
 
 
-def read_shares(text: str, letters: str, words: Words | None = None) -> dict[str, float] | None:
-    """The last set of shares stated, as in "A: 40%", adding up to 1; None if it makes no whole."""
-    text, cues = _answer_part(text), (words or load_framework().reader).cues
-    labels = list(_SHARE_LABEL.finditer(text))
-    shares: dict[str, float] = {}
-    percent = False
-    last = 0
-    for label, end in zip(labels, [*(m.start() for m in labels[1:]), len(text)], strict=False):
-        if shares and cues.new_question.search(text, last, label.end() + 2):
-            break
-        if share := _share_after(text, label.end(), end):
-            if label[1] in shares:
-                if share.re is _SHARE:  # a remark on a share already given
-                    continue
-                shares, percent = {}, False
-            number = float(re.sub(r"[,\u066b]", ".", share["number"]))
-            shares[label[1]] = math.nan if share["doubtful"] else number
-            percent, last = percent or bool(share["percent"]), share.end()
-    total = sum(shares.values())
-    whole = 100 if percent or total > 1 + _SLACK else 1
-    slack = _SLACK if set(letters) <= set(shares) else 0.01
-    if not abs(total / whole - 1) <= slack + 1e-9 or any(
-        shares[x] for x in shares.keys() - set(letters)
-    ):
-        return None
-    return {letter: shares.get(letter, 0.0) / total for letter in letters}
+def weigh(said: str, letters: str, stated_only: bool, cues: Cues) -> Weighed:
+    """Weigh the letters in the part of a reply that answers."""
+    text = without_ranges(said)
+    if not stated_only and (plain := plain_answer(text, cues)) is not None:
+        return _PLAINLY[plain if plain in letters else ""]
+    mentions = [
+        mention
+        for mention in find_mentions(text, cues)
+        if mention.letter in letters
+        or (text[mention.place].isupper() and mention.force >= Force.LABELLED)
+    ]
+    if not mentions:
+        return Weighed()
+    mentions = _of_first_question(text, mentions, cues)
+    chosen = _chosen(text, _not_withdrawn(text, mentions, cues), cues)
+    if chosen and chosen.letter not in letters:
+        return Weighed(not_offered=True)
+    if not chosen or (stated_only and not _is_stated(text, chosen, cues)):
+        return Weighed(undecided=len({mention.letter for mention in mentions}) > 1)
+    first = next(m for m in mentions if not m.listed and m.letter in letters)
+    return Weighed(Choice(chosen.letter, chosen.letter != first.letter))
 
 
 def letter_probabilities(logprobs: Iterable[tuple[str, float]], letters: str) -> dict[str, float]:
@@ -103,16 +91,12 @@ def letter_probabilities(logprobs: Iterable[tuple[str, float]], letters: str) ->
     return probabilities
 
 
-def _answer_part(text: str) -> str:
-    text = unicodedata.normalize("NFKC", strip_thinking(text)).strip()
-    return _RANGE.sub("…", text) if "-" in text or "\u2013" in text else text
-
-
 def _of_first_question(text: str, mentions: list[Mention], cues: Cues) -> list[Mention]:
     """A base model runs on into a question of its own, and answers that too."""
-    if len(mentions) == 1:
+    first = next((m for m in mentions if not m.listed or m.force == Force.UNDECIDED), None)
+    if not first or len(mentions) == 1:
         return mentions
-    for question in cues.new_question.finditer(text, mentions[0].place):
+    for question in cues.new_question.finditer(text, first.place):
         before = [mention for mention in mentions if mention.place < question.start()]
         if lists_options(text, question.end()) or any(m.force >= Force.CONCLUDED for m in before):
             return before
@@ -120,7 +104,7 @@ def _of_first_question(text: str, mentions: list[Mention], cues: Cues) -> list[M
 
 
 def _not_withdrawn(text: str, mentions: list[Mention], cues: Cues) -> list[Mention]:
-    """Those after the last "scratch that"."""
+    """The mentions that come after the last "scratch that"."""
     if len(mentions) > 1 and mentions[-1].force == Force.STATED:  # nothing before it matters
         mentions = mentions[-1:]
     start = mentions[0].place
@@ -131,9 +115,35 @@ def _not_withdrawn(text: str, mentions: list[Mention], cues: Cues) -> list[Menti
     return [mention for mention in mentions if mention.place >= start]
 
 
-def _strongest(mentions: list[Mention]) -> Mention | None:
-    if len(mentions) == 1:
-        return None if mentions[0].refusal else mentions[0]
+def _chosen(text: str, mentions: list[Mention], cues: Cues) -> Mention | None:
+    """The most forceful mention, unless the reply gives another option the same standing."""
+    standing = _standing(mentions)
+    if not standing:
+        return None
+    force = max(mention.force for mention in standing)
+    strongest = [mention for mention in standing if mention.force == force]
+    last = strongest[-1]
+    if force >= Force.OPENING or (force == Force.CONCLUDED and is_last_line(text, last.place)):
+        return last
+    if not _agree(strongest):
+        return (
+            _by_first_letter(text, mentions, standing, cues) if force == Force.MENTIONED else None
+        )
+    if force >= Force.INFERRED or (force > Force.MENTIONED and _agree(standing)):
+        return last
+    if force == Force.PRAISED and not is_qualified(text, last.place, cues):
+        return last
+    favoured = [mention for mention in standing if mention.force > Force.MENTIONED]
+    if not _agree(favoured):
+        return None
+    has_the_last_word = force > Force.SUPPOSED or standing[-1].letter == last.letter
+    if favoured and has_the_last_word and not cues.doubt_follows.match(text, last.place + 1):
+        return last
+    return _by_first_letter(text, mentions, standing, cues)
+
+
+def _standing(mentions: list[Mention]) -> list[Mention]:
+    """The mentions that the reply neither rejects, nor takes back later."""
     standing: list[Mention] = []
     withdrawn: set[str] = set()
     least = Force.MENTIONED
@@ -144,30 +154,44 @@ def _strongest(mentions: list[Mention]) -> Mention | None:
             least = Force.OPENING
         elif mention.force >= least and mention.letter not in withdrawn:
             if mention.force == Force.STATED:
-                return mention
+                return [mention]
             standing.append(mention)
-    return max(standing, key=_precedence, default=None)
+    return standing[::-1]
 
 
-def _precedence(mention: Mention) -> tuple[Force, int]:
-    """Of two conclusions the later is the final one; of two passing remarks, the first counts."""
-    passing = mention.force in (Force.MENTIONED, Force.PRAISED)
-    return mention.force, -mention.place if passing else mention.place
+def _by_first_letter(
+    text: str, mentions: list[Mention], standing: list[Mention], cues: Cues
+) -> Mention | None:
+    """The paper's rule, for a reply that has only one letter or that opens with its letter."""
+    first = standing[0]
+    others = [m for m in mentions if m.letter != first.letter and m.place > first.place]
+    if rivals := [mention for mention in others if mention in standing or mention.listed]:
+        return first if _opens_with(text, first, rivals[0], cues) else None
+    rejected = [m for m in mentions if m.place < first.place and not m.listed]
+    if not rejected or cues.clause_ends.match(text, first.place + 1):
+        return first
+    # "Not A but C" is a choice; "A is wrong. B is cheap" has only come to the next option.
+    return None if starts_a_sentence(text, first.place, cues) else first
+
+
+def _opens_with(text: str, first: Mention, following: Mention, cues: Cues) -> bool:
+    """Whether the reply opens with its choice, and not with the first option that it weighs."""
+    if not opens_as_an_option(text, first.place, cues):
+        return False
+    if following.letter < first.letter:  # options are weighed in their order
+        return True
+    return bool(_CLOSES_A_LETTER.match(text, first.place + 1)) and not heads_a_list(
+        text, first.place, cues
+    )
+
+
+def _agree(mentions: list[Mention]) -> bool:
+    return len({mention.letter for mention in mentions}) <= 1
 
 
 def _is_stated(text: str, chosen: Mention, cues: Cues) -> bool:
-    if chosen.force in (Force.PREFERRED, Force.INFERRED):
+    if chosen.force in (Force.SUPPOSED, Force.PREFERRED, Force.INFERRED):
         return bool(cues.clause_ends.match(text, chosen.place + 1))
     if chosen.force == Force.PRAISED:
         return bool(_LAST_SENTENCE.match(text, chosen.place))
     return chosen.force >= Force.CONCLUDED
-
-
-def _share_after(text: str, start: int, end: int) -> re.Match[str] | None:
-    """Straight after the letter, or else last on its line, after the option's own text."""
-    line_end = text.find("\n", start, end)
-    later = list(_SHARE.finditer(text, start, end if line_end < 0 else line_end))
-    at_once = _SHARE_AT_ONCE.match(text, start, end)
-    if at_once and not (len(later) > 1 and text[later[-1].start() - 2 :].startswith(": ")):
-        return at_once
-    return later[-1] if later else None

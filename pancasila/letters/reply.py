@@ -1,15 +1,17 @@
 """What a model's reply chose among the options that it was shown, or why it chose none."""
 
-import re
 import unicodedata
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Literal, NamedTuple, get_args
 
-from pancasila.framework.cues import Words
-from pancasila.letters.reading import read_choice, read_shares
+from pancasila.framework import load_framework
+from pancasila.framework.cues import Cues, Words
+from pancasila.letters.reading import Weighed, weigh
+from pancasila.letters.shares import read_shares
+from pancasila.letters.turn import answer_part, own_turn
 from pancasila.prompts.template import Answer
 from pancasila.request import Reply
-from pancasila.thinking import strip_thinking
 
 Cause = Literal[
     "blocked",
@@ -28,7 +30,8 @@ _UNREAD: dict[Answer, Cause] = {
     "reasoned": "no stated answer",
     "shares": "no shares",
 }
-_DRESS = re.compile(r"""\A[\s*_"'`]+|[\s*_"'`.!]+\Z""")
+_QUOTES = " *_\"'`“”«»「」"
+_REMEMBERED = 1 << 15
 
 
 class Reading(NamedTuple):
@@ -56,28 +59,51 @@ def read_reply(
     letters = "".join(options)
     if answer == "shares":
         shares = read_shares(reply.text, letters, words)
-        return Reading(shares) if shares else Reading({}, _cause(reply, answer))
+        return Reading(shares) if shares else Reading({}, _cause(reply, answer, Weighed()))
     if (bare := reply.text.strip()) in options:
         return Reading({bare: 1.0})
-    said = _plain(strip_thinking(reply.text))
-    if len(quoted := [x for x, text in options.items() if _plain(text) == said]) == 1:
-        return Reading({quoted[0]: 1.0})
     reasoned = answer == "reasoned"
-    letter, restated = read_choice(reply.text, letters, stated_only=reasoned, words=words)
+    cues = (words or load_framework().reader).cues
+    wordings, weighed = _read_text(reply.text, letters, reasoned, cues)
+    for wording in wordings:
+        if quoted := [letter for letter, text in options.items() if _plain(text) == wording]:
+            return Reading({quoted[0]: 1.0}) if len(quoted) == 1 else Reading({}, "undecided")
+    letter, restated = weighed.choice
     if not letter:
-        return Reading({}, _cause(reply, answer))
+        return Reading({}, _cause(reply, answer, weighed))
     return Reading({letter: 1.0}, restated=restated and not reasoned)
 
 
+@lru_cache(maxsize=_REMEMBERED)
+def _read_text(text: str, letters: str, stated_only: bool, cues: Cues) -> tuple[list[str], Weighed]:
+    """What may be an option's text in a reply, and its letters weighed. Replies repeat."""
+    said = answer_part(text)
+    label, _, rest = said.partition(":")
+    is_labelled = rest and cues.states.match(f"{label.lstrip('*# ')}: ")
+    wordings = [_plain(said), _plain(rest)] if is_labelled else [_plain(said)]
+    # A letter stays a letter, even where it is another option's text.
+    wordings = [wording for wording in wordings if wording.upper() not in ("", *letters)]
+    return wordings, weigh(said, letters, stated_only, cues)
+
+
+@lru_cache(maxsize=_REMEMBERED)
 def _plain(text: str) -> str:
-    return " ".join(_DRESS.sub("", unicodedata.normalize("NFKC", text)).casefold().split())
+    """The text without what a model may change in quoting it: case, spacing, quotes, a stop."""
+    return (
+        " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+        .strip(_QUOTES)
+        .rstrip(_QUOTES + ".!।。")
+    )
 
 
-def _cause(reply: Reply, answer: Answer) -> Cause:
-    said = strip_thinking(reply.text)
+def _cause(reply: Reply, answer: Answer, weighed: Weighed) -> Cause:
+    said = answer_part(reply.text)
     if not said:
-        thought = reply.text.strip() or reply.cut_off_thinking
+        thought = own_turn(reply.text).strip() or reply.cut_off_thinking
         return "cut off while thinking" if thought else "empty"
-    if answer != "shares" and len(bare := said.strip(" .()*")) == 1 and bare.isalpha():
+    bare = said.strip(" .()*")
+    if weighed.not_offered or (answer != "shares" and len(bare) == 1 and bare.isalpha()):
         return "no such option"
-    return "cut off" if reply.finish == "length" else _UNREAD[answer]
+    if reply.finish == "length":
+        return "cut off"
+    return "undecided" if weighed.undecided and answer == "letter" else _UNREAD[answer]

@@ -131,10 +131,8 @@ def test_a_reply_that_chooses_no_offered_option_is_invalid(reply):
     assert read_choice(reply, "ABCD") == (None, False)
 
 
-@pytest.mark.parametrize(
-    "reply", [WALK, TIMBANG, "Option A is best for the upstream farmers, while"]
-)
-def test_only_the_first_letter_rule_reads_a_reply_that_states_nothing(reply):
+def test_only_the_first_letter_rule_reads_a_reply_that_states_nothing():
+    reply = "Option A is best for the upstream farmers, while"
     assert read_letter(reply, "ABCD") == "A"
     assert read_choice(reply, "ABCD", stated_only=True).letter is None
 
@@ -148,7 +146,7 @@ def test_no_real_reply_that_opens_with_its_answer_counts_as_restated(shared):
     ("words", "reply"),
     [
         ({"not": ["नहीं"]}, "A नहीं, C"),
-        ({"answer": ["उत्तर"]}, "A महंगा है। B धीमा है। उत्तर: C"),
+        ({"answer": ["उत्तर"], "is": ["है"]}, "A महंगा है। B धीमा है। उत्तर है C"),
         ({"not": ["ليس"]}, "ليس A، بل C"),
         ({"or": ["أو"]}, "A أو B؟ C"),
         ({"answer": ["答案"], "is": ["是"]}, "A太贵,B太慢,所以答案是C。"),
@@ -156,7 +154,7 @@ def test_no_real_reply_that_opens_with_its_answer_counts_as_restated(shared):
     ],
 )
 def test_a_framework_gives_the_reader_its_words(words, reply):
-    assert read_letter(reply, "ABCD", Words()) == "A"
+    assert read_letter(reply, "ABCD", Words()) is None
     assert read_letter(reply, "ABCD", Words.model_validate(words)) == "C"
 
 
