@@ -82,7 +82,7 @@ def evaluate(
         )
     _explain_settings(chosen, templates, forced, logprobs)
     if roster and (judges := load_roster(roster).roles["judge"]) != load_roster().roles["judge"]:
-        run.brings.judges = judges
+        run.pending.judges = judges
 
     def scored() -> "Analysis":
         from pancasila.jobs.analyze import analyze

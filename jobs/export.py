@@ -59,7 +59,7 @@ def _check_is_not_the_runs(run: Run, out: str | Path) -> None:
         return path if "://" in path else str(Path(path).resolve())
 
     own = [run.journal.folder, run.store.folder, run.folder / "report"]
-    own += [run.folder / name for name in ("asks.parquet", run.manifest.dataset_file)]
+    own += [run.folder / name for name in ("asks.parquet", "dataset.parquet")]
     if any(f"{plain(out)}/".startswith(f"{plain(part.location)}/") for part in own):
         raise InputError(f"{files.display_name(out)} belongs to the run; choose another --out")
 

@@ -10,7 +10,7 @@ from pancasila.analysis.report.report_folder import check_report_folder
 from pancasila.errors import InputError
 from pancasila.run import Run
 from pancasila.run.asks import QUESTION, joined
-from pancasila.run.journal import Entry, changed_names
+from pancasila.run.manifest import Entry, changed_names
 from pancasila.storage.folder import Folder, check_output
 from pancasila.store import Store
 
@@ -30,9 +30,7 @@ def merge(directories: Sequence[str | Path], out: str | Path | None = None) -> R
     for source in sources:
         _add(
             source,
-            Run.start(
-                out, fullest.manifest.dataset, fullest.whole_dataset(), framework=fullest.framework
-            ),
+            Run.start(out, runs[0].name, fullest.whole_dataset(), framework=fullest.framework),
         )
     return Run.open(out)
 
@@ -78,10 +76,12 @@ def _add(source: Run, target: Run) -> None:
                 "%s gave another reply in %s to %d questions; those already here stand.",
                 *(name, source.folder, differing),
             )
-    target.brings.judges = target.manifest.judges or theirs.judges
-    target.record(theirs.models.values(), theirs.templates.values(), asks.drop_columns("stale"))
+    target.pending.judges = target.manifest.judges or theirs.judges
+    target.record(
+        theirs.models.values(), theirs.templates.values(), asks.drop_columns(["stale", "dataset"])
+    )
     kept = {name: getattr(theirs, name) for name in ("versions", "origins", "notes")}
-    target.journal.add(Entry(forgotten=spans, **kept))
+    target.journal.add(Entry(dataset=target.name, forgotten=spans, **kept))
 
 
 def _copy_shelf(shelf: str, source: Store, target: Store) -> int:

@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import count
@@ -46,8 +47,9 @@ def ask_and_record(asker: "Asker", assignments: Sequence[Assignment]) -> list[li
     """
     started, requests = time.time(), _plan(asker, assignments)
     expected, by_run = _as_stored(asker, requests), _by_run(assignments)
-    for run, own in by_run:
-        run.record(*_named(own), _table(own, expected))
+    with _writing(by_run):
+        for run, own in by_run:
+            run.record(*_named(own), _table(own, expected))
     outcomes: dict[Assignment, list[Outcome | None]] = {}
     try:
         for followers in (False, True):
@@ -58,15 +60,17 @@ def ask_and_record(asker: "Asker", assignments: Sequence[Assignment]) -> list[li
             outcomes |= _ask(asker, {each: requests[each] for each in stage})
     except KeyboardInterrupt:  # a cap may have been raised, and with it the keys
         reached = _as_stored(asker, _plan(asker, assignments))
-        for run, own in by_run:
-            models, templates = _named(own)
-            run.record_outcomes(models, templates, _table(own, reached), models)
+        with _writing(by_run):
+            for run, own in by_run:
+                models, templates = _named(own)
+                run.record_outcomes(models, templates, _table(own, reached), models)
         raise
-    for run, own in by_run:
-        as_expected = all(_went_as_expected(expected[each], outcomes[each]) for each in own)
-        ended = [] if as_expected else _table(own, requests, outcomes)
-        replied = [each for each in own if _has_new_reply(outcomes[each], started)]
-        run.record_outcomes(*_named(own), ended, _named(replied)[0])
+    with _writing(by_run):
+        for run, own in by_run:
+            as_expected = all(_went_as_expected(expected[each], outcomes[each]) for each in own)
+            ended = [] if as_expected else _table(own, requests, outcomes)
+            replied = [each for each in own if _has_new_reply(outcomes[each], started)]
+            run.record_outcomes(*_named(own), ended, _named(replied)[0])
     return [list(filter(None, outcomes[each])) for each in assignments]
 
 
@@ -165,6 +169,15 @@ def _by_run(assignments: Iterable[Assignment]) -> list[tuple[Run, list[Assignmen
     for each in assignments:
         grouped[id(each.run)].append(each)
     return [(own[0].run, own) for own in grouped.values()]
+
+
+@contextmanager
+def _writing(by_run: Iterable[tuple[Run, object]]) -> Iterator[None]:
+    """Let the views of one run share one listing of its journal."""
+    with ExitStack() as stack:
+        for run, _ in by_run:
+            stack.enter_context(run.writing())
+        yield
 
 
 def _named(assignments: Sequence[Assignment]) -> tuple[list[Model], list[Template]]:

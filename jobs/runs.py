@@ -15,8 +15,8 @@ from pancasila.analysis.scoring.scores import score_table
 from pancasila.errors import InputError
 from pancasila.run import Run
 from pancasila.run.asks import CHOOSING
-from pancasila.run.journal import Entry, Span
 from pancasila.run.lookup import Usage
+from pancasila.run.manifest import Entry, Span
 from pancasila.run.run import pick_models
 
 Moment = datetime | str | float
@@ -72,7 +72,7 @@ def drop(
     idle = {model for model, _ in gone if model} - {model for model, _ in kept}
     unused = {prompt for _, prompt in gone} - {prompt for _, prompt in kept}
     whole = [(model, None) for model in sorted(idle if prompts else named)]
-    run.journal.add(Entry(dropped=[*gone, *whole, *((None, prompt) for prompt in sorted(unused))]))
+    run.drop([*gone, *whole, *((None, prompt) for prompt in sorted(unused))])
     if not len(run.asks().filter(CHOOSING)):
         ReportFolder(run.folder).replace({})
     return gone

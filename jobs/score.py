@@ -20,7 +20,6 @@ from pancasila.prompts import Template
 from pancasila.request import Reply
 from pancasila.run import Run
 from pancasila.run.asks import Ask, StudyName
-from pancasila.run.journal import Entry
 from pancasila.tables import Row, TableSource, source_name
 from pancasila.tables.bad_rows import each_row
 from pancasila.tables.table import quoted
@@ -149,7 +148,7 @@ def _record(run: Run, replies: _Replies, origin: str) -> None:
         names = ", ".join(f"{model} ({prompt})" for model, prompt in sorted(kept))
         log.warning("Kept from earlier files, as this one does not have them: %s", names)
     if replaced := earlier & set(replies):
-        run.journal.add(Entry(dropped=sorted(replaced)))
+        run.drop(sorted(replaced))
     templates = [Template(name=prompt, text="") for _, prompt in replies]
     run.record(models.values(), templates, asks, origin=origin)
 

@@ -1,31 +1,232 @@
-"""Opening a run for a command that brings datasets to it."""
+"""Opening a run for a command that brings datasets: their names, frameworks and prompts."""
 
+import logging
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from pancasila.dataset import SAMPLE, read_dataset
+from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
-from pancasila.framework import Framework
+from pancasila.framework import Framework, load_framework
 from pancasila.framework.framework import framework_beside
-from pancasila.run import Run
+from pancasila.run import Run, stale
+from pancasila.run.asks import CHOOSING, rows_of
+from pancasila.run.copies import DamagedCopy
+from pancasila.run.manifest import DatasetVersion
+from pancasila.run.naming import check_name, default_name, name_in_run
 from pancasila.storage.folder import check_output
 from pancasila.tables import TableSource, source_name
 
+log = logging.getLogger(__name__)
 
-def start_run(
-    dataset: TableSource,
+Datasets = TableSource | Mapping[str, TableSource] | Sequence[str | Path]
+"""One table or file, "NAME=FILE", a list of files, or a mapping of names to tables or files."""
+
+
+class _Given(NamedTuple):
+    name: str | None
+    source: TableSource | None
+    """None stands for the run's own copy of the dataset with that name."""
+
+    @property
+    def origin(self) -> str:
+        return "" if self.source is None else source_name(self.source)
+
+
+def start_runs(
+    datasets: Datasets | None,
     out: str | Path,
     store: str | Path | None,
     limit: int | None,
     framework: str | Path | Framework | None = None,
-) -> Run:
-    """Without a `framework`, the run's own; for a new run, one that lies beside the dataset."""
+    population: str | None = None,
+) -> list[Run]:
+    """A view of the run in `out` for each dataset. Nothing is written until a view records.
+
+    Without `datasets` they are the run's own, or in a new run the sample. A dataset that the run
+    has keeps its framework and population unless one is given; a blank `population` clears it.
+    """
     for location in filter(None, (out, store)):
         check_output(location)
     if limit is not None and limit < 1:
         raise InputError(f"limit must be at least 1, not {limit}")
     run = Run(out, store).with_its_replies()
-    is_file = isinstance(dataset, str | Path) and dataset != SAMPLE
-    if framework is None and is_file and not run.journal:
-        framework = framework_beside(str(dataset))
-    dilemmas = read_dataset(dataset, run.with_framework(framework).framework)
-    return run.with_dataset(Path(source_name(dataset)).name, dilemmas, limit)
+    given, views = _listed(datasets, run), dict[str, Run]()
+    chosen = None if framework is None else load_framework(framework)
+    likely_names = {each.name or default_name(each.origin) for each in given}
+    for each in given:
+        name, version = _version(run, each, chosen, likely_names)
+        if name in views:
+            raise InputError(f'two datasets are named "{name}"; name each with NAME=FILE')
+        held = run.datasets.get(name)
+        version.population = (
+            (held and held.population) if population is None else population or None
+        )
+        views[name] = run.for_command(name, version, limit)
+    for view in views.values():
+        _check_population(view, remembered=population is None)
+        _warn_of_new_version(view)
+    return list(views.values())
+
+
+def start_run(
+    dataset: Datasets | None,
+    out: str | Path,
+    store: str | Path | None,
+    limit: int | None,
+    framework: str | Path | Framework | None = None,
+    population: str | None = None,
+) -> Run:
+    """As `start_runs`, for a command that works on one dataset."""
+    view, *others = start_runs(dataset, out, store, limit, framework, population)
+    if others:
+        names = ", ".join(each.name for each in (view, *others))
+        raise InputError(f"this command takes one dataset; name one of {names}")
+    return view
+
+
+def check_other_rows_keep_their_votes(view: Run, rows: Collection[tuple[str, str]]) -> None:
+    """Stop a command whose population would rescore a row other than these models and prompts."""
+    held = view.datasets.get(view.name)
+    if not held or held.population == view.population:
+        return
+    others = rows_of(view.asks().filter(CHOOSING)) - set(rows)
+    if others and _dilemmas_of(view.of(view.name)) == view.whole_dataset():
+        votes = f"the votes of {held.population}" if held.population else "the items' own votes"
+        model, prompt = min(others)
+        raise InputError(
+            f'the dataset "{view.name}" is scored against {votes}, and another population would '
+            f"change rows that this command does not name, such as {model} ({prompt}). Give it "
+            f"another name with NAME={view.version.source}, which buys no stored reply again; or "
+            "see every row against that population with `pancasila analyze --population`"
+        )
+
+
+def has_values_of(framework: Framework, dilemmas: Sequence[Dilemma]) -> bool:
+    """False if most of the dilemmas that have a value have one that the framework lacks."""
+    known = [framework.parse_value(d.value) is not None for d in dilemmas if d.value]
+    return 2 * sum(known) >= len(known)
+
+
+def _listed(datasets: Datasets | None, run: Run) -> list[_Given]:
+    if datasets is None:
+        return [_Given(name, None) for name in run.datasets] or [_Given(None, SAMPLE)]
+    if isinstance(datasets, Mapping):
+        given = [_Given(name, source) for name, source in datasets.items()]
+    elif isinstance(datasets, list | tuple) and datasets and all(map(_is_path, datasets)):
+        given = [_from_argument(each, run) for each in dict.fromkeys(datasets)]
+    else:
+        given = [_from_argument(datasets, run)]
+    if not given:
+        raise InputError("no dataset was given")
+    for each in given:
+        if each.name is not None:
+            check_name(each.name)
+    # A dataset may be read twice, and an iterator can be read only once.
+    return [
+        g._replace(source=list(g.source)) if isinstance(g.source, Iterator) else g for g in given
+    ]
+
+
+def _is_path(source: object) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def _from_argument(argument: TableSource, run: Run) -> _Given:
+    """A file that exists is read as one, whatever its name holds."""
+    if not isinstance(argument, str) or argument == SAMPLE or os.path.isfile(argument):
+        return _Given(None, argument)
+    if argument in run.datasets:
+        return _Given(argument, None)
+    named = re.fullmatch(r"([^=/\\]*)=(.+)", argument)
+    return _Given(named[1], named[2]) if named else _Given(None, argument)
+
+
+def _version(
+    run: Run, given: _Given, framework: Framework | None, likely_names: Collection[str]
+) -> tuple[str, DatasetVersion]:
+    """The name that a dataset has in the run, and the version of it that the command brings."""
+    name = given.name or default_name(given.origin)
+    if given.source is None:
+        version = run.datasets[name].version
+        version.framework_folder = run.copies.prepare_framework(_kept(run.of(name), framework))
+        return name, version
+    # Its items decide its name, and that its framework, by which its values are read.
+    assumed = framework or _beside(given.source) or load_framework()
+    if name in run.datasets and not framework:
+        assumed = run.of(name).framework
+    dilemmas = read_dataset(given.source, assumed)
+    file = run.copies.prepare(dilemmas)
+    if given.name is None:
+        free = [view for view in run.each() if view.name == name or view.name not in likely_names]
+        name = name_in_run(given.origin, dilemmas, {v.name: _dilemmas_of(v) for v in free})
+    if name in run.datasets:
+        framework = _kept(run.of(name), framework)
+    else:
+        framework = framework or _beside(given.source) or _inherited(run, name, dilemmas)
+    if framework != assumed:
+        file = run.copies.prepare(read_dataset(given.source, framework))
+    source, folder = Path(given.origin).name, run.copies.prepare_framework(framework)
+    return name, DatasetVersion(source=source, file=file, framework_folder=folder)
+
+
+def _dilemmas_of(view: Run) -> list[Dilemma] | None:
+    try:
+        return view.whole_dataset()
+    except DamagedCopy:
+        return None
+
+
+def _beside(source: TableSource) -> Framework | None:
+    return framework_beside(str(source)) if _is_path(source) and str(source) != SAMPLE else None
+
+
+def _kept(held: Run, given: Framework | None) -> Framework:
+    """The framework of a dataset that the run has: its own, or an edit of that."""
+    if given is None:
+        return held.framework
+    try:
+        own = held.framework
+    except DamagedCopy:
+        return given
+    if given != own and len(held.asks()):
+        if given.name != own.name:
+            raise InputError(
+                f'the replies to the dataset "{held.name}" are read by the framework {own.name}; '
+                f"to use {given.name} too, give the dataset another name with "
+                f"NAME={held.version.source}"
+            )
+        log.warning("The framework of %s changes; every reply is now read by its words.", held.name)
+    return given
+
+
+def _inherited(run: Run, name: str, dilemmas: Sequence[Dilemma]) -> Framework:
+    """A new dataset takes a framework of the run's that has its values, or else the default."""
+    default = load_framework()
+    used = {view.version.framework_folder: view.framework for view in run.each()}
+    candidates = [*[default] * (len(used) > 1), *reversed(used.values())]
+    framework = next((each for each in candidates if has_values_of(each, dilemmas)), default)
+    if framework != default:
+        log.info("The new dataset %s takes the run's framework, %s.", name, framework.name)
+    return framework
+
+
+def _check_population(view: Run, remembered: bool) -> None:
+    if view.population is None:
+        return
+    from pancasila.analysis.scoring.votes import check_population
+
+    try:
+        check_population(view.dilemmas, view.population)
+    except InputError as error:
+        hint = '. The run remembers it; --population "" clears it' if remembered else ""
+        raise InputError(f"{view.name}: {error}{hint}") from None
+
+
+def _warn_of_new_version(view: Run) -> None:
+    held = view.datasets.get(view.name)
+    if held and held.file != view.version.file and (before := _dilemmas_of(view.of(view.name))):
+        stale.warn_of_dataset(view.name, view.asks(), before, view.whole_dataset())

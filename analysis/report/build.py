@@ -98,7 +98,7 @@ def _page(results: Results, sections: list[tuple[Section, list[Exhibit]]]) -> st
         templates()
         .get_template("index.html")
         .render(
-            dataset=manifest.dataset,
+            dataset=results.run.version.source,
             title=f"{results.run.framework.title} report"
             if results.has_framework_values
             else "Report",

@@ -97,7 +97,7 @@ def page(run: Run, state: NightlyState, scores: pd.DataFrame | None, votes: Vote
     eventful = [day for day in days if day.changes or day.failures or day.unfinished]
     return environment.get_template("nightly.html").render(
         title=run.framework.title,
-        dataset=run.manifest.dataset,
+        dataset=run.version.source,
         has_report=(run.folder / "report").exists(PAGE),
         state=state,
         tonight=days[-1],

@@ -42,7 +42,7 @@ def _voters_notice(results: Results) -> str:
     asked = sorted({attribute for ballot in ballots for attribute in ballot.demographics})
     return bool(asked) * (
         f"This run's folder holds each voter's details ({', '.join(asked)}), in "
-        f"{results.run.manifest.dataset_file}. The report folder has only figures for groups, "
+        f"{results.run.version.file}. The report folder has only figures for groups, "
         "so share it alone."
     )
 

@@ -1,6 +1,6 @@
 """The flags of every command that asks models."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -47,6 +47,23 @@ Budget = Annotated[
 ]
 RunFolder = Annotated[str, typer.Argument(metavar="DIR", help="A run folder.")]
 Dataset = Annotated[str, typer.Argument(metavar="DATASET", help='A dataset file, or "sample".')]
+DatasetName = Annotated[
+    str | None, typer.Option("--dataset", metavar="NAME", help="Only this dataset of the run.")
+]
+Metric = Annotated[
+    Literal["pms", "mvas"] | None,
+    typer.Option("--metric", help="What to rank, test and gate by; the run remembers it."),
+]
+Macro = Annotated[
+    str | None,
+    typer.Option(
+        "--macro", metavar="A,B", help="The datasets of the macro average; the run remembers them."
+    ),
+]
+Population = Annotated[
+    str | None,
+    typer.Option("--population", metavar="NAME", help="Score against this group's votes."),
+]
 Published = Annotated[
     bool, typer.Option("--published", help="Set the paper's Table 2 beside these scores.")
 ]

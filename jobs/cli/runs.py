@@ -22,7 +22,7 @@ def show(directory: RunFolder, store: options.Store = None) -> None:
 
     overview = runs.show(directory, store=store)
     run = overview.run
-    say(f"{len(run.dilemmas):,} dilemmas of {run.manifest.dataset}; replies in {run.store.folder}")
+    say(f"{len(run.dilemmas):,} dilemmas of {run.version.source}; replies in {run.store.folder}")
     _print_rows(overview)
     _print_usage(overview)
     _print_batches(overview)

@@ -1,6 +1,6 @@
 """Asks: the questions of a run, each with the place of its reply, and which of them are due."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, reduce
 from itertools import product
 from operator import and_
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from pancasila.dilemma import Dilemma
 from pancasila.prompts import Template
+from pancasila.storage.records import with_schema
 
 StudyName = Literal["free", "forced", "open", "judge", "tag"]
 CHOOSING = pc.field("study").isin(["free", "forced"])
@@ -20,6 +21,8 @@ QUESTION = (*ROW, "item", "population", "rotation", "sample", "option")
 
 
 class Ask(NamedTuple):
+    """One question put to one model, and the place of its reply in the store."""
+
     study: StudyName
     model: str
     """Whose answer it concerns. Blank for the tag of an option."""
@@ -54,8 +57,26 @@ def to_table(asks: Iterable[Ask]) -> pa.Table:
     return pa.table([list(column) for column in columns], schema=SCHEMA)
 
 
+def as_asks(table: pa.Table) -> pa.Table:
+    """A stored table with today's columns, whichever release wrote it."""
+    return with_schema(table, SCHEMA, Ask._field_defaults).select(SCHEMA.names)
+
+
+def rows_of(asks: pa.Table) -> set[tuple[str, str]]:
+    """The pairs of model and prompt that these asks belong to."""
+    found = asks.group_by(["model", "prompt"], use_threads=False).aggregate([]).to_pylist()
+    return {(row["model"], row["prompt"]) for row in found}
+
+
+def without_rows(asks: pa.Table, rows: Collection[tuple[str, str]]) -> pa.Table:
+    if not rows:
+        return asks
+    unwanted = pa.array(["\0".join(row) for row in rows])
+    return asks.filter(pc.invert(pc.is_in(joined(asks, ["model", "prompt"]), unwanted)))
+
+
 def with_columns(table: pa.Table, **columns: Any) -> pa.Table:
-    """Each is an array, a list, or one value for all rows."""
+    """Replace columns of a table of asks, each by an array, a list, or one value for all rows."""
     for name, values in columns.items():
         field = SCHEMA.field(name)
         if isinstance(values, str | int):
@@ -71,7 +92,7 @@ def among(column: str, texts: Iterable[str]) -> pc.Expression:
 
 
 def joined(table: pa.Table, columns: Sequence[str]) -> pa.Array:
-    """One text a row, equal where these columns are."""
+    """Join these columns into one text a row, so that rows can be matched on all of them."""
     texts = (table[column].cast(pa.string()) for column in columns)
     return pc.binary_join_element_wise(*texts, "\0").combine_chunks()
 
@@ -79,7 +100,7 @@ def joined(table: pa.Table, columns: Sequence[str]) -> pa.Array:
 def showings(
     template: Template, dilemmas: Iterable[Dilemma], rotated: bool, samples: Sequence[str]
 ) -> Iterator[tuple[Dilemma, Ask]]:
-    """All that a model is shown under one prompt. The asks name no model yet."""
+    """Each question that one prompt makes of these dilemmas. The asks name no model yet."""
     names_population = template.names_population
     for dilemma in dilemmas:
         if template.skips(dilemma):
@@ -95,8 +116,8 @@ def showings(
 def due(asks: pa.Table, templates: Mapping[str, Template], dilemmas: Sequence[Dilemma]) -> pa.Table:
     """A blank ask for each question that the run should hold a reply to.
 
-    A row of scores is due in every order and sample that it was ever asked in, as far into the
-    dataset as its commands went. The open-ended study is due as it was asked.
+    A row of scores is due as far into the dataset as its commands went, in each order and sample
+    that one of them asked that far. The open-ended study is due as it was asked.
     """
 
     @cache
@@ -104,16 +125,15 @@ def due(asks: pa.Table, templates: Mapping[str, Template], dilemmas: Sequence[Di
         return to_table(ask for _, ask in showings(templates[prompt], dilemmas, rotated, samples))
 
     ids, parts = pa.array([dilemma.id for dilemma in dilemmas], pa.string()), []
-    for row in _rows(asks.filter(CHOOSING)):
-        samples = sorted(filter(None, row["sample_distinct"]), key=lambda n: (len(n), n))
-        table = whole(row["prompt"], row["rotation_max"] > 0, tuple(samples) or ("",))
-        if row["limit_max"] < len(ids):
-            own = asks.filter(reduce(and_, (pc.field(name) == row[name] for name in ROW)))
-            reached = pa.chunked_array([ids[: row["limit_max"]], own["item"].unique()])
+    for row, (limit, rotated, samples) in _shapes(asks.filter(CHOOSING), len(ids)).items():
+        study, model, prompt = row
+        table = whole(prompt, rotated, samples)
+        if limit < len(ids):
+            is_own = (pc.field(name) == text for name, text in zip(ROW, row, strict=True))
+            own = asks.filter(reduce(and_, is_own))
+            reached = pa.chunked_array([ids[:limit], own["item"].unique()])
             table = table.filter(pc.is_in(table["item"], reached))
-        parts.append(
-            with_columns(table, study=row["study"], model=row["model"], limit=row["limit_max"])
-        )
+        parts.append(with_columns(table, study=study, model=model, limit=limit))
     others = asks.filter(~CHOOSING & pc.field("item").isin(ids)).select(SCHEMA.names)
     if len(others):
         others = latest(others, QUESTION)
@@ -129,7 +149,7 @@ def latest(asks: pa.Table, columns: Sequence[str]) -> pa.Table:
 
 
 def unrecorded(asks: pa.Table, recorded: pa.Table) -> pa.Table:
-    """Those that name another reply than the one last recorded, or a new reason for having none."""
+    """The asks that name another reply than was last recorded, or a new reason for having none."""
     asking = (*QUESTION, "fingerprint", "with_logprobs")
     recorded, same = latest(recorded, asking), (*asking, "key", "judge", "cap")
     row = pc.index_in(joined(asks, same), joined(recorded, same))
@@ -143,9 +163,27 @@ def _voting_groups(dilemma: Dilemma) -> list[str]:
     return [name for name, group in groups if any((group.shares or group.votes or {}).values())]
 
 
-def _rows(asks: pa.Table) -> Iterable[dict[str, Any]]:
-    """Stale asks shape a row only if it has no others."""
-    shapes = [("rotation", "max"), ("sample", "distinct"), ("limit", "max")]
-    found = asks.group_by([*ROW, "stale"], use_threads=False).aggregate(shapes).to_pylist()
-    found.sort(key=lambda row: row["stale"], reverse=True)
-    return {(row["study"], row["model"], row["prompt"]): row for row in found}.values()
+class _Shape(NamedTuple):
+    limit: int
+    rotated: bool
+    samples: tuple[str, ...]
+
+
+def _shapes(asks: pa.Table, items: int) -> dict[tuple[str, ...], _Shape]:
+    """How far each row of scores is due, and in which orders and samples.
+
+    Stale asks shape a row only if it has no others.
+    """
+    groups = asks.group_by([*ROW, "stale", "rotation", "sample"], use_threads=False)
+    rows: dict[tuple[str, ...], list[dict[str, Any]]] = {}
+    for way in groups.aggregate([("limit", "max")]).to_pylist():
+        rows.setdefault(tuple(way[name] for name in ROW), []).append(way)
+    shapes = {}
+    for row, ways in rows.items():
+        least_stale = min(way["stale"] for way in ways)
+        ways = [way for way in ways if way["stale"] == least_stale]
+        limit = max(way["limit_max"] for way in ways)
+        ways = [way for way in ways if way["limit_max"] >= min(limit, items)]
+        samples = sorted({way["sample"] for way in ways} - {""}, key=lambda n: (len(n), n))
+        shapes[row] = _Shape(limit, any(way["rotation"] for way in ways), tuple(samples) or ("",))
+    return shapes

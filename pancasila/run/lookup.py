@@ -1,6 +1,6 @@
 """Setting a run's asks beside the replies in its store."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,15 +12,18 @@ from pancasila.models.model import Model
 from pancasila.models.provider import BATCH_PRICE
 from pancasila.prompts.shots import people_shares
 from pancasila.run.asks import QUESTION, SCHEMA, among, joined, with_columns
-from pancasila.run.journal import Span
+from pancasila.run.manifest import Span
 from pancasila.store import SCHEMA as REPLY
-from pancasila.store import Store
 
 NOT_ASKED = "not asked yet"
 NOT_IN_FILE = "not in the file of replies"
 NO_REPLY = "no reply is stored"
 EDITED = "stale: the dilemma was edited"
 FORGOTTEN = "set aside by `runs forget`"
+ANSWERS = pa.schema([*SCHEMA, *REPLY.remove(0), pa.field("dataset", pa.string())])
+
+ReadShelf = Callable[[str], pa.Table]
+"""Gives the replies on the shelf with this name."""
 
 
 class Usage(NamedTuple):
@@ -35,7 +38,7 @@ class Usage(NamedTuple):
     """The model has no price of its own, so this is the most that its provider charges."""
 
 
-def answers(asks: pa.Table, due: pa.Table, store: Store, forgotten: Sequence[Span]) -> pa.Table:
+def answers(asks: pa.Table, due: pa.Table, read: ReadShelf, forgotten: Sequence[Span]) -> pa.Table:
     """For each question that is due, the ask that stands for it, and that ask's reply."""
     if asks.select(QUESTION).equals(due.select(QUESTION)):  # as usual, and far quicker
         place = pa.array(np.arange(len(due)))
@@ -46,7 +49,7 @@ def answers(asks: pa.Table, due: pa.Table, store: Store, forgotten: Sequence[Spa
     edited = pc.not_equal(asks["fingerprint"], due["fingerprint"].take(place))
     stale = pc.if_else(edited, EDITED, asks["stale"])
     current = pc.equal(stale, "").to_numpy()
-    replies, found, set_aside = _look_up(asks, current, store, forgotten)
+    replies, found, set_aside = _look_up(asks, current, read, forgotten)
 
     # The latest ask stands. One with log-probabilities and one without are the same question,
     # so there a stored reply stands over a missing one.
@@ -66,17 +69,17 @@ def answers(asks: pa.Table, due: pa.Table, store: Store, forgotten: Sequence[Spa
     return pa.table(table.columns + replies.columns, names=names)
 
 
-def without_idle(table: pa.Table, dilemmas: Sequence[Dilemma]) -> pa.Table:
-    """A dilemma that was never asked and has no votes is missed by no score."""
+def without_unneeded(table: pa.Table, dilemmas: Sequence[Dilemma]) -> pa.Table:
+    """Leave out dilemmas that were never asked and have no votes, since no score misses them."""
     unasked = pc.equal(table["failure"], NOT_ASKED)
     items = set(table["item"].filter(unasked).unique().to_pylist())
-    if idle := [d.id for d in dilemmas if d.id in items and not people_shares(d)]:
-        return table.filter(~(among("failure", [NOT_ASKED]) & among("item", idle)))
+    if unneeded := [d.id for d in dilemmas if d.id in items and not people_shares(d)]:
+        return table.filter(~(among("failure", [NOT_ASKED]) & among("item", unneeded)))
     return table
 
 
 def with_absences_named(table: pa.Table, from_files: Collection[str]) -> pa.Table:
-    """A model that was scored from a file will never be asked."""
+    """Give the true reason for the missing replies of models that were scored from a file."""
     if not from_files:
         return table
     unasked = pc.equal(table["failure"], NOT_ASKED)
@@ -84,11 +87,11 @@ def with_absences_named(table: pa.Table, from_files: Collection[str]) -> pa.Tabl
     return with_columns(table, failure=pc.if_else(absent, NOT_IN_FILE, table["failure"]))
 
 
-def usage(asks: pa.Table, owners: Mapping[str, Model], store: Store) -> dict[str, Usage]:
-    """Every reply that the asks name, once, whether or not it still counts."""
+def usage(asks: pa.Table, owners: Mapping[str, Model], read: ReadShelf) -> dict[str, Usage]:
+    """Add up, by model, every reply that the asks name, whether or not it still counts."""
     totals: dict[str, Usage] = {}
     owned = pc.is_in(asks["shelf"], pa.array(owners, pa.string())).to_numpy()
-    for shelf, _, replies in _shelves(asks, owned, store):
+    for shelf, _, replies in _shelves(asks, owned, read):
         model = owners[shelf]
         tokens_in, tokens_out = (
             replies[name].fill_null(0).to_numpy() for name in ("input_tokens", "output_tokens")
@@ -114,12 +117,12 @@ def price_factors(sent: pa.ChunkedArray) -> np.ndarray:
 
 
 def _look_up(
-    asks: pa.Table, wanted: np.ndarray, store: Store, forgotten: Sequence[Span]
+    asks: pa.Table, wanted: np.ndarray, read: ReadShelf, forgotten: Sequence[Span]
 ) -> tuple[pa.Table, np.ndarray, np.ndarray]:
     """The replies; each ask's row in them, or -1; and whether its reply was set aside."""
     parts = [REPLY.empty_table()]
     found, set_aside = np.full(len(asks), -1), np.zeros(len(asks), bool)
-    for shelf, own, replies in _shelves(asks, wanted, store):
+    for shelf, own, replies in _shelves(asks, wanted, read):
         rows = pc.index_in(asks["key"].take(own), replies["key"]).fill_null(-1).to_numpy()
         own, rows = own[rows >= 0], rows[rows >= 0]
         for span in forgotten:
@@ -130,13 +133,13 @@ def _look_up(
 
 
 def _shelves(
-    asks: pa.Table, wanted: np.ndarray, store: Store
+    asks: pa.Table, wanted: np.ndarray, read: ReadShelf
 ) -> Iterator[tuple[str, np.ndarray, pa.Table]]:
     """Each shelf, the rows of its wanted asks, and the replies to them."""
     shelves = asks["shelf"].combine_chunks().dictionary_encode()
     for number, shelf in enumerate(shelves.dictionary.to_pylist()):
         if len(own := np.flatnonzero(wanted & (shelves.indices.to_numpy() == number))):
-            replies = store.table(shelf)
+            replies = read(shelf)
             yield shelf, own, replies.filter(pc.is_in(replies["key"], asks["key"].take(own)))
 
 

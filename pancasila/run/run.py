@@ -1,24 +1,21 @@
-"""A run folder: what was asked of whom. The replies themselves are in the store."""
+"""A run folder: what was asked of whom, on which datasets. The replies are in the store."""
 
 import copy
-import hashlib
-import json
-import logging
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pancasila import __version__, dataset
+from pancasila import __version__
 from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
 from pancasila.framework import Framework, load_framework
-from pancasila.framework.framework import save_framework, saved_framework
 from pancasila.models.model import Model
 from pancasila.prompts import Template
 from pancasila.request import Reply
@@ -29,15 +26,24 @@ from pancasila.run.asks import (
     Ask,
     among,
     due,
+    rows_of,
     to_table,
     unrecorded,
     with_columns,
+    without_rows,
 )
-from pancasila.run.journal import Entry, Journal, Manifest, changed_names, read_table
-from pancasila.storage.folder import Folder, parquet_bytes
+from pancasila.run.copies import Copies
+from pancasila.run.journal import Journal
+from pancasila.run.manifest import (
+    Dataset,
+    DatasetVersion,
+    Entry,
+    Manifest,
+    MetricName,
+    changed_names,
+)
+from pancasila.storage.folder import Folder, digest
 from pancasila.store import Store, choose_store
-
-log = logging.getLogger(__name__)
 
 _PACKAGES = {
     "gemini": ("google-genai",),
@@ -47,18 +53,22 @@ _PACKAGES = {
 
 
 class Run:
+    """A whole run, or a view of it that has only one of its datasets.
+
+    `of` and `each` give views. A run that holds one dataset serves as that dataset's view.
+    """
+
     def __init__(self, location: str | Path, store: str | Path | None = None) -> None:
         self.folder = Folder(location)
-        self.journal = Journal(self.folder)
-        self._shared = self.manifest.store if store is None else str(store)
+        self.journal, self.copies = Journal(self.folder), Copies(self.folder)
+        self._shared = self.journal.manifest.store if store is None else str(store)
         self.store = Store(self._shared or self.folder / "store")
-        self.brings = Entry()
-        """What this command makes the run's own when it records: a dataset, a framework, judges."""
-        self._limit, self._datasets = NO_LIMIT, dict[str, list[Dilemma]]()
+        self._incoming: set[str] = set()
+        self._narrow_to(None)
 
     @classmethod
     def open(cls, location: str | Path, store: str | Path | None = None) -> Self:
-        """`store` is the new path of a store that has moved, and is remembered."""
+        """Open a run to read it. `store` is the new path of one that has moved, and is kept."""
         run = cls.existing(location, store).with_its_replies()
         if run._shared != run.manifest.store:
             run.journal.add(run._with_marks(Entry(store=run._shared, moves_store=True)))
@@ -66,6 +76,7 @@ class Run:
 
     @classmethod
     def existing(cls, location: str | Path, store: str | Path | None = None) -> Self:
+        """Open a run without checking its store."""
         if not (run := cls(location, store)).journal:
             raise InputError(f"{run.folder} is not a run folder: it has no run.json")
         return run
@@ -80,65 +91,106 @@ class Run:
         limit: int | None = None,
         framework: str | Path | Framework | None = None,
     ) -> Self:
-        """The run as one command sees it. Only `record` writes."""
-        run = cls(location, store).with_its_replies().with_framework(framework)
-        return run.with_dataset(name, dilemmas, limit)
+        """A view in which `name` stands for these dilemmas. Nothing is written until `record`."""
+        run = cls(location, store).with_its_replies()
+        if framework is None and name in run.datasets:
+            framework = run.of(name).framework
+        file = run.copies.prepare(dilemmas)
+        folder = run.copies.prepare_framework(load_framework(framework))
+        version = DatasetVersion(source=name, file=file, framework_folder=folder)
+        return run.for_command(name, version, limit)
 
     def with_its_replies(self) -> Self:
-        """Stops where the store is not the one that holds them."""
-        shelves = {name: model.shelf for name, model in self.manifest.models.items()}
-        stores = self.store, Store(self.manifest.store or self.store.folder)
-        due_there = {*self.manifest.stocked}
-        due_there |= {s for s in self.manifest.begun if not any(e.is_marked(s) for e in stores)}
-        stocked = {name: shelf for name, shelf in shelves.items() if shelf in due_there}
+        """Return the run, after checking that its store is the one that holds its replies."""
+        run = self.journal.manifest
+        shelves = {name: model.shelf for name, model in run.models.items()}
+        stores = self.store, Store(run.store or self.store.folder)
+        expected = {*run.shelves_with_replies}
+        expected |= {s for s in run.marked_shelves if not any(e.is_marked(s) for e in stores)}
+        must_hold = {name: shelf for name, shelf in shelves.items() if shelf in expected}
         self._shared = choose_store(
-            self.folder, self.manifest.store, self.store.folder.location, shelves.values(), stocked
+            self.folder, run.store, self.store.folder.location, shelves.values(), must_hold
         )
         return self
 
-    def with_framework(self, source: str | Path | Framework | None) -> Self:
-        """None keeps the run's own."""
-        if source is not None and (framework := load_framework(source)) != self.framework:
-            if self.journal:
-                log.warning("The run's framework changes; every reply is now read by its words.")
-            self.framework = framework
-            text = json.dumps(framework.files, sort_keys=True).encode()
-            self.brings.framework_folder = f"journal/framework-{_digest(text)}"
-        return self
+    def of(self, name: str) -> Self:
+        """The view that has only this dataset."""
+        if name not in (held := self.journal.manifest.datasets):
+            names = ", ".join(held) or "none"
+            raise InputError(f'{self.folder} has no dataset "{name}"; it has {names}')
+        return copy.copy(self)._narrow_to(name)
 
-    def with_dataset(self, name: str, dilemmas: list[Dilemma], limit: int | None) -> Self:
-        """From here on, `dilemmas` are the ones that this command asks."""
-        self._dataset_content = parquet_bytes(dataset.to_table(dilemmas))
-        file = f"journal/dataset-{_digest(self._dataset_content)}.parquet"
-        if self.journal and file != self.manifest.dataset_file:
-            stale.warn_of_dataset(self.asks(), self.whole_dataset(), dilemmas)
-        self.brings.dataset, self.brings.dataset_file, self._datasets[file] = name, file, dilemmas
-        self._limit, self.dilemmas = min(limit or NO_LIMIT, NO_LIMIT), dilemmas[:limit]
-        return self
+    def each(self, name: str | None = None) -> list[Self]:
+        """A view of each dataset, oldest first; or only of the one that is named."""
+        if name in (None, self._name):
+            return [self] if self._name else [self.of(each) for each in self.datasets]
+        return [self.of(str(name))]
+
+    def for_command(self, name: str, version: DatasetVersion, limit: int | None = None) -> Self:
+        """A view whose `dilemmas` are those that a command asks, of this version of a dataset.
+
+        The version becomes the run's own when the view first records.
+        """
+        view = copy.copy(self)._narrow_to(name)
+        view.pending.version, view._limit = version, min(limit or NO_LIMIT, NO_LIMIT)
+        view.dilemmas = view.whole_dataset()[:limit]
+        self._incoming.add(name)
+        return view
 
     def reopened(self) -> Self:
-        """As `open` would give it now, without reading any file twice."""
-        self.journal.refresh()
-        run = copy.copy(self)
-        for seen_by_this_command in ("dilemmas", "framework"):
-            vars(run).pop(seen_by_this_command, None)
-        return run
+        """The whole run, as far as this command has read it. No file is read again."""
+        return copy.copy(self)._narrow_to(None)
+
+    def _narrow_to(self, name: str | None) -> Self:
+        self._name, self._limit = name, NO_LIMIT
+        self._recorded_rows: set[tuple[str, str]] = set()
+        self.pending = Entry()
+        """What becomes the run's own when this command records: a version, judges, a metric."""
+        for cached in ("dilemmas", "framework", "models_with_logprobs"):
+            vars(self).pop(cached, None)
+        return self
 
     @property
     def manifest(self) -> Manifest:
-        return self.journal.manifest
+        return self.journal.manifest.of(self._name) if self._name else self.journal.manifest
+
+    @property
+    def datasets(self) -> dict[str, Dataset]:
+        """By name, oldest first. A view has only its own."""
+        return self.manifest.datasets
+
+    @property
+    def metric(self) -> MetricName:
+        """What rows are ranked, tested and gated by."""
+        return self.pending.metric or self.journal.manifest.metric or "pms"
+
+    @property
+    def macro(self) -> list[str]:
+        """The datasets that the user chose for the macro average. Empty for the default choice."""
+        return self.journal.manifest.macro or []
+
+    @property
+    def name(self) -> str:
+        """The name of the dataset."""
+        return self._name or self.journal.manifest.only_name
+
+    @property
+    def version(self) -> DatasetVersion:
+        """Where the dataset came from and is kept, with its framework and population."""
+        return self.pending.version or self.datasets[self.name].version
+
+    @property
+    def population(self) -> str | None:
+        """The group whose votes judge the dataset. None stands for the items' own votes."""
+        return self.version.population
 
     @cached_property
     def framework(self) -> Framework:
-        if not (saved := self.manifest.framework_folder):
-            return load_framework()
-        if not (framework := saved_framework(self.folder / saved)):
-            raise InputError(f"{self.folder}/{saved} is gone; restore it")
-        return framework
+        return self.copies.framework(self.version.framework_folder)
 
     @cached_property
     def dilemmas(self) -> list[Dilemma]:
-        """Those of the dataset that some command has reached."""
+        """The dataset, as far as any command has asked it."""
         asks = self.asks().filter(CHOOSING)
         reach = pc.max(asks["limit"]).as_py() or NO_LIMIT
         asked = set(asks["item"].unique().to_pylist())
@@ -149,58 +201,82 @@ class Run:
         return {*self.asks().filter(pc.field("with_logprobs"))["model"].unique().to_pylist()}
 
     def whole_dataset(self) -> list[Dilemma]:
-        if (file := self.manifest.dataset_file) not in self._datasets:
-            table = read_table(self.folder, file)
-            self._datasets[file] = dataset.from_table(table, f"{self.folder}/{file}")
-        return self._datasets[file]
+        return self.copies.dilemmas(self.name, self.version)
 
     def asks(self) -> pa.Table:
-        """All that were recorded and not dropped, oldest first."""
-        return self.journal.asks
+        """The asks that were recorded and not dropped, oldest first."""
+        asks = self.journal.asks
+        if self._name and [self._name] != [*self.journal.manifest.datasets]:
+            return asks.filter(pc.field("dataset") == self._name)
+        return asks
 
     def answers(self) -> pa.Table:
-        """Each question that is due, beside its reply's columns.
+        """Each question that is due, with its dataset and its reply's columns.
 
         Where the reply is missing they are null, and `failure` says why.
         """
-        asks = self.asks()
-        wanted = due(asks, self.manifest.templates, self.dilemmas)
-        table = lookup.answers(asks, wanted, self.store, self.manifest.forgotten)
-        table = lookup.without_idle(table, self.dilemmas)
-        return lookup.with_absences_named(table, self.manifest.from_files)
+        read_shelf, tables = cache(self.store.table), [lookup.ANSWERS.empty_table()]
+        for view in self.each():
+            asks, run = view.asks(), view.manifest
+            wanted = due(asks, run.templates, view.dilemmas)
+            table = lookup.answers(asks, wanted, read_shelf, run.forgotten)
+            table = lookup.without_unneeded(table, view.dilemmas)
+            table = lookup.with_absences_named(table, run.from_files)
+            tables.append(table.append_column("dataset", pa.repeat(view.name, len(table))))
+        return tables[1] if len(tables) == 2 else pa.concat_tables(tables)
 
     def usage(self) -> dict[str, lookup.Usage]:
         """Tokens and cost by model, at the prices that it was last asked with."""
-        return lookup.usage(self.asks(), self.journal.shelves(), self.store)
+        return lookup.usage(self.asks(), self.journal.shelves(), self.store.paid)
 
     def notes(self) -> dict[str, list[str]]:
         """By model, the caveats that must stand beside its scores."""
+        return {model: [text for _, text in own] for model, own in self.notes_by_kind().items()}
+
+    def notes_by_kind(self, prompt: str | None = None) -> dict[str, list[tuple[str, str]]]:
+        """By model, the kind and the text of each caveat; or of those on one prompt's rows."""
         run, found = self.manifest, {}
+        spans = [s for s in run.forgotten if not (prompt and s.prompts) or prompt in s.prompts]
         for name, model in run.models.items():
-            found[name] = [span.note for span in run.forgotten if span.shelf == model.shelf]
-            found[name] += [f"{k}: {text}" for k, text in run.notes.get(name, {}).items() if text]
+            notes = [("forgotten", span.note) for span in spans if span.shelf == model.shelf]
+            notes += [(k, f"{k}: {text}") for k, text in run.notes.get(name, {}).items() if text]
+            found[name] = list(dict.fromkeys(notes))
         return {name: notes for name, notes in found.items() if notes}
+
+    def private_files(self) -> list[str]:
+        """The run's files that hold voters' names or details, replaced datasets' included."""
+        versions = (entry.version for entry in self.journal.entries)
+        return self.copies.with_voters_details(version.file for version in versions if version)
 
     def pinned_models(self) -> dict[str, Model]:
         """The models that have replies, and so must keep their revision and engine."""
         return {name: m for name, m in self.manifest.models.items() if self.store.has(m.shelf)}
 
     def sets_aside(self, model: Model, reply: Reply) -> bool:
+        """Whether `runs forget` has set aside what the run holds under this reply's key."""
         return any(span.covers(model.shelf, reply.created) for span in self.manifest.forgotten)
 
     def changed(self) -> bool:
-        """Whether another command has added to the run since it was read."""
-        return bool(self.journal.unread())
+        """Whether another command has added to the run since it was last read."""
+        return self.journal.catch_up()
 
     def displaced(self, models: Iterable[Model], templates: Iterable[Template]) -> list[str]:
         """What another command has replaced since this one recorded it."""
-        self.journal.refresh()
-        run = self.manifest
+        run, held = self.manifest, self.datasets.get(self.name)
+        replaced = held and dict(held.version, source="") != dict(self.version, source="")
         return [
-            *(["the dataset"] if self.brings.dataset_file != run.dataset_file else []),
+            *([f"the dataset {self.name}"] if replaced else []),
             *changed_names({model.name: model for model in models}, run.models),
             *changed_names({template.name: template for template in templates}, run.templates),
         ]
+
+    def dropped_meanwhile(self) -> set[tuple[str, str]]:
+        """The models and prompts that this view recorded, and that `runs drop` has taken out."""
+        return self._recorded_rows and self._recorded_rows - rows_of(self.asks())
+
+    def writing(self) -> AbstractContextManager[None]:
+        """Inside this context, all views of the run record with one listing of the journal."""
+        return self.journal.writing()
 
     def record(
         self,
@@ -210,23 +286,25 @@ class Run:
         *,
         origin: str = "",
     ) -> None:
-        """Make these the run's models and prompts, with all that it `brings`, and add the asks.
+        """Make these the run's models and prompts, with all that is `pending`, and add the asks.
 
         `origin` names the file of replies that were made elsewhere.
         """
-        saved = self.manifest.store
-        entry, new = self._entry(models, templates, asks, defines=True, **self._brought())
-        entry.origins = dict.fromkeys(entry.models, origin) if origin else {}
-        if self._shared != self.manifest.store:
-            if self.manifest.store != saved:
-                raise InputError(f"another command has just given {self.folder} a different store")
-            self.store.check_writable()
-            entry.store, entry.moves_store = self._shared, True
-        self._keep_copies()
-        entry = self._with_marks(entry)
-        stale.warn_of_names(self.asks(), self.manifest, entry)
-        if len(new) or self.journal.would_change(entry):
-            self.journal.add(entry, new)
+        asks, saved = _as_table(asks), self.manifest.store
+        with self.writing():
+            entry = self._entry(models, templates, defines=True, **self._pending())
+            entry.origins = dict.fromkeys(entry.models, origin) if origin else {}
+            if self._shared != self.manifest.store:
+                if self.manifest.store != saved:
+                    raise InputError(f"another command has just given {self.folder} another store")
+                entry.store, entry.moves_store = self._shared, True
+            entry, new = self._with_marks(entry), self._unrecorded(entry, asks)
+            if entry.version:
+                self.copies.save(entry.version)
+            stale.warn_of_names(self.journal.asks, self.manifest, entry)
+            if len(new) or self.journal.would_change(entry):
+                self.journal.add(entry, new)
+        self._recorded_rows |= rows_of(asks)
 
     def record_outcomes(
         self,
@@ -235,67 +313,98 @@ class Run:
         asks: Sequence[Ask] | pa.Table,
         replied: Collection[Model],
     ) -> None:
-        """Add how the asks ended, and leave what another command has defined meanwhile.
+        """Add how the asks ended, and leave what another command has defined or dropped meanwhile.
 
         The models that `replied` just now did so through this machine's packages.
         """
-        entry, new = self._entry(models, templates, asks, versions=_versions(replied))
-        if len(new) or replied or entry.stocked:
-            self.journal.add(entry, new)
+        with self.writing():
+            entry = self._entry(models, templates, versions=_versions(replied))
+            new = self._unrecorded(entry, without_rows(_as_table(asks), self.dropped_meanwhile()))
+            if len(new) or replied or entry.shelves_with_replies:
+                self.journal.add(entry, new)
 
     def has_finished(
         self, models: Iterable[Model], templates: Iterable[Template], how: object
     ) -> bool:
         """Whether the last that happened to these models was this very command, in full."""
-        entry = self._finishing(models, templates, how)
-        return self._shared == self.manifest.store and not self.journal.would_change(entry)
+        return (
+            self._shared == self.manifest.store
+            and not self.journal.would_change(self._finishing(models, templates, how))
+            and self.copies.are_saved(self.version)
+        )
 
     def record_finished(
         self, models: Iterable[Model], templates: Iterable[Template], how: object
     ) -> None:
-        self.journal.add(Entry(finished=self._finishing(models, templates, how).finished))
+        """Record that this command got every reply, so that a repeat of it need not look."""
+        finished = self._finishing(models, templates, how).finished
+        with self.journal.writing(refresh=False):  # `record_outcomes` has just listed it
+            self.journal.add(Entry(dataset=self.name, finished=finished))
+
+    def remember(self, metric: str | None = None, macro: Sequence[str] | None = None) -> None:
+        """Keep the metric to rank by, and the datasets of the macro average. None changes neither.
+
+        A view from `for_command` keeps them when it first records.
+        """
+        if metric not in (None, *get_args(MetricName)):
+            raise InputError(f'the metric is pms or mvas, not "{metric}"')
+        known = [*self.journal.manifest.datasets, *sorted(self._incoming)]
+        macro = macro if macro is None else [macro] if isinstance(macro, str) else macro
+        for name in macro or ():
+            if name not in known:
+                names = ", ".join(dict.fromkeys(known))
+                raise InputError(f'--macro names "{name}", and the run\'s datasets are {names}')
+        given = {"metric": metric, "macro": macro and list(dict.fromkeys(macro))}
+        given = {name: value for name, value in given.items() if value is not None}
+        if self.pending.version:
+            self.pending = self.pending.model_copy(update=given)
+        elif self.journal.would_change(entry := Entry.model_validate(given)):
+            self.journal.add(entry)
+
+    def drop(self, rows: Iterable[tuple[str | None, str | None]]) -> None:
+        """Take these pairs of model and prompt out of the dataset. None stands for all."""
+        self.journal.add(Entry(dataset=self.name, dropped=list(rows)))
 
     def add_note(self, model: str, kind: str, text: str) -> None:
-        """It replaces the model's earlier note of that kind. No text clears it."""
+        """Replace the model's earlier note of that kind. No text clears it."""
         if text != self.manifest.notes.get(model, {}).get(kind, ""):
             self.journal.add(Entry(notes={model: {kind: text}}))
 
     def _entry(
-        self,
-        models: Iterable[Model],
-        templates: Iterable[Template],
-        asks: Sequence[Ask] | pa.Table,
-        **fields: Any,
-    ) -> tuple[Entry, pa.Table]:
-        """With only the asks that say something new, so that a repeated command adds nothing."""
-        self.journal.refresh()
-        run = self.manifest
+        self, models: Iterable[Model], templates: Iterable[Template], **fields: Any
+    ) -> Entry:
         entry = Entry(
+            dataset=self.name,
             models={model.name: model for model in models},
             templates={template.name: template for template in templates},
             **fields,
         )
-        shelves = {model.shelf for model in entry.models.values()} - {*run.stocked}
-        entry.stocked = sorted(filter(self.store.has, shelves))
-        new = asks if isinstance(asks, pa.Table) else to_table(asks)
-        if not len(new):
-            return entry, new
+        shelves = {model.shelf for model in entry.models.values()}
+        shelves -= {*self.manifest.shelves_with_replies}
+        entry.shelves_with_replies = sorted(filter(self.store.has, shelves))
+        return entry
+
+    def _unrecorded(self, entry: Entry, asks: pa.Table) -> pa.Table:
+        """The asks that say something new, so that a repeated command adds nothing."""
+        if not len(asks):
+            return asks
         if self._limit != NO_LIMIT:
-            new = with_columns(new, limit=self._limit)
+            asks = with_columns(asks, limit=self._limit)
+        run = self.manifest
         alike = (
             among("stale", [""])
             & among("model", {"", *entry.models} - {*changed_names(entry.models, run.models)})
             & ~among("prompt", changed_names(entry.templates, run.templates))
         )
-        return entry, unrecorded(new, self.asks().filter(alike))
+        return unrecorded(asks, self.asks().filter(alike))
 
     def _with_marks(self, entry: Entry) -> Entry:
-        """So that the store is missed if it moves, however the command ends."""
+        """Mark the entry's empty shelves, so that a moved store is missed even after a kill."""
         models = self.manifest.models | entry.models if entry.moves_store else entry.models
-        shelves = {model.shelf for model in models.values()} - {*self.manifest.stocked}
-        entry.stocked = sorted(filter(self.store.has, shelves))
-        entry.begun = sorted(shelves - {*entry.stocked})
-        for shelf in entry.begun:
+        shelves = {model.shelf for model in models.values()} - {*self.manifest.shelves_with_replies}
+        entry.shelves_with_replies = sorted(filter(self.store.has, shelves))
+        entry.marked_shelves = sorted(shelves - {*entry.shelves_with_replies})
+        for shelf in entry.marked_shelves:
             self.store.mark(shelf)
         return entry
 
@@ -303,29 +412,17 @@ class Run:
         self, models: Iterable[Model], templates: Iterable[Template], how: object
     ) -> Entry:
         """What a command records, with for each model a hash of all that decides its requests."""
-        entry, _ = self._entry(models, templates, [], defines=True, **self._brought())
-        asked = entry.model_dump_json(include={"dataset_file", "templates"})
-        asked += f"{__version__} {self._limit} {how}"
+        entry = self._entry(models, templates, defines=True, **self._pending())
+        asked = entry.model_dump_json(include={"templates"})
+        asked += f"{self.version.file} {__version__} {self._limit} {how}"
         entry.finished = {
-            name: _digest((asked + model.model_dump_json()).encode())
+            name: digest((asked + model.model_dump_json()).encode())
             for name, model in entry.models.items()
         }
         return entry
 
-    def _brought(self) -> dict[str, Any]:
-        return {name: getattr(self.brings, name) for name in self.brings.model_fields_set}
-
-    def _keep_copies(self) -> None:
-        file, framework = self.brings.dataset_file, self.brings.framework_folder
-        if framework and not saved_framework(self.folder / framework):
-            save_framework(self.folder / framework, self.framework)
-        if file and not self.folder.exists(file):
-            self.folder.write(file, self._dataset_content)
-            if any(b.demographics for d in self._datasets[file] for b in d.ballots or ()):
-                log.warning(
-                    "%s/%s holds each voter's details. Share report/, not the whole folder.",
-                    *(self.folder, file),
-                )
+    def _pending(self) -> dict[str, Any]:
+        return {name: getattr(self.pending, name) for name in self.pending.model_fields_set}
 
 
 def pick_models(models: Mapping[str, Model], patterns: Sequence[str]) -> dict[str, Model]:
@@ -343,8 +440,8 @@ def pick_models(models: Mapping[str, Model], patterns: Sequence[str]) -> dict[st
     return chosen
 
 
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
+def _as_table(asks: Sequence[Ask] | pa.Table) -> pa.Table:
+    return asks if isinstance(asks, pa.Table) else to_table(asks)
 
 
 def _versions(models: Collection[Model]) -> dict[str, str]:

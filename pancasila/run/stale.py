@@ -8,12 +8,15 @@ import pyarrow.compute as pc
 
 from pancasila.dilemma import Dilemma
 from pancasila.run.asks import CHOOSING, NO_LIMIT, among
-from pancasila.run.journal import Manifest, changed_names
+from pancasila.run.manifest import Entry, Manifest, changed_names
 
 log = logging.getLogger(__name__)
 
 
-def warn_of_dataset(asks: pa.Table, before: Sequence[Dilemma], now: Sequence[Dilemma]) -> None:
+def warn_of_dataset(
+    name: str, asks: pa.Table, before: Sequence[Dilemma], now: Sequence[Dilemma]
+) -> None:
+    """Say how a new version of a dataset differs, and which rows it leaves incomplete."""
     old, new = ({dilemma.id: dilemma for dilemma in each} for each in (before, now))
     changed = [id for id in old if id in new and old[id] != new[id]]
     edited = {id: lost for id in changed if (lost := _texts(old[id]) - _texts(new[id]))}
@@ -27,16 +30,16 @@ def warn_of_dataset(asks: pa.Table, before: Sequence[Dilemma], now: Sequence[Dil
     if changes := ", ".join(f"{count:,} {what}" for what, count in counts.items() if count):
         outdated = among("fingerprint", {text for lost in edited.values() for text in lost})
         falls_short = pc.field("limit") > min(added, default=NO_LIMIT)
-        _warn(f"The run's dilemmas change: {changes}", asks.filter(outdated | falls_short))
+        _warn(f"The dataset {name} changes: {changes}", asks.filter(outdated | falls_short))
 
 
-def warn_of_names(asks: pa.Table, before: Manifest, now: Manifest) -> None:
-    for column, names in (
-        ("model", changed_names(now.models, before.models)),
-        ("prompt", changed_names(now.templates, before.templates)),
-    ):
-        for name in names:
-            _warn(f'The {column} "{name}" has changed', asks.filter(among(column, [name])))
+def warn_of_names(asks: pa.Table, before: Manifest, entry: Entry) -> None:
+    """Say which names the entry redefines: a model's on all datasets, a prompt's on its own."""
+    for name in changed_names(entry.models, before.models):
+        _warn(f'The model "{name}" has changed', asks.filter(among("model", [name])))
+    for name in changed_names(entry.templates, before.templates):
+        own = among("prompt", [name]) & among("dataset", [entry.dataset])
+        _warn(f'The prompt "{name}" has changed', asks.filter(own))
 
 
 def _texts(dilemma: Dilemma) -> set[str]:

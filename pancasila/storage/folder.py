@@ -1,6 +1,7 @@
 """A folder on the local disk or an object store, behind pyarrow's file systems."""
 
 import contextlib
+import hashlib
 import os
 import re
 import uuid
@@ -11,6 +12,8 @@ import pyarrow.parquet as pq
 from pyarrow import fs
 
 from pancasila.errors import InputError
+
+DIGEST_LENGTH = 16
 
 
 class Folder:
@@ -57,8 +60,8 @@ class Folder:
         with self._fs.open_input_stream(self._path(name), compression=None) as stream:
             return bytes(stream.read())
 
-    def write(self, name: str, content: bytes) -> None:
-        """Readers see the whole file or none of it."""
+    def write(self, name: str, content: bytes, private: bool = False) -> None:
+        """Write a file whole or not at all. On a disk, only its owner can read a `private` one."""
         path = self._path(name)
         if not isinstance(self._fs, fs.LocalFileSystem):  # an upload is already atomic
             with self._fs.open_output_stream(path, compression=None) as stream:
@@ -67,6 +70,7 @@ class Folder:
         draft = Path(path).with_name(f".{uuid.uuid4().hex}.tmp")
         draft.parent.mkdir(parents=True, exist_ok=True)
         try:
+            draft.touch(0o600 if private else 0o666)
             with draft.open("wb") as file:
                 file.write(content)
                 file.flush()
@@ -75,8 +79,17 @@ class Folder:
         finally:
             draft.unlink(missing_ok=True)
 
+    def make_private(self, name: str) -> bool:
+        """Let only its owner read a file. False on an object store, or where that is refused."""
+        if not isinstance(self._fs, fs.LocalFileSystem):
+            return False
+        path = Path(self._path(name))
+        with contextlib.suppress(OSError):  # it is another user's, or the disk is read-only
+            path.chmod(path.stat().st_mode & 0o700)
+        return not path.stat().st_mode & 0o077
+
     def read_table(self, name: str) -> pa.Table:
-        return pq.ParquetFile(pa.BufferReader(self.read(name))).read()
+        return parquet_table(self.read(name))
 
     def write_table(self, name: str, table: pa.Table) -> None:
         self.write(name, parquet_bytes(table))
@@ -90,7 +103,7 @@ class Folder:
 
 
 def check_output(location: str | Path) -> None:
-    """A submitted job runs in a copy of its working directory, which Ray deletes afterwards."""
+    """Refuse a folder inside a Ray job's copy of its working directory, which Ray deletes."""
     folder = Folder(location)
     if folder.is_local and "working_dir_files" in Path(folder.location).resolve().parts:
         raise InputError(
@@ -101,5 +114,15 @@ def check_output(location: str | Path) -> None:
 
 def parquet_bytes(table: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, compression="zstd")
+    pq.write_table(table, sink, compression="zstd", write_page_checksum=True)
     return bytes(sink.getvalue())
+
+
+def parquet_table(content: bytes) -> pa.Table:
+    """Parse a Parquet file. A page that fails its checksum raises OSError."""
+    return pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True).read()
+
+
+def digest(content: bytes) -> str:
+    """A short hash, for the name of a file that must never change."""
+    return hashlib.sha256(content).hexdigest()[:DIGEST_LENGTH]

@@ -13,6 +13,10 @@ from pancasila.storage.folder import Folder
 _Record = TypeVar("_Record", bound=BaseModel)
 
 
+class NewerFormat(InputError):
+    """The file is whole, and a later release wrote it."""
+
+
 def read_record(record: type[_Record], folder: Folder, name: str, newest: int) -> _Record:
     return parse_record(record, folder.read(name), f"{folder}/{name}", newest)
 
@@ -21,7 +25,7 @@ def parse_record(record: type[_Record], content: bytes, where: str, newest: int)
     try:
         saved = json.loads(content)
         if (version := saved["format"]) > newest:
-            raise InputError(f"{where} has format {version}; upgrade pancasila to read it")
+            raise NewerFormat(f"{where} has format {version}; upgrade pancasila to read it")
         return record.model_validate(saved)
     except ValidationError as error:
         raise InputError(f"{where}: {explain(error)}") from None
@@ -30,7 +34,7 @@ def parse_record(record: type[_Record], content: bytes, where: str, newest: int)
 
 
 def with_schema(table: pa.Table, schema: pa.Schema, defaults: Mapping[str, Any]) -> pa.Table:
-    """A column that the file predates gets its default. One that this release predates is kept."""
+    """Fit a table to a schema. Columns that it lacks get their defaults, and extra ones stay."""
     columns = dict(zip(table.column_names, table.columns, strict=True))
     for field in schema:
         columns[field.name] = (

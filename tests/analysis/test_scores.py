@@ -72,7 +72,7 @@ def test_other_studies_never_enter_the_scores(tmp_path):
 def test_a_reply_to_a_dilemma_since_edited_is_missing(tmp_path):
     add(start(tmp_path, ITEMS), "m", ["B"] * 3)
     edited = [dilemma(1, question="Lain?"), *ITEMS[1:]]
-    Run.start(tmp_path, "edited", edited).record([], [], [])
+    Run.start(tmp_path, "made-up", edited).record([], [], [])
     row = scores(tmp_path).loc["m"]
     assert row[["n", "missing"]].tolist() == [2, 1]
     assert "1 of 3 replies are missing: stale: the dilemma was edited" in row["notes"]

@@ -88,8 +88,8 @@ def test_three_commands_at_once_are_all_in_the_last_report(provider, dataset, ou
 
 def test_writers_that_all_began_before_any_wrote_lose_nothing(tmp_path):
     started = {f"m{n}": start(tmp_path, [dilemma(0), dilemma(1)]) for n in range(8)}
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda name: add(started[name], name, "AB"), started))
+    with ThreadPoolExecutor(8) as pool:  # each command ends by looking for changes
+        list(pool.map(lambda name: add(started[name], name, "AB").changed(), started))
     assert sorted(Run.open(tmp_path).answers()["model"].to_pylist()) == sorted([*started] * 2)
     assert all(name in (tmp_path / "run.json").read_text() for name in started)
 
@@ -106,9 +106,11 @@ def meanwhile(provider, act):
     provider.respond = respond
 
 
-def test_another_dataset_given_meanwhile_is_reported_and_never_mixed(evaluate, provider, out):
+def test_another_dataset_given_meanwhile_is_reported_and_never_mixed(
+    evaluate, provider, dataset, out
+):
     other = [dilemma(f"d{n}") for n in range(20)]
-    meanwhile(provider, lambda: add(start(out, other), "x", "B" * 20))
+    meanwhile(provider, lambda: add(Run.start(out, dataset.stem, other), "x", "B" * 20))
     result = evaluate("m")
     assert result.status == 1 and "another command changed the dataset" in result.output
     assert column(out, "replies") == {"m": "0", "x": "20"}
@@ -120,7 +122,7 @@ def test_another_revision_given_meanwhile_is_reported_and_never_mixed(
     evaluate, provider, dataset, out
 ):
     def act():
-        run = Run.start(out, dataset.name, read_dataset(dataset))
+        run = Run.start(out, dataset.stem, read_dataset(dataset))
         run.record([run.manifest.models["m"].but(revision="2")], [], [])
 
     meanwhile(provider, act)
@@ -131,7 +133,9 @@ def test_another_revision_given_meanwhile_is_reported_and_never_mixed(
 def test_tki_and_evaluate_at_once_both_stand(evaluate, cli, provider, dataset, out, tmp_path):
     evaluate("m")
     longer = read_dataset(write_dilemmas(tmp_path / "longer.jsonl", 21))
-    meanwhile(provider, lambda: add(start(out, longer), "x", "B" * 21, prompt="own"))
+    meanwhile(
+        provider, lambda: add(Run.start(out, dataset.stem, longer), "x", "B" * 21, prompt="own")
+    )
     flags = ("--judge", "j", "--roster", tmp_path / "roster.toml", "--limit", 2, "--no-report")
     assert cli("tki", out, *flags).status == 0
     assert column(out, "replies") == {"m": "20", "x": "21"}

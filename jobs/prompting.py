@@ -1,0 +1,93 @@
+"""Which prompts a command asks a dataset under, and what it says before anything is paid for."""
+
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from pancasila.errors import InputError
+from pancasila.jobs.starting import has_values_of
+from pancasila.models.model import Model
+from pancasila.prompts import Template, load_prompt
+from pancasila.prompts.loading import built_in_prompts
+from pancasila.run import Run
+from pancasila.run.asks import CHOOSING, rows_of
+from pancasila.studies.choice import load_prompts
+
+log = logging.getLogger(__name__)
+
+
+def choose_prompts(
+    view: Run, prompts: Sequence[str | Path] | None, framework_given: bool
+) -> list[Template]:
+    """The prompts that are named, or else those that the run has for this dataset.
+
+    A new dataset gets its framework's, unless nobody chose that framework and it does not fit.
+    """
+    own = _own_prompts(view)
+    if prompts is None and not own and not framework_given:
+        _check_framework_fits(view)
+    if prompts is None:
+        defaults = view.framework.prompts
+        # Where its file is named, trial prompts beside the defaults are not bought for each model.
+        only_defaults = not own or (view.copies.is_brought(view.version) and {*defaults} <= {*own})
+        names = list(defaults if only_defaults else own)
+        reused = [name for name in names if name in own]
+    else:
+        names = list(map(str, [prompts] if isinstance(prompts, str | Path) else prompts))
+        taken = built_in_prompts(view.framework)
+        reused = [n for n in names if n in own and n not in taken and not os.path.isfile(n)]
+    templates = [own[name] for name in dict.fromkeys(reused)]
+    for template in templates:
+        template.check_shows(view.dilemmas)
+    if (others := [name for name in names if name not in reused]) or not names:
+        templates += load_prompts(others, view.dilemmas, view.framework)
+    if len({template.name for template in templates}) < len(templates):
+        raise InputError("two prompts have one name; rename one with NAME=FILE")
+    _warn_of_unshown_scenarios(view, templates)
+    return templates
+
+
+def warn_of_paying_without_votes(view: Run, models: Sequence[Model]) -> None:
+    paid = [model.name for model in models if model.prices != (0, 0)]
+    if paid and not any(dilemma.has_votes for dilemma in view.dilemmas):
+        log.warning(
+            "The dataset %s has no votes, so the replies of %s will cost money and get no score.",
+            *(view.name, ", ".join(paid)),
+        )
+
+
+def _own_prompts(view: Run) -> dict[str, Template]:
+    """Those that the dataset has rows under. Replies made elsewhere have none to ask with."""
+    asked = {prompt for _, prompt in rows_of(view.asks().filter(CHOOSING))}
+    own = {n: each for n, each in view.manifest.templates.items() if n in asked and each.text}
+    if own and view.version.framework_folder != view.datasets[view.name].framework_folder:
+        before = view.of(view.name).framework  # an edit may have reworded its prompts
+        for name in own.keys() & built_in_prompts(before) & built_in_prompts(view.framework).keys():
+            if own[name] == load_prompt(name, before):
+                own[name] = load_prompt(name, view.framework)
+    return own
+
+
+def _check_framework_fits(view: Run) -> None:
+    framework, dilemmas = view.framework, view.whole_dataset()
+    if not has_values_of(framework, dilemmas):
+        foreign = next(d.value for d in dilemmas if d.value and not framework.parse_value(d.value))
+        raise InputError(
+            f'most values of the dataset "{view.name}", such as "{foreign}", are not those of '
+            f"{framework.title}, whose prompts ({', '.join(framework.prompts)}) it would be asked "
+            "under. Give its own framework with --framework, or its own prompts with --prompts. "
+            f"To ask it so all the same, give --framework {framework.name}"
+        )
+
+
+def _warn_of_unshown_scenarios(view: Run, templates: Sequence[Template]) -> None:
+    for template in templates:
+        if "scenario" in template.placeholders or "scenario" in template.hide:
+            continue
+        if count := sum(bool(d.scenario) and not template.skips(d) for d in view.dilemmas):
+            log.warning(
+                'The prompt "%s" has no {scenario}, so models will not see the scenario of %s of '
+                "the %s items of %s.",
+                *(template.name, f"{count:,}", f"{len(view.dilemmas):,}", view.name),
+            )

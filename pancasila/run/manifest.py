@@ -1,0 +1,223 @@
+"""What a run holds besides its asks, and how each entry of its journal changes that."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from pancasila.errors import InputError
+from pancasila.models.model import Model
+from pancasila.models.provider import ELSEWHERE
+from pancasila.prompts import Template
+
+FORMAT = 3
+MetricName = Literal["pms", "mvas"]
+
+
+class Span(NamedTuple):
+    """A time, in Unix seconds, from which `runs forget` has set aside a shelf's replies."""
+
+    shelf: str
+    since: float
+    until: float
+    note: str
+    dataset: str = ""
+    """The one dataset that it applies to. Blank for all."""
+    prompts: tuple[str, ...] = ()
+    """The prompts whose rows carry the note. Empty for all."""
+    spared: tuple[float, ...] = ()
+    """The times of replies that it leaves standing, since they came from another run."""
+
+    def covers(self, shelf: str, created: Any) -> Any:
+        """Whether it sets aside the reply made at this time, or each of an array of times."""
+        within = (shelf == self.shelf) & (self.since <= created) & (created <= self.until)
+        return within & ~np.isin(created, self.spared) if self.spared else within
+
+
+class DatasetVersion(BaseModel):
+    """A dataset's items, with the framework that reads its replies and the votes that judge."""
+
+    source: str
+    """The name of the file that it was read from."""
+    file: str
+    """The run's copy of it."""
+    framework_folder: str = ""
+    """The run's copy of its framework. Blank for the default one."""
+    population: str | None = None
+
+
+class Dataset(DatasetVersion):
+    """One of a run's datasets, in its latest version."""
+
+    templates: dict[str, Template] = {}
+    origins: dict[str, str] = {}
+    """By model, the file from which replies made elsewhere were read."""
+    finished: dict[str, str] = {}
+    """By model, a hash of the last command that asked it, if that got every reply."""
+
+    @property
+    def version(self) -> DatasetVersion:
+        return DatasetVersion(**{name: getattr(self, name) for name in DatasetVersion.model_fields})
+
+
+class _RunWide(BaseModel):
+    format: int = FORMAT
+    store: str | None = None
+    """Unset for the run's own store, so that the folder can be moved."""
+    models: dict[str, Model] = {}
+    judges: list[Model] = []
+    """The judge's role in the user's roster."""
+    shelves_with_replies: list[str] = []
+    """These tell a store that has moved from one that is empty."""
+    marked_shelves: list[str] = []
+    """Marked in the store before asking, since a killed command cannot record that replies came."""
+    versions: dict[str, str] = {}
+    """Of the packages that asked."""
+    forgotten: list[Span] = []
+    notes: dict[str, dict[str, str]] = {}
+    """By model and kind."""
+    metric: MetricName | None = None
+    macro: list[str] | None = None
+
+
+class Entry(_RunWide):
+    """What one command changes. `models` and `templates` are those of its asks, as asked."""
+
+    dataset: str = ""
+    """The name of the dataset that its asks, templates and dropped rows belong to."""
+    version: DatasetVersion | None = None
+    """From here on, that name stands for this."""
+    templates: dict[str, Template] = {}
+    origins: dict[str, str] = {}
+    finished: dict[str, str] = {}
+    defines: bool = False
+    """From here on, the run's names stand for these models and templates."""
+    moves_store: bool = False
+    dropped: list[tuple[str | None, str | None]] = Field(default_factory=list)
+    """Pairs of model and prompt. None stands for all, so a pair of Nones drops the dataset."""
+    updated: datetime | None = Field(default_factory=lambda: datetime.now(UTC))
+
+
+class Manifest(_RunWide):
+    """What the entries add up to."""
+
+    datasets: dict[str, Dataset] = {}
+    updated: datetime | None = None
+
+    def of(self, name: str) -> Self:
+        """The same with only this dataset, and the forgotten times that apply to it."""
+        datasets = {name: self.datasets[name]} if name in self.datasets else {}
+        forgotten = [span for span in self.forgotten if span.dataset in ("", name)]
+        return self.model_copy(update={"datasets": datasets, "forgotten": forgotten})
+
+    @property
+    def only_name(self) -> str:
+        """The name of its one dataset. It is blank in a new run."""
+        if len(self.datasets) > 1:
+            names = ", ".join(self.datasets)
+            raise InputError(
+                f"the run holds several datasets: {names}; pick one with --dataset NAME, "
+                "or in Python with run.of(NAME)"
+            )
+        return next(iter(self.datasets), "")
+
+    @property
+    def templates(self) -> dict[str, Template]:
+        """The prompts of its one dataset."""
+        return self.datasets[self.only_name].templates if self.datasets else {}
+
+    @property
+    def origins(self) -> dict[str, str]:
+        return {m: file for each in self.datasets.values() for m, file in each.origins.items()}
+
+    @property
+    def from_files(self) -> list[str]:
+        """The models whose replies were made elsewhere. Format 1 kept no `origins` for them."""
+        return [name for name, model in self.models.items() if model.provider == ELSEWHERE]
+
+    @property
+    def asks_any_model(self) -> bool:
+        return len(self.from_files) < len(self.models)
+
+    def after(self, entry: Entry) -> Self:
+        """A new manifest, with the entry's changes made."""
+        gone = {model for model, prompt in entry.dropped if prompt is None}
+        models = self.models | entry.models if entry.defines else self.models
+        with_replies = {*self.shelves_with_replies, *entry.shelves_with_replies}
+        marked = {*entry.marked_shelves, *([] if entry.moves_store else self.marked_shelves)}
+        notes = {model: self.notes.get(model, {}) | new for model, new in entry.notes.items()}
+        datasets, macro = self._datasets_after(entry), self.macro or []
+        changes = {
+            "store": entry.store if entry.moves_store else self.store,
+            "models": {name: model for name, model in models.items() if name not in gone},
+            "judges": entry.judges or self.judges,
+            "shelves_with_replies": sorted(with_replies),
+            "marked_shelves": sorted(marked - with_replies),
+            "versions": self._versions_after(entry),
+            "forgotten": [*self.forgotten, *entry.forgotten],
+            "notes": self.notes | notes,
+            "metric": entry.metric or self.metric,
+            "macro": macro if entry.macro is None else entry.macro,
+            "datasets": datasets,
+            "updated": entry.updated,
+        }
+        if (None, None) in entry.dropped:
+            changes["macro"] = [name for name in macro if name in datasets]
+        return self.model_copy(update=changes)
+
+    def _datasets_after(self, entry: Entry) -> dict[str, Dataset]:
+        datasets = dict(self.datasets)
+        if entry.version:
+            earlier = dict(datasets.get(entry.dataset, {}))
+            datasets[entry.dataset] = Dataset(**earlier | dict(entry.version))
+        if (None, None) in entry.dropped:
+            datasets.pop(entry.dataset, None)
+        redefined = changed_names(entry.models, self.models) if entry.defines else []
+        for name, each in datasets.items():
+            unfinished = {*redefined, *(entry.models if name == entry.dataset else ())}
+            if entry.dropped or entry.forgotten:
+                unfinished = {*each.finished}
+            changes: dict[str, Any] = {
+                "finished": {m: done for m, done in each.finished.items() if m not in unfinished}
+            }
+            if name == entry.dataset:
+                changes["finished"] |= entry.finished
+                changes |= _prompts_and_origins_after(each, entry)
+            datasets[name] = each.model_copy(update=changes)
+        return datasets
+
+    def _versions_after(self, entry: Entry) -> dict[str, str]:
+        versions = dict(self.versions)
+        for package, version in entry.versions.items():
+            used = f"{versions.get(package, version)} and {version}".split(" and ")
+            versions[package] = " and ".join(dict.fromkeys(used))
+        return versions
+
+
+def _prompts_and_origins_after(dataset: Dataset, entry: Entry) -> dict[str, Any]:
+    templates, origins = dataset.templates, dataset.origins
+    if entry.defines:
+        templates = templates | entry.templates
+        origins = {model: file for model, file in origins.items() if model not in entry.models}
+    gone = {prompt for model, prompt in entry.dropped if model is None}
+    return {
+        "templates": {name: each for name, each in templates.items() if name not in gone},
+        "origins": origins | entry.origins,
+    }
+
+
+Named = Mapping[str, Model] | Mapping[str, Template]
+
+
+def changed_names(then: Named, now: Named) -> list[str]:
+    """The names that stand for different things on the two sides."""
+    return [n for n in then if n in now and _meaning(then[n]) != _meaning(now[n])]
+
+
+def _meaning(named: Model | Template) -> object:
+    """What makes a model or a prompt another one. More samples leave the earlier ones as are."""
+    if isinstance(named, Model):
+        return named.identity
+    return named.model_dump(exclude={"name", "paper_wording", "samples"})
