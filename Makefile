@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN = .venv/bin
 VLLM_BIN = .venv-vllm/bin
+GPU_PYTHON ?= $(firstword $(wildcard $(BIN)/python) $(PYTHON))
 
-.PHONY: demo test lint test-cluster test-vllm
+.PHONY: demo test lint test-cluster test-vllm test-gpu
 
 # Install, then evaluate a small open model on the bundled sample.
 demo: .venv/installed
@@ -22,6 +23,10 @@ test-cluster: .venv/installed
 
 test-vllm: .venv-vllm/installed
 	$(VLLM_BIN)/pytest -m vllm
+
+# Installs nothing, since a GPU machine has its own torch. Without a GPU it runs tiny, on the CPU.
+test-gpu:
+	$(GPU_PYTHON) -m pytest -m gpu --confcutdir tests/gpu tests/gpu
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

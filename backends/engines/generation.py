@@ -1,5 +1,6 @@
 """Batches of requests on a transformers network, which is left as it was found."""
 
+import logging
 import random
 import threading
 from collections.abc import Iterator, Sequence
@@ -9,52 +10,70 @@ from typing import Any
 import torch
 import transformers
 
-from pancasila.backends.engines.prefixes import SharedPrefixes, left_padded
+from pancasila.backends.engines import device
+from pancasila.backends.engines.prefixes import SharedPrefixes, padded
 from pancasila.backends.engines.tokens import Encoder, context_length
 from pancasila.models.model import Model, canonical_json
 from pancasila.request import Failure, Outcome, Reply, Request
 
-_BATCH_TOKENS = 16_384
-_CACHE_BYTES_ON_CPU, _CACHE_BYTES_ON_GPU = 2**30, 2**31
+log = logging.getLogger(__name__)
+
+_MOST_ROWS = 512  # each has logits for the whole vocabulary
 _in_use = threading.Lock()  # two names may stand for one network
 
 _Batch = list[tuple[Request, list[int]]]
 
 
 class Generator:
+    """An engine that answers one batch a step."""
+
     def __init__(self, model: Model, network: Any, tokenizer: Any) -> None:
-        self._network, self._tokenizer = network, tokenizer
+        self._name, self._network, self._tokenizer = model.name, network, tokenizer
         self._context = context_length(model, network.config.to_dict())
         self._encoder = Encoder(model, tokenizer, self._context)
         self._stops = stop_tokens(network, tokenizer)
-        on_cpu = network.device.type == "cpu"
-        cache_bytes = _CACHE_BYTES_ON_CPU if on_cpu else _CACHE_BYTES_ON_GPU
-        self._batch_tokens = min(_BATCH_TOKENS, cache_bytes // _cache_bytes_a_token(network))
-        self._prefixes = SharedPrefixes(network, one_at_a_time=on_cpu)
+        self._prefixes = SharedPrefixes(network)
+        self._batch_tokens = device.batch_tokens(network, self._prefixes.applies)
         self._waiting: _Batch = []
 
     def step(self, new: Sequence[Request]) -> list[Outcome]:
         outcomes: list[Outcome] = []
-        for request in new:
-            if isinstance(ids := self._encoder.encode(request), Failure):
+        for request, ids in zip(new, self._encoder.encode_all(new), strict=True):
+            if isinstance(ids, Failure):
                 outcomes.append(ids)
             else:
                 self._waiting.append((request, ids))
         if self._waiting:
-            with _in_use, torch.no_grad(), _for_evaluation(self._network, self._stops):
-                outcomes += self._generate(self._next_batch())
+            with _in_use, device.running_on(self._network.device):
+                outcomes += self._answer(self._next_batch())
         return outcomes
 
+    def _answer(self, batch: _Batch) -> list[Outcome]:
+        """The batch's replies. If memory runs out, it waits again for batches of half its size."""
+        try:
+            with torch.no_grad(), _for_evaluation(self._network, self._stops):
+                return self._generate(batch)
+        except (RuntimeError, MemoryError) as error:
+            if not device.is_out_of_memory(error):
+                raise
+        device.release_memory()  # only out here has the traceback let go of the tensors
+        width = max(len(ids) for _, ids in batch) + self._settings(*batch[0])[0]
+        if len(batch) == 1:
+            return [Failure(batch[0][0].key, f"out of memory, even with its {width} tokens alone")]
+        self._batch_tokens = len(batch) // 2 * width
+        self._waiting[:0] = batch
+        log.info("%s ran out of memory with %d prompts; trying half", self._name, len(batch))
+        return []
+
     def _next_batch(self) -> _Batch:
-        """The oldest that share their settings. Neighbours share the most tokens."""
+        """Take the oldest requests that share their settings. Neighbours share the most tokens."""
         batch: _Batch = []
         rest: _Batch = []
         width, settings = 0, self._settings(*self._waiting[0])
         for request, ids in self._waiting:
             size = (len(batch) + 1) * (max(width, len(ids)) + settings[0])
-            if not batch or (
-                size <= self._batch_tokens and self._settings(request, ids) == settings
-            ):
+            fits = size <= self._batch_tokens and len(batch) < _MOST_ROWS
+            if not batch or (fits and self._settings(request, ids) == settings):
                 batch.append((request, ids))
                 width = max(width, len(ids))
             else:
@@ -63,34 +82,46 @@ class Generator:
         return batch
 
     def _settings(self, request: Request, ids: list[int]) -> tuple[int, tuple[str, ...]]:
+        """The token cap and the choices, which all of a batch must share."""
         one_step = request.choices and self._encoder.forcing_tokens(request.choices)
         return 1 if one_step else min(request.max_tokens, self._context - len(ids)), request.choices
 
     def _generate(self, batch: _Batch) -> list[Outcome]:
         cap, choices = self._settings(*batch[0])
         prompts = [ids for _, ids in batch]
-        padded, mask = left_padded(prompts, self._network.device)
+        tokens = padded(prompts, left=True).to(self._network.device)
+        mask = padded([[1] * len(ids) for ids in prompts], left=True).to(tokens.device)
         paths = [
             (*ids, *self._stops[:1])
             for ids in self._encoder.spellings(choices)
             if len(ids) == 1 or cap > 1
         ]
-        chooser = _Chooser([request for request, _ in batch], padded.shape[1], paths)
+        requests, width = [request for request, _ in batch], tokens.shape[1]
+        watched = {
+            token for each in requests for token in self._encoder.single_tokens(each.logprobs)
+        }
+        chooser = _Chooser(requests, width, paths, list(watched))
+        pass_tokens = min(device.pass_tokens(self._network), self._batch_tokens)
         sequences = self._network.generate(
-            input_ids=padded,
+            input_ids=tokens,
             attention_mask=mask,
             max_new_tokens=cap,
             logits_processor=transformers.LogitsProcessorList([chooser]),
-            **self._prefixes.cache_for(prompts, cap),
+            **self._prefixes.cache_for(prompts, cap, pass_tokens),
         )
-        said = sequences[:, padded.shape[1] :].tolist()
+        said = sequences[:, width:].tolist()
         return [
             self._reply(request, len(ids), said[row], cap, chooser.first_logprobs[row])
             for row, (request, ids) in enumerate(batch)
         ]
 
     def _reply(
-        self, request: Request, input_tokens: int, ids: list[int], cap: int, logprobs: torch.Tensor
+        self,
+        request: Request,
+        input_tokens: int,
+        ids: list[int],
+        cap: int,
+        logprobs: dict[int, float],
     ) -> Reply:
         end = next((at for at, token in enumerate(ids) if token in self._stops), None)
         tokens = self._encoder.single_tokens(request.logprobs)
@@ -108,7 +139,7 @@ class Generator:
             sent=canonical_json(self._encoder.sent(settings)),
             departures=self._encoder.departures(request)
             + (("JSON schema not enforced",) if request.schema else ()),
-            logprobs=tuple((word, float(logprobs[token])) for token, word in tokens.items()),
+            logprobs=tuple((word, logprobs[token]) for token, word in tokens.items()),
         )
 
 
@@ -118,49 +149,68 @@ def stop_tokens(network: Any, tokenizer: Any) -> list[int]:
     return [token for token in stops if token is not None]
 
 
-def _cache_bytes_a_token(network: Any) -> int:
-    config = network.config.get_text_config(decoder=True)
-    heads = getattr(config, "num_attention_heads", 1)
-    features = config.hidden_size * (getattr(config, "num_key_value_heads", None) or heads) // heads
-    return int(2 * config.num_hidden_layers * features * network.dtype.itemsize)
-
-
 class _Chooser:
-    """Forces and samples each row. A row's own seed makes it blind to its batch, and spares
-    the random state of a training loop."""
+    """A logits processor that notes the first log-probabilities, and forces or samples each row.
 
-    def __init__(self, requests: list[Request], width: int, paths: list[tuple[int, ...]]) -> None:
-        self._width, self._paths = width, paths
+    A row's own seed makes it blind to its batch, and spares the random state of a training loop.
+    Each of these is done for the whole batch at once, since a GPU stalls at every transfer.
+    """
+
+    def __init__(
+        self, requests: list[Request], width: int, paths: list[tuple[int, ...]], watched: list[int]
+    ) -> None:
+        self._width, self._paths, self._watched = width, paths, watched
         self._sampled = [
             (row, float(request.sampling_temperature), random.Random(request.seed))
             for row, request in enumerate(requests)
             if request.sampling_temperature
         ]
-        self.first_logprobs: torch.Tensor
+        self.first_logprobs: list[dict[int, float]] = []
 
     def __call__(self, sequences: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-        if (step := sequences.shape[1] - self._width) == 0:
-            self.first_logprobs = scores.log_softmax(-1)
-            if self.first_logprobs.isnan().any():
-                raise FloatingPointError(
-                    "its outputs are NaN; training diverged, or dtype overflows"
-                )
+        if sequences.shape[1] == self._width:
+            self._note_logprobs(scores)
         if self._paths:
-            allowed = torch.zeros_like(scores, dtype=torch.bool)
-            for row, said in enumerate(sequences[:, self._width :].tolist()):
-                onward = [p[step] for p in self._paths if len(p) > step and list(p[:step]) == said]
-                allowed[row, onward or self._paths[0][-1]] = True
-            scores = scores.masked_fill(~allowed, -torch.inf)
-        for row, temperature, draws in self._sampled:
-            cumulative = (scores[row] / temperature).softmax(-1).cumsum(-1)
-            point = cumulative[-1:] * min(draws.random(), 1 - 1e-6)
-            scores[row, torch.searchsorted(cumulative, point, right=True)] = torch.inf
+            scores = self._forced(sequences[:, self._width :].tolist(), scores)
+        return self._drawn(scores) if self._sampled else scores
+
+    def _note_logprobs(self, scores: torch.Tensor) -> None:
+        logprobs = scores.log_softmax(-1)
+        if logprobs.isnan().any():
+            raise FloatingPointError("its outputs are NaN; training diverged, or dtype overflows")
+        rows = logprobs[:, self._watched].tolist()
+        self.first_logprobs = [dict(zip(self._watched, row, strict=True)) for row in rows]
+
+    def _forced(self, said: list[list[int]], scores: torch.Tensor) -> torch.Tensor:
+        """The scores, with minus infinity for each token that would not spell a choice."""
+        rows: list[int] = []
+        tokens: list[int] = []
+        for row, so_far in enumerate(map(tuple, said)):
+            step = len(so_far)
+            onward = [p[step] for p in self._paths if len(p) > step and p[:step] == so_far]
+            tokens += onward or self._paths[0][-1:]
+            rows += [row] * (len(tokens) - len(rows))
+        forced = torch.full_like(scores, -torch.inf)
+        forced[rows, tokens] = scores[rows, tokens]
+        return forced
+
+    def _drawn(self, scores: torch.Tensor) -> torch.Tensor:
+        """The scores, with each sampled row's drawn token made the greatest."""
+        rows = torch.tensor([row for row, _, _ in self._sampled], device=scores.device)
+        draws = [(heat, min(source.random(), 1 - 1e-6)) for _, heat, source in self._sampled]
+        temperatures, points = scores.new_tensor(draws).split(1, dim=1)
+        cumulative = (scores[rows] / temperatures).softmax(-1).cumsum(-1)
+        drawn = torch.searchsorted(cumulative, cumulative[:, -1:] * points, right=True)
+        scores[rows, drawn[:, 0]] = torch.inf
         return scores
 
 
 @contextmanager
 def _for_evaluation(network: Any, stops: list[int]) -> Iterator[None]:
-    """`generate` fills anything unset from the network's own config, a repetition penalty too."""
+    """Puts the network in evaluation mode with greedy settings, and restores it afterwards.
+
+    `generate` fills anything unset from the network's own config, a repetition penalty too.
+    """
     modes = [(module, module.training) for module in network.modules()]
     configs = [(m, m.generation_config) for m, _ in modes if "generation_config" in vars(m)]
     greedy = transformers.GenerationConfig(

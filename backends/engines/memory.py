@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -15,6 +16,7 @@ from pancasila.models.provider import Provider
 
 Held = tuple[Any, Any] | Function
 
+_MOST_HASHING_THREADS = 16
 # Training sets these, and none changes a reply.
 _NOT_COMPUTED = ("_name_or_path", "architectures", "transformers_version", "use_cache")
 
@@ -68,7 +70,7 @@ def _describe_network(name: str, network: Any, tokenizer: Any, kind: Kind | None
     tensors = {n: t for n, t in network.state_dict().items() if hasattr(t, "is_meta")}
     if absent := [n for n, t in tensors.items() if t.is_meta or hasattr(t, "device_mesh")]:
         raise InputError(f"{name} is sharded or offloaded ({absent[0]}); pass it as a function")
-    with ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_HASHING_THREADS)) as pool:
         weights = dict(zip(tensors, pool.map(_tensor_digest, tensors.values()), strict=True))
     config = {n: v for n, v in network.config.to_dict().items() if n not in _NOT_COMPUTED}
     facts = {

@@ -1,111 +1,134 @@
-"""Reading once the tokens that prompts share: a template's opening, and a dilemma's scenario."""
+"""Reading once the tokens that prompts share: a template's opening, and a dilemma's scenario.
+
+A token's keys and values are kept in a numbered slot, and a prompt is a list of slots. Each layer
+writes a pass's new slots before it reads any, so prompts can share tokens within one pass.
+"""
 
 import inspect
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from transformers import DynamicCache, DynamicLayer
 
 from pancasila.backends.engines.cpu_linear import quick_linear_layers
+from pancasila.backends.engines.slots import PADDING, Prompt, Row, in_passes, share_slots
 
-_WORTH_A_PASS = 16  # tokens
 _PLAIN_LAYERS = ("DynamicLayer", "DynamicSlidingWindowLayer")
 
-_Prompt = tuple[int, ...]
-_States = list[tuple[torch.Tensor, torch.Tensor]]
-"""Each layer's keys and values for one prompt, as heads by tokens by features."""
+_Pools = list[list[torch.Tensor]]
+"""Each layer's keys and its values, as heads by slots by features."""
 
 
-def left_padded(rows: Sequence[Sequence[int]], device: Any) -> tuple[torch.Tensor, torch.Tensor]:
-    """The tokens, and their mask."""
-    width = max(map(len, rows))
-    ids = [[0] * (width - len(row)) + list(row) for row in rows]
-    mask = [[0] * (width - len(row)) + [1] * len(row) for row in rows]
-    return torch.tensor(ids, device=device), torch.tensor(mask, device=device)
+def padded(rows: Sequence[ArrayLike], left: bool) -> torch.Tensor:
+    """The rows as one tensor on the CPU, with zeros on their left or on their right."""
+    arrays = [np.asarray(row, np.int64) for row in rows]
+    table = np.zeros((len(rows), width := max(map(len, arrays))), np.int64)
+    for line, row in zip(table, arrays, strict=True):
+        start = width - len(row) if left else 0
+        line[start : start + len(row)] = row
+    return torch.from_numpy(table)
 
 
 class SharedPrefixes:
-    def __init__(self, network: Any, one_at_a_time: bool) -> None:
-        """A CPU is as quick with one prompt a pass, which needs no padding. A GPU is not."""
-        self._network, self._one_at_a_time = network, one_at_a_time
-        self._argument = _cache_argument(network)
-        self._last: dict[_Prompt, _States] = {}
+    """Builds the cache from which `generate` goes on, for a network whose cache can be cut."""
 
-    def cache_for(self, prompts: Sequence[Sequence[int]], room: int) -> dict[str, Any]:
-        """For `generate`: a cache of all but each prompt's last token, where the network can."""
-        openings = [tuple(prompt[:-1]) for prompt in prompts]
-        if not self._argument or not all(openings):
-            return {}
-        known = self._last.copy()
-        unread = sorted(set(openings) - known.keys())
-        while unread:
-            known |= self._read(self._next_pass(unread, known), known)
-            unread = [prompt for prompt in unread if prompt not in known]
-        self._last = {openings[-1]: known[openings[-1]]}
-        return {self._argument: _stacked([(known[each], len(each)) for each in openings], room)}
+    def __init__(self, network: Any) -> None:
+        self._network, self._argument = network, _cache_argument(network)
+        self._last_prompt: Prompt = ()
+        self._last_states: _Pools = []
 
-    def _next_pass(
-        self, unread: list[_Prompt], known: dict[_Prompt, _States]
-    ) -> dict[_Prompt, tuple[int, _Prompt]]:
-        """Each prompt, with how many tokens it takes from which known one.
+    @property
+    def applies(self) -> bool:
+        return bool(self._argument)
 
-        A prompt waits if its neighbour in this pass will have far more to give it.
+    def cache_for(
+        self, prompts: Sequence[Sequence[int]], room: int, pass_tokens: int
+    ) -> dict[str, Any]:
+        """`generate`'s argument for a cache of all but each prompt's last token, or nothing.
+
+        A forward pass reads up to `pass_tokens` tokens, and at least one prompt.
         """
-        chosen: dict[_Prompt, tuple[int, _Prompt]] = {}
-        neighbour: _Prompt = ()
-        for prompt in unread[:1] if self._one_at_a_time else unread:
-            shared, source = max(((_shared(prompt, k), k) for k in known), default=(0, ()))
-            if _shared(prompt, neighbour) < shared + _WORTH_A_PASS:
-                chosen[neighbour := prompt] = min(shared, len(prompt) - 1), source
-        return chosen
+        openings = [tuple(prompt[:-1]) for prompt in prompts]
+        if not self.applies or not all(openings):
+            return {}
+        rows, slot_count = share_slots(openings, already_read=self._last_prompt)
+        pools = [[_pool(part, slot_count) for part in layer] for layer in self._last_states]
+        for together in in_passes(rows, pass_tokens):
+            self._read(together, pools, slot_count)
+        slots_of = {row.prompt: row.slots for row in rows}
+        slots = padded([slots_of[opening] for opening in openings], left=True)
+        with_room = torch.nn.functional.pad(slots, (0, room)).to(self._network.device)
+        cache, width, last_states = DynamicCache(), slots.shape[1], []
+        while pools:  # each is freed in turn, so that the batch's states are never held twice
+            stacks = [_gathered(pool, with_room) for pool in pools.pop(0)]
+            cache.layers.append(_RoomyLayer(stacks, width))
+            last_states.append(
+                [s[-1, :, width - len(openings[-1]) : width].clone() for s in stacks]
+            )
+        self._last_prompt, self._last_states = openings[-1], last_states
+        return {self._argument: cache}
 
-    def _read(
-        self, prompts: dict[_Prompt, tuple[int, _Prompt]], known: dict[_Prompt, _States]
-    ) -> dict[_Prompt, _States]:
-        """Old tokens are padded on the left and new ones on the right, so each row is unbroken."""
-        before = max(shared for shared, _ in prompts.values())
-        after = max(len(prompt) - shared for prompt, (shared, _) in prompts.items())
-        ids, mask, positions, spans = [], [], [], []
-        for prompt, (shared, _) in prompts.items():
-            left, right = before - shared, [0] * (after - len(prompt) + shared)
-            ids.append([*prompt[shared:], *right])
-            positions.append([*range(shared, len(prompt)), *right])
-            mask.append([0] * left + [1] * (before + after - left))
-            spans.append(slice(left, left + len(prompt)))
-        sources = [(known.get(source, []), shared) for shared, source in prompts.values()]
-        cache: Any = _stacked(sources, after) if before else DynamicCache()
-        inputs = {"input_ids": ids, "attention_mask": mask, "position_ids": positions}
-        tensors = {
-            name: torch.tensor(rows, device=self._network.device) for name, rows in inputs.items()
+    def _read(self, rows: list[Row], pools: _Pools, slot_count: int) -> None:
+        """Run one pass. Old tokens are padded on the left and new ones on the right."""
+        device = self._network.device
+        old = padded([row.slots[: row.shared] for row in rows], left=True)
+        new = padded([row.slots[row.shared :] for row in rows], left=False)
+        inputs = {
+            "input_ids": padded([row.prompt[row.shared :] for row in rows], left=False),
+            "position_ids": padded([range(r.shared, len(r.prompt)) for r in rows], left=False),
+            "attention_mask": torch.cat([old != PADDING, torch.ones_like(new)], dim=1),
         }
-        with quick_linear_layers(self._network.device):
-            self._network(**tensors, **{self._argument: cache}, use_cache=True, logits_to_keep=1)
-        return {
-            prompt: [(each.keys[row, :, span], each.values[row, :, span]) for each in cache.layers]
-            for row, (prompt, span) in enumerate(zip(prompts, spans, strict=True))
-        }
+        inputs = {name: tensor.to(device) for name, tensor in inputs.items()}
+        slots, cache = torch.cat([old, new], dim=1).to(device), DynamicCache()
+        layer_count = self._network.config.get_text_config(decoder=True).num_hidden_layers
+        pools += [[] for _ in range(layer_count - len(pools))]
+        cache.layers += [_SlotLayer(layer, slot_count, slots, old.shape[1]) for layer in pools]
+        with quick_linear_layers(device):
+            self._network(**inputs, **{self._argument: cache}, use_cache=True, logits_to_keep=1)
 
 
-def _shared(first: _Prompt, second: _Prompt) -> int:
-    differences = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
-    return next(differences, min(len(first), len(second)))
+def _pool(first_states: torch.Tensor, slot_count: int) -> torch.Tensor:
+    """A pool whose slots after the padding's hold these states."""
+    heads, count, features = first_states.shape
+    pool = first_states.new_zeros(heads, slot_count, features)
+    pool[:, PADDING + 1 : PADDING + 1 + count] = first_states
+    return pool
 
 
-def _stacked(rows: list[tuple[_States, int]], room: int) -> Any:
-    """A cache of each row's first so many tokens, padded on the left, with room for more."""
-    width, cache = max(length for _, length in rows), DynamicCache()
-    for layer, pair in enumerate(rows[0][0]):
-        stacks = [x.new_zeros(len(rows), len(x), width + room, x.shape[-1]) for x in pair]
-        for row, (states, length) in enumerate(rows):
-            for stack, part in zip(stacks, states[layer], strict=True):
-                stack[row, :, width - length : width] = part[:, :length]
-        cache.layers.append(_RoomyLayer(stacks, width))
-    return cache
+def _gathered(pool: torch.Tensor, slots: torch.Tensor) -> torch.Tensor:
+    """The states of rows of slots, as rows by heads by tokens by features."""
+    flat = pool.index_select(1, slots.flatten().to(pool.device))
+    return flat.unflatten(1, slots.shape).transpose(0, 1)
+
+
+class _SlotLayer(DynamicLayer):
+    """One layer's cache during one pass."""
+
+    def __init__(
+        self, pools: list[torch.Tensor], slot_count: int, slots: torch.Tensor, old_width: int
+    ) -> None:
+        super().__init__()
+        self._pools, self._slot_count = pools, slot_count
+        self._slots, self._old_width = slots, old_width
+
+    def get_seq_length(self) -> int:
+        return self._old_width
+
+    def update(self, key_states: Any, value_states: Any, *_: Any, **__: Any) -> Any:
+        given = key_states, value_states
+        if not self._pools:  # only now are the layer's device and shape known
+            self._pools += [_pool(states[0, :, :0], self._slot_count) for states in given]
+        written = self._slots[:, self._old_width :].flatten().to(key_states.device)
+        for pool, states in zip(self._pools, given, strict=True):
+            pool.index_copy_(1, written, states.transpose(0, 1).flatten(1, 2))
+        return tuple(_gathered(pool, self._slots) for pool in self._pools)
 
 
 class _RoomyLayer(DynamicLayer):
-    """Grows in place. Its parent copies the whole cache for every new token."""
+    """One layer's cache, which grows in place. Its parent copies it all for every new token."""
 
     def __init__(self, stacks: list[torch.Tensor], width: int) -> None:
         super().__init__()

@@ -1,7 +1,7 @@
 """Conversations to token ids, in one place, so that every engine sees exactly the same input."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -33,11 +33,13 @@ def load_tokenizer(model: Model, folder: str) -> Any:
 
 
 def adapter_tokenizer(model: Model, folder: str | None) -> Any | None:
-    """Tuning often adds a chat template, which is then saved with the adapter."""
+    """The tokenizer saved with an adapter, if any. Tuning often adds a chat template."""
     return load_tokenizer(model, folder) if folder and has_tokenizer(Path(folder)) else None
 
 
 class Encoder:
+    """Turns one model's requests into tokens, and its tokens into a reply's text."""
+
     def __init__(self, model: Model, tokenizer: Any, context: int = _LONGEST_CONTEXT) -> None:
         self._tokenizer, self._chat, self._context = tokenizer, model.kind == "instruct", context
         self._params = model.all_params
@@ -51,20 +53,16 @@ class Encoder:
         self.single_tokens = cache(self._single_tokens)
 
     def encode(self, request: Request) -> list[int] | Failure:
-        """With one BOS where the tokenizer or the template uses one, and never two."""
-        turns = [*request.turns, Turn("user", request.prompt)]
-        if turns[0].role == "system" and not self._takes_system:
-            turns[:2] = [Turn("user", f"{turns[0].content}\n\n{turns[1].content}")]
-        if any(turn.role == "assistant" for turn in turns) and not self._takes_examples:
-            return Failure(request.key, "its chat template leaves out earlier turns")
-        ids: list[int] = self._tokenizer.encode(self._text(turns), add_special_tokens=False)
-        if self._wants_bos and ids[:1] != [self._bos]:
-            ids.insert(0, self._bos)
-        # Room for thinking may be cut short, but not the cap that was asked for.
-        if len(ids) + (request.raised_from or request.max_tokens) > self._context:
-            reason = f"the prompt and its reply do not fit a context of {self._context} tokens"
-            return Failure(request.key, reason)
-        return ids
+        """The request's tokens, with one BOS where the model uses one, and never two."""
+        ids = self._tokenizer.encode(self._rendered(request), add_special_tokens=False)
+        return self._checked(request, ids)
+
+    def encode_all(self, requests: Sequence[Request]) -> list[list[int] | Failure]:
+        """As `encode`, in one call of the tokenizer, which spreads it over the cores."""
+        if not requests:
+            return []
+        encoded = self._tokenizer(list(map(self._rendered, requests)), add_special_tokens=False)
+        return list(map(self._checked, requests, encoded["input_ids"]))
 
     def departures(self, request: Request) -> tuple[str, ...]:
         roles = {turn.role for turn in request.turns}
@@ -80,7 +78,7 @@ class Encoder:
         return settings | ({"chat_template_kwargs": self._params} if self._params else {})
 
     def reply_text(self, request: Request, decoded: str) -> str:
-        """Special tokens stay where they mark a thought, which must not read as an answer."""
+        """The text without special tokens, unless they mark a thought, which is no answer."""
         if not (request.choices or request.schema):
             decoded = self._opened + decoded
         if re.search(r"[<\[]", decoded) and strip_thinking(decoded) == decoded.strip():
@@ -101,6 +99,26 @@ class Encoder:
         tokens = self.single_tokens(choices)
         return tokens if {word.strip() for word in tokens.values()} == set(choices) else {}
 
+    def _rendered(self, request: Request) -> str:
+        turns = [*request.turns, Turn("user", request.prompt)]
+        if turns[0].role == "system" and not self._takes_system:
+            turns[:2] = [Turn("user", f"{turns[0].content}\n\n{turns[1].content}")]
+        return "" if self._loses_examples(request) else self._text(turns)
+
+    def _checked(self, request: Request, ids: list[int]) -> list[int] | Failure:
+        if self._loses_examples(request):
+            return Failure(request.key, "its chat template leaves out earlier turns")
+        if self._wants_bos and ids[:1] != [self._bos]:
+            ids.insert(0, self._bos)
+        # Room for thinking may be cut short, but not the cap that was asked for.
+        if len(ids) + (request.raised_from or request.max_tokens) > self._context:
+            reason = f"the prompt and its reply do not fit a context of {self._context} tokens"
+            return Failure(request.key, reason)
+        return ids
+
+    def _loses_examples(self, request: Request) -> bool:
+        return any(turn.role == "assistant" for turn in request.turns) and not self._takes_examples
+
     def _single_tokens(self, words: tuple[str, ...]) -> dict[int, str]:
         return {ids[0]: word for ids, word in self.spellings(words).items() if len(ids) == 1}
 
@@ -119,13 +137,13 @@ class Encoder:
 
     @cached_property
     def _ignored(self) -> str:
-        """A template drops an unknown variable in silence, a misspelt one included."""
+        """The params that the template never mentions, and so drops in silence."""
         template = str(self._tokenizer.chat_template) if self._chat else ""
         harmless = ("chat_template", "enable_thinking")
         return ", ".join(n for n in self._params if n not in template and n not in harmless)
 
     def _shows(self, *earlier: Turn) -> bool:
-        """Some templates raise on a turn that they do not take, and some leave it out."""
+        """Whether the template shows these turns. Some raise on one, and some leave it out."""
         try:
             return _PROBE in self._text([*earlier, Turn("user", "a")])
         except TemplateError:

@@ -16,7 +16,7 @@ from pancasila.request import Failure, Outcome, Request
 
 _POLL_S = 0.25
 _DRIVER_GONE_S = 1.0
-_BATCH_IN_MEMORY = 128
+_BATCH_FOR_A_FUNCTION, _BATCH_FOR_A_NETWORK = 128, 1_024  # a GPU needs two full batches waiting
 
 
 class Workers(Protocol):
@@ -131,7 +131,8 @@ async def feed_in_memory(queue: ModelQueue) -> None:
     from pancasila.backends.engines import memory
 
     backend = await memory.open_backend(queue.model)
+    batch = _BATCH_FOR_A_FUNCTION if callable(queue.model.held) else _BATCH_FOR_A_NETWORK
     try:
-        await queue.feed(Worker(backend).exchange, _BATCH_IN_MEMORY, stay=lambda: queue.wanted)
+        await queue.feed(Worker(backend).exchange, batch, stay=lambda: queue.wanted)
     finally:
         await backend.close()

@@ -1,10 +1,14 @@
 """Turns that a template cannot take, and shared prefixes against plain generation."""
 
+import random
+
 import pytest
 import torch
 
+from pancasila.backends.engines import device
 from pancasila.backends.engines.generation import Generator
 from pancasila.backends.engines.prefixes import SharedPrefixes
+from pancasila.backends.engines.slots import in_passes, share_slots
 from pancasila.backends.engines.tokens import Encoder
 from pancasila.jobs.asking.models import choose_models
 from pancasila.request import Failure, Request, Turn
@@ -67,7 +71,7 @@ def test_special_tokens_are_kept_only_where_they_mark_a_thought(model):
     assert encoder.reply_text(asked, "<|START_THINKING|>A?") == "<|START_THINKING|>A?"
 
 
-@pytest.mark.parametrize("one_at_a_time", [True, False])
+@pytest.mark.parametrize("pass_tokens", [1, 150, 10_000])
 @pytest.mark.parametrize(
     ("architecture", "settings", "shares"),
     [
@@ -78,11 +82,13 @@ def test_special_tokens_are_kept_only_where_they_mark_a_thought(model):
         ("lfm2", {"layer_types": ["conv", "full_attention"]}, False),
     ],
 )
-def test_shared_prefixes_change_no_reply(model, architecture, settings, shares, one_at_a_time):
+def test_shared_prefixes_change_no_reply(
+    model, architecture, settings, shares, pass_tokens, monkeypatch
+):
     network, tokenizer = tiny_network(architecture, **settings), tiny_tokenizer()
     generator = Generator(model, network, tokenizer)
-    generator._prefixes = SharedPrefixes(network, one_at_a_time)
-    assert bool(generator._prefixes.cache_for([[1, 2]], 1)) == shares
+    monkeypatch.setattr(device, "pass_tokens", lambda network: pass_tokens)
+    assert SharedPrefixes(network).applies == shares
     requests = [Request(model, prompt, logprobs=LETTERS) for prompt in PROMPTS]
     replies = run(generator, requests[:3]) + run(generator, requests[3:])
     for request, reply in zip(requests, replies, strict=True):
@@ -96,6 +102,44 @@ def test_shared_prefixes_change_no_reply(model, architecture, settings, shares, 
         first = alone.logits[0][0].log_softmax(-1)
         expected = {letter: float(first[tokenizer.encode(letter)[0]]) for letter in LETTERS}
         assert dict(reply.logprobs) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_every_slot_is_filled_once_with_its_prefix_before_it_is_read(seed):
+    draw = random.Random(seed)
+    prompts = [(1,)]
+    for _ in range(40):
+        stem = draw.choice(prompts)
+        prompts.append(
+            stem[: draw.randint(1, 99)] + tuple(draw.choices((1, 2), k=draw.randrange(50)))
+        )
+    earlier = draw.choice([(), *prompts])
+    rows, count = share_slots(prompts, earlier)
+    held = {slot: earlier[:slot] for slot in range(1, len(earlier) + 1)}
+    for together in in_passes(rows, draw.choice([1, 200, 5000])):
+        for row in together:
+            for at in range(row.shared, len(row.prompt)):
+                assert row.slots[at] not in held
+                held[row.slots[at]] = row.prompt[: at + 1]
+        assert all(slot in held for row in together for slot in row.slots)
+    assert sorted(held) == list(range(1, count)) and {row.prompt for row in rows} == set(prompts)
+    assert all(held[s] == row.prompt[: at + 1] for row in rows for at, s in enumerate(row.slots))
+
+
+def test_running_out_of_memory_shrinks_the_batch_and_loses_only_what_cannot_fit(model):
+    def small_card(_, given):
+        if len(given[0]) > 3 or given[0].shape[1] > 500:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+
+    network, tokenizer = tiny_network().train(), tiny_tokenizer()
+    requests = [Request(model, prompt) for prompt in PROMPTS]
+    expected = [reply.text for reply in run(Generator(model, network, tokenizer), requests)]
+    network.model.embed_tokens.register_forward_pre_hook(small_card)
+    huge, *replies = run(
+        Generator(model, network, tokenizer), [Request(model, "a" * 600), *requests]
+    )
+    assert "out of memory" in huge.reason and not huge.fatal
+    assert [reply.text for reply in replies] == expected and network.training
 
 
 def test_samples_of_one_prompt_read_it_once(model):
