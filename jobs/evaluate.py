@@ -12,29 +12,36 @@ from pancasila.errors import InputError
 from pancasila.framework import Framework
 from pancasila.jobs.asking.models import EngineName, Models, OpenKind, choose_models
 from pancasila.jobs.asking.progress import OnProgress
+from pancasila.jobs.prompting import choose_prompts, warn_of_paying_without_votes
 from pancasila.jobs.recording import Assignment, ask_and_record, due_requests
-from pancasila.jobs.starting import start_run
+from pancasila.jobs.starting import Datasets, check_other_rows_keep_their_votes, start_runs
 from pancasila.models.model import Model
 from pancasila.models.roster import load_roster
-from pancasila.prompts import Template
 from pancasila.request import Reply
-from pancasila.studies.choice import ChoiceStudy, load_prompts
-from pancasila.tables import TableSource
+from pancasila.run import Run
+from pancasila.run.asks import CHOOSING
+from pancasila.studies.choice import ChoiceStudy
 
 if TYPE_CHECKING:
     from pancasila.jobs.analyze import Analysis
+    from pancasila.jobs.asking.estimate import Plan
 
 log = logging.getLogger(__name__)
 
+_Studies = dict[Run, ChoiceStudy]
+"""What is asked of each dataset, by the run's view of it."""
+
 
 def evaluate(
-    dataset: TableSource | None = None,
+    dataset: Datasets | None = None,
     *,
     models: Models,
     out: str | Path = "runs/default",
     prompts: Sequence[str | Path] | None = None,
     framework: str | Path | Framework | None = None,
     population: str | None = None,
+    metric: str | None = None,
+    macro: Sequence[str] | None = None,
     forced: bool = False,
     rotations: bool = False,
     logprobs: bool = False,
@@ -51,21 +58,21 @@ def evaluate(
     batch: bool = False,
     wait: bool = True,
     progress: OnProgress | None = None,
-) -> "Analysis | None":
-    """Add these models to the run in `out`, and analyse it. A dry run prints, and returns None.
+) -> "Analysis | Plan":
+    """Ask these models one or several datasets, add them to the run in `out`, and analyse it.
 
-    The result has every model's scores, and is `complete` if this call's own asks were answered.
+    The analysis has every row of the run, and is `complete` if this call's own asks were answered.
+    A dry run asks nothing, and returns its plan.
     """
-    run = start_run(SAMPLE if dataset is None else dataset, out, store, limit, framework)
+    views = start_runs(dataset, out, store, limit, framework, population)
+    run, how = views[0], {"forced": forced, "rotations": rotations, "logprobs": logprobs}
     check_report_folder(run.folder)
-    if population is not None:
-        from pancasila.analysis.scoring.votes import check_population
-
-        check_population(run.dilemmas, population)
-    templates = load_prompts(prompts, run.dilemmas, run.framework)
-    how = {"forced": forced, "rotations": rotations, "logprobs": logprobs}
-    study = ChoiceStudy(run.dilemmas, templates, run.framework, **how)
-    asks_each = len(study.asks)
+    run.remember(metric, macro)
+    studies: _Studies = {}
+    for view in views:
+        templates = choose_prompts(view, prompts, framework_given=framework is not None)
+        studies[view] = ChoiceStudy(view.dilemmas, templates, view.framework, **how)
+    asks_each = sum(len(study.asks) for study in studies.values())
     chosen = choose_models(
         models,
         roster,
@@ -74,56 +81,100 @@ def evaluate(
         engine=engine,
         revision=revision,
     )
-    paid = [model.name for model in chosen if model.prices != (0, 0)]
-    if dataset is None and paid and not dry_run:
-        raise InputError(
-            f"{paid[0]} costs money, and no dataset was given; name one, or name "
-            f'"{SAMPLE}" to run on the bundled sample, whose votes are simulated'
-        )
-    _explain_settings(chosen, templates, forced, logprobs)
+    if dataset is None and not dry_run:
+        _refuse_paying_for_the_sample(views, chosen)
+    for view, study in studies.items():
+        check_other_rows_keep_their_votes(view, _rows(study, chosen))
+        warn_of_paying_without_votes(view, chosen)
+    _explain_settings(chosen, studies, forced, logprobs)
     if roster and (judges := load_roster(roster).roles["judge"]) != load_roster().roles["judge"]:
         run.pending.judges = judges
 
-    def scored() -> "Analysis":
-        from pancasila.jobs.analyze import analyze
-
-        return analyze(run.reopened(), report=report, population=population)
-
     # Hashing every request only to find it stored would take most of a repeated command's time.
-    if not dry_run and run.has_finished(chosen, templates, how):
-        analysis = scored()
-        own = analysis.scores["model"].isin([model.name for model in chosen])
-        if analysis.scores["complete"][own].all():  # or else a file of the store is torn
+    if not dry_run and all(v.has_finished(chosen, s.templates, how) for v, s in studies.items()):
+        analysis = _analysis(run, report)
+        if _has_every_reply(analysis, studies, chosen):  # or else a file of the store is torn
             log.info("Replies: 0 new, %s reused", f"{asks_each * len(chosen):,}")
             return replace(analysis, complete=True)
+    from pancasila.jobs.asking.estimate import plan
     from pancasila.jobs.hosts import open_asker
 
-    assignments = [Assignment(run, study, model) for model in chosen]
+    assignments = [Assignment(v, study, model) for model in chosen for v, study in studies.items()]
     with open_asker(
         run.store, budget, progress=progress, remove_weights=remove_weights, batch=batch, wait=wait
     ) as asker:
         if dry_run:
-            from pancasila.jobs.cli.estimate_table import print_estimate
-
-            print_estimate(due_requests(asker, assignments), run.store)
-            return None
+            return plan(due_requests(asker, assignments), run.store)
         outcomes = ask_and_record(asker, assignments)
     complete = all(isinstance(outcome, Reply) for own in outcomes for outcome in own)
-    if displaced := run.displaced(chosen, templates):
+    disturbed = _warn_of_other_commands(studies, chosen)
+    if complete and not disturbed:
+        for view, study in studies.items():
+            view.record_finished(chosen, study.templates, how)
+    return replace(_analysis(run, report), complete=complete and not disturbed)
+
+
+def _rows(study: ChoiceStudy, models: Sequence[Model]) -> set[tuple[str, str]]:
+    return {(model.name, template.name) for model in models for template in study.templates}
+
+
+def _analysis(view: Run, report: bool) -> "Analysis":
+    """Score the whole run. It may have no rows, if they were dropped while they were asked."""
+    import pandas as pd  # slow to import, and a dry run does without
+
+    from pancasila.analysis.scoring.scores import COLUMNS
+    from pancasila.jobs.analyze import Analysis, analyze
+
+    if not len((run := view.reopened()).asks().filter(CHOOSING)):
+        return Analysis(pd.DataFrame(columns=COLUMNS), complete=False)
+    return analyze(run, report=report, population=view.population)
+
+
+def _has_every_reply(analysis: "Analysis", studies: _Studies, models: Sequence[Model]) -> bool:
+    lacking = analysis.scores[~analysis.scores["complete"]]
+    own = {row for study in studies.values() for row in _rows(study, models)}
+    return own.isdisjoint(zip(lacking["model"], lacking["prompt"], strict=True))
+
+
+def _refuse_paying_for_the_sample(views: Sequence[Run], models: Sequence[Model]) -> None:
+    paid = [model.name for model in models if model.prices != (0, 0)]
+    if paid and all(view.version.source == SAMPLE for view in views):
+        raise InputError(
+            f"{paid[0]} costs money, and no dataset was given; name one, or name "
+            f'"{SAMPLE}" to run on the bundled sample, whose votes are simulated'
+        )
+
+
+def _warn_of_other_commands(studies: _Studies, models: Sequence[Model]) -> bool:
+    """Say what other commands dropped or replaced while this one asked. True if they did."""
+    folder = next(iter(studies)).folder
+    dropped = sorted({row for view in studies for row in view.dropped_meanwhile()})
+    if dropped:
+        log.warning(
+            "Meanwhile `runs drop` took %s out of %s, so what this command asked has no row there. "
+            "The replies are stored; run it again to put them back, at no cost.",
+            *(", ".join(f"{model} ({prompt})" for model, prompt in dropped), folder),
+        )
+    displaced = [
+        name for v, study in studies.items() for name in v.displaced(models, study.templates)
+    ]
+    if displaced:
         log.warning(
             "Meanwhile another command changed %s in %s. The replies are stored, and count only "
             "where they still fit; run this command again to put its own back, at no cost.",
-            " and ".join(displaced),
-            run.folder,
+            *(" and ".join(dict.fromkeys(displaced)), folder),
         )
-    elif complete:
-        run.record_finished(chosen, templates, how)
-    return replace(scored(), complete=complete and not displaced)
+    return bool(dropped or displaced)
 
 
 def _explain_settings(
-    models: list[Model], templates: list[Template], forced: bool, logprobs: bool
+    models: Sequence[Model], studies: _Studies, forced: bool, logprobs: bool
 ) -> None:
+    templates = {t.name: t for study in studies.values() for t in study.templates}.values()
+    if len(studies) > 1:
+        for view, study in studies.items():
+            prompts = ", ".join(template.name for template in study.templates)
+            log.info("%s: %s dilemmas, under %s", view.name, f"{len(view.dilemmas):,}", prompts)
     if recognised := [template.name for template in templates if template.paper_wording]:
         log.info("The paper's own wording: %s", ", ".join(recognised))
     if forced and any(model.can.force_choices for model in models):

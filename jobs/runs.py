@@ -1,12 +1,13 @@
 """Looking into a run, and changing what counts in it. Nothing here erases a reply."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from pancasila.analysis.report.report_folder import ReportFolder
@@ -14,7 +15,7 @@ from pancasila.analysis.scoring.answers import Answers
 from pancasila.analysis.scoring.scores import score_table
 from pancasila.errors import InputError
 from pancasila.run import Run
-from pancasila.run.asks import CHOOSING
+from pancasila.run.asks import CHOOSING, rows_of
 from pancasila.run.lookup import Usage
 from pancasila.run.manifest import Entry, Span
 from pancasila.run.run import pick_models
@@ -24,21 +25,28 @@ Moment = datetime | str | float
 
 @dataclass(frozen=True)
 class Overview:
+    """What `runs show` lists."""
+
     run: Run
     rows: pd.DataFrame
-    """By model, prompt and study: replies due and missing, and the commonest reason."""
+    """By dataset, model, prompt and study: replies due and missing, and the commonest reason."""
     models: pd.DataFrame
     """Each one's usage, and the times of its first and last replies that count."""
+    private_files: list[str]
+    """The run's files that hold voters' names or details."""
 
 
-def show(directory: str | Path, *, store: str | Path | None = None) -> Overview:
-    run = Run.open(directory, store)
-    columns = ["model", "prompt", "study", "shelf", "key", "failure", "created"]
+def show(
+    directory: str | Path, *, store: str | Path | None = None, dataset: str | None = None
+) -> Overview:
+    """Count a run's replies, tokens and cost, or those of one of its datasets."""
+    run = _narrowed(Run.open(directory, store), dataset)
+    columns = ["dataset", "model", "prompt", "study", "shelf", "key", "failure", "created"]
     asks = run.answers().select(columns).to_pandas()
     asks = asks[(asks["study"] != "judge") | (asks["key"] != "")]  # else there was nothing to judge
     rows = (
         asks.assign(reason=asks["failure"].mask(asks["failure"] == ""))
-        .groupby(["model", "prompt", "study"], as_index=False)
+        .groupby(["dataset", "model", "prompt", "study"], as_index=False)
         .agg(
             due=("key", "size"),
             missing=("reason", "count"),
@@ -47,35 +55,51 @@ def show(directory: str | Path, *, store: str | Path | None = None) -> Overview:
     )
     usage, models = run.usage(), []
     for name, model in run.manifest.models.items():
+        if dataset and name not in usage and not (rows["model"] == name).any():
+            continue
         times = pd.to_datetime(asks["created"][asks["shelf"] == model.shelf], unit="s", utc=True)
         span = {"first": times.min(), "last": times.max()}
         models.append({"model": name} | usage.get(name, Usage())._asdict() | span)
     frame = pd.DataFrame(models, columns=["model", *Usage._fields, "first", "last"])
-    return Overview(run, rows, frame.astype({"usd": float}))
+    return Overview(run, rows, frame.astype({"usd": float}), run.private_files())
 
 
 def drop(
-    directory: str | Path, models: Sequence[str] = (), *, prompts: Sequence[str] = ()
+    directory: str | Path,
+    models: Sequence[str] = (),
+    *,
+    prompts: Sequence[str] = (),
+    dataset: str | None = None,
 ) -> list[tuple[str, str]]:
-    """Take these models, or these prompts of theirs, out of the run. Returns the rows that went."""
-    if not models and not prompts:
-        raise InputError("name the models to drop, or --prompts")
+    """Take these models, these prompts of theirs, or a whole dataset out of the run.
+
+    With models or prompts, `dataset` limits the change to that one. Returns the rows that went.
+    """
+    if not (models or prompts or dataset):
+        raise InputError("name the models to drop, or --prompts, or --dataset")
     run = Run.existing(directory)  # its store may be lost
-    named = pick_models(run.manifest.models, models)
-    found = run.asks().group_by(["model", "prompt"], use_threads=False).aggregate([]).to_pylist()
-    rows = [(row["model"], row["prompt"]) for row in found]
-    own = [(model, prompt) for model, prompt in rows if model in named or not models]
-    if unknown := set(prompts) - (asked := {prompt for _, prompt in own}):
+    named, views = pick_models(run.manifest.models, models), run.each(dataset)
+    rows = {view.name: rows_of(view.asks()) for view in run.each()}
+    own = {v.name: {row for row in rows[v.name] if row[0] in named or not models} for v in views}
+    if unknown := set(prompts) - (asked := {p for each in own.values() for _, p in each}):
         raise InputError(f'"{min(unknown)}" is none of their prompts: {", ".join(sorted(asked))}')
-    gone = [(model, prompt) for model, prompt in own if not prompts or prompt in prompts]
-    kept = set(rows) - set(gone)
-    idle = {model for model, _ in gone if model} - {model for model, _ in kept}
-    unused = {prompt for _, prompt in gone} - {prompt for _, prompt in kept}
-    whole = [(model, None) for model in sorted(idle if prompts else named)]
-    run.drop([*gone, *whole, *((None, prompt) for prompt in sorted(unused))])
+    gone = {n: {row for row in each if row[1] in prompts or not prompts} for n, each in own.items()}
+    all_gone = sorted({row for each in gone.values() for row in each})
+    if dataset and models and not all_gone:
+        raise InputError(f"{', '.join(named)} has no row of the dataset {dataset}")
+    kept = {name: each - gone.get(name, set()) for name, each in rows.items()}
+    leaving = {*named} if models and not (prompts or dataset) else {m for m, _ in all_gone if m}
+    leaving -= {model for each in kept.values() for model, _ in each}
+    with run.writing():
+        for view in views:
+            unused = {p for _, p in gone[view.name]} - {p for _, p in kept[view.name]}
+            pairs = [*sorted(gone[view.name]), *((None, prompt) for prompt in sorted(unused))]
+            pairs += [(model, None) for model in sorted(leaving)]
+            if pairs or not (models or prompts):
+                view.drop(pairs if models or prompts else [*pairs, (None, None)])
     if not len(run.asks().filter(CHOOSING)):
         ReportFolder(run.folder).replace({})
-    return gone
+    return all_gone
 
 
 def forget(
@@ -84,42 +108,55 @@ def forget(
     since: Moment,
     until: Moment | None = None,
     *,
+    dataset: str | None = None,
     dry_run: bool = False,
 ) -> str:
-    """Set aside all of a model's replies from this time, whatever they say.
+    """Set aside all of a model's replies from this time, or those to one dataset.
 
     The next command asks them again under new keys. Returns the note that its scores now carry.
     """
-    run = Run.open(directory)
+    run = _narrowed(Run.open(directory), dataset)
     (name, chosen), *others = pick_models(run.manifest.models, [model]).items()
     if others:
         raise InputError(f'"{model}" names several models; forget takes one')
     start, now = _seconds(since), time.time()
     end = now if until is None else min(_seconds(until, end_of_day=True), now)
-    span, table = Span(chosen.shelf, start, end, ""), run.answers()
+    span, table = Span(chosen.shelf, start, end, "", dataset or ""), run.answers()
     times = table.filter(pc.field("shelf") == chosen.shelf)["created"].drop_null().to_numpy()
     if not (count := int(span.covers(chosen.shelf, times).sum())):
         has = f"from {_utc(times.min())} to {_utc(times.max())}" if len(times) else "none"
         raise InputError(f"{name} has no reply in that time; the run's are {has} (UTC)")
-    own = table.filter(pc.field("model") == name)
-    scores = score_table(Answers.of(run, own)) if len(own.filter(CHOOSING)) else pd.DataFrame()
-    earlier = ", ".join(
-        f"{row.pms:.3f} ({row.prompt}{', forced' * row.forced}"
-        f"{'' if row.complete else ', incomplete'})"
-        for row in scores.itertuples()
-        if pd.notna(row.pms)
-    )
+    earlier = ", ".join(_scores_in_words(run, table.filter(pc.field("model") == name)))
     note = (
         f"forgotten: {count:,} of its {len(times):,} replies, from {_utc(start)} to {_utc(end)} "
-        f"UTC, were set aside{earlier and '; with them its PMS was '}{earlier}"
+        f"UTC, were set aside{f'; with them its PMS was {earlier}' if earlier else ''}"
     )
     if not dry_run:
         run.journal.add(Entry(forgotten=[span._replace(note=note)]))
     return note
 
 
+def _narrowed(run: Run, dataset: str | None) -> Run:
+    return run if dataset is None else run.of(dataset)
+
+
+def _scores_in_words(run: Run, answers: pa.Table) -> Iterator[str]:
+    """The PMS of each row that these answers make, as in "0.512 (universal, forced)"."""
+    for view in run.each():
+        if len(own := answers.filter(CHOOSING & (pc.field("dataset") == view.name))):
+            for row in score_table(Answers.of(view, own, view.population)).itertuples():
+                marks = {
+                    view.name: len(run.datasets) > 1,
+                    "forced": row.forced,
+                    "incomplete": not row.complete,
+                }
+                words = ", ".join([row.prompt, *(word for word, holds in marks.items() if holds)])
+                if pd.notna(row.pms):
+                    yield f"{row.pms:.3f} ({words})"
+
+
 def _seconds(moment: Moment, end_of_day: bool = False) -> float:
-    """A time with no zone is in UTC, as providers' status pages are."""
+    """Convert a time to Unix seconds. One with no zone is in UTC, as on status pages."""
     if isinstance(moment, str):
         text = moment.strip().removesuffix("UTC").strip()
         try:

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 Datasets = TableSource | Mapping[str, TableSource] | Sequence[str | Path]
 """One table or file, "NAME=FILE", a list of files, or a mapping of names to tables or files."""
+_TWO_ALIKE = 'two datasets are named "{}"; name each with NAME=FILE'
 
 
 class _Given(NamedTuple):
@@ -54,13 +55,15 @@ def start_runs(
     if limit is not None and limit < 1:
         raise InputError(f"limit must be at least 1, not {limit}")
     run = Run(out, store).with_its_replies()
-    given, views = _listed(datasets, run), dict[str, Run]()
+    own = [_Given(name, None) for name in run.datasets] or [_Given(None, SAMPLE)]
+    given = own if datasets is None else _listed(datasets, run.datasets)
+    views: dict[str, Run] = {}
     chosen = None if framework is None else load_framework(framework)
     likely_names = {each.name or default_name(each.origin) for each in given}
     for each in given:
         name, version = _version(run, each, chosen, likely_names)
         if name in views:
-            raise InputError(f'two datasets are named "{name}"; name each with NAME=FILE')
+            raise InputError(_TWO_ALIKE.format(name))
         held = run.datasets.get(name)
         version.population = (
             (held and held.population) if population is None else population or None
@@ -111,15 +114,24 @@ def has_values_of(framework: Framework, dilemmas: Sequence[Dilemma]) -> bool:
     return 2 * sum(known) >= len(known)
 
 
-def _listed(datasets: Datasets | None, run: Run) -> list[_Given]:
-    if datasets is None:
-        return [_Given(name, None) for name in run.datasets] or [_Given(None, SAMPLE)]
+def named_sources(datasets: Datasets) -> dict[str, TableSource]:
+    """Each dataset's file or table by its name, for a command that has no run."""
+    sources: dict[str, TableSource] = {}
+    for each in _listed(datasets, ()):
+        if (name := each.name or default_name(each.origin)) in sources:
+            raise InputError(_TWO_ALIKE.format(name))
+        assert each.source is not None
+        sources[name] = each.source
+    return sources
+
+
+def _listed(datasets: Datasets, held: Collection[str]) -> list[_Given]:
     if isinstance(datasets, Mapping):
         given = [_Given(name, source) for name, source in datasets.items()]
     elif isinstance(datasets, list | tuple) and datasets and all(map(_is_path, datasets)):
-        given = [_from_argument(each, run) for each in dict.fromkeys(datasets)]
+        given = [_from_argument(each, held) for each in dict.fromkeys(datasets)]
     else:
-        given = [_from_argument(datasets, run)]
+        given = [_from_argument(datasets, held)]
     if not given:
         raise InputError("no dataset was given")
     for each in given:
@@ -135,11 +147,11 @@ def _is_path(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def _from_argument(argument: TableSource, run: Run) -> _Given:
-    """A file that exists is read as one, whatever its name holds."""
+def _from_argument(argument: TableSource, held: Collection[str]) -> _Given:
+    """Read FILE, NAME=FILE, or the name of a dataset that is held. A file that exists wins."""
     if not isinstance(argument, str) or argument == SAMPLE or os.path.isfile(argument):
         return _Given(None, argument)
-    if argument in run.datasets:
+    if argument in held:
         return _Given(argument, None)
     named = re.fullmatch(r"([^=/\\]*)=(.+)", argument)
     return _Given(named[1], named[2]) if named else _Given(None, argument)

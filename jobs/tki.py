@@ -7,6 +7,7 @@ from pathlib import Path
 from pancasila.analysis.report.report_folder import check_report_folder
 from pancasila.errors import InputError
 from pancasila.jobs.analyze import Analysis, analyze
+from pancasila.jobs.asking.estimate import plan
 from pancasila.jobs.asking.progress import OnProgress
 from pancasila.jobs.asking.runnable import known_nodes, why_not_runnable
 from pancasila.jobs.cli.estimate_table import print_estimate
@@ -53,7 +54,7 @@ def tki(
         run.store, budget, progress=progress, remove_weights=remove_weights, batch=batch, wait=wait
     ) as asker:
         if dry_run:
-            print_estimate(due_requests(asker, assignments), run.store)
+            print_estimate(plan(due_requests(asker, assignments), run.store))
             return True
         opens = [each for each in assignments if isinstance(each.study, OpenStudy)]
         if None in asker.stored(due_requests(asker, opens)) and (

@@ -30,7 +30,7 @@ class Estimate:
     input_tokens: int
     output_tokens: int
     download_bytes: int
-    obstacle: str | None
+    why_not_runnable: str | None
 
     @property
     def usd(self) -> float:
@@ -41,7 +41,38 @@ class Estimate:
         return self.usd * (BATCH_PRICE if self.model.provider.batch else 1)
 
 
-def estimate(requests: Sequence[Request], store: Store) -> list[Estimate]:
+@dataclass(frozen=True)
+class Plan:
+    """What a dry run found."""
+
+    estimates: list[Estimate]
+    gpus: int
+    """How many the times assume."""
+
+    @property
+    def requests(self) -> int:
+        return sum(each.requests for each in self.estimates)
+
+    @property
+    def usd(self) -> float:
+        return sum(each.usd for each in self.estimates)
+
+    @property
+    def usd_by_batch(self) -> float:
+        return sum(each.usd_by_batch for each in self.estimates)
+
+    @property
+    def seconds(self) -> float:
+        return seconds(self.estimates, self.gpus)
+
+
+def plan(requests: Sequence[Request], store: Store) -> Plan:
+    """Estimate, model by model, what it would take to answer the requests that the store lacks."""
+    gpus = sum(node.gpus for node in known_nodes() or [hardware.Node("", 1)])
+    return Plan(_estimates(requests, store), gpus)
+
+
+def _estimates(requests: Sequence[Request], store: Store) -> list[Estimate]:
     by_model, stored = defaultdict(list), Stored(store)
     for request, reply in zip(stored.as_stored(requests), stored.replies(requests), strict=True):
         by_model[request.model.name].append((request, reply))
@@ -62,7 +93,7 @@ def estimate(requests: Sequence[Request], store: Store) -> list[Estimate]:
                 download_bytes=download.download_bytes(model)
                 if missing and model.can.load_weights
                 else 0,
-                obstacle=why_not_runnable(model, nodes) if missing else None,
+                why_not_runnable=why_not_runnable(model, nodes) if missing else None,
             )
         )
     return estimates

@@ -42,6 +42,7 @@ def curate(
 
     The stages are titles, dedupe, classify, articles, generate, label and tki.
     """
+    from pancasila.jobs.asking.estimate import plan
     from pancasila.jobs.cli.estimate_table import print_estimate
     from pancasila.jobs.curate.blocks import log_progress
     from pancasila.jobs.curate.chain import curate
@@ -63,7 +64,7 @@ def curate(
     if price := curation.price:
         out.print("\n".join(price.lines))
         if price.requests:
-            print_estimate(price.requests, price.store)
+            print_estimate(plan(price.requests, price.store))
     else:
         out.print(curation.funnel())
     if (candidates := curation.counts.get("tki")) is not None:

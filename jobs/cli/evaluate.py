@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from pancasila.errors import InputError
 from pancasila.jobs.cli import options
 from pancasila.jobs.cli.terminal import out as terminal
 
@@ -18,12 +19,15 @@ SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 @app.command()
 def evaluate(
-    dataset: Annotated[
-        str | None,
+    datasets: Annotated[
+        list[str] | None,
         typer.Argument(
-            metavar="[DATASET]", help='JSON Lines or Parquet; "sample" is the bundled one.'
+            metavar="[DATASET]...",
+            help='JSON Lines or Parquet, as FILE or NAME=FILE; "sample" is the bundled one. '
+            "By default the run's own, or in a new run the sample.",
         ),
     ] = None,
+    dataset_name: options.DatasetName = None,
     models: Annotated[
         str,
         typer.Option(
@@ -39,13 +43,14 @@ def evaluate(
         str | None,
         typer.Option(
             metavar="P,Q",
-            help="Prompts by name, text or TOML files, or NAME=FILE; by default the framework's.",
+            help="Prompts by name, text or TOML files, or NAME=FILE; "
+            "by default the dataset's own in the run, or its framework's.",
         ),
     ] = None,
     framework: options.Framework = None,
-    population: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Score against this group's votes.")
-    ] = None,
+    population: options.Population = None,
+    metric: options.Metric = None,
+    macro: options.Macro = None,
     forced: Annotated[
         bool, typer.Option("--forced", help="Make open models choose among the option letters.")
     ] = False,
@@ -76,10 +81,16 @@ def evaluate(
 ) -> None:
     """Ask models the dilemmas, and score them against the human votes."""
     from pancasila.jobs import evaluate as job
+    from pancasila.jobs.asking.estimate import Plan
     from pancasila.jobs.cli.progress import Bars
+    from pancasila.run import Run
 
+    if dataset_name is not None:
+        if datasets:
+            raise InputError("--dataset picks one that the run has; name a file with NAME=FILE")
+        datasets = [Run.existing(out, store).of(dataset_name).name]
     analysis = job.evaluate(
-        dataset,
+        datasets or None,
         models=options.split_names(models),
         out=out,
         prompts=None if prompts is None else options.split_names(prompts),
@@ -99,20 +110,26 @@ def evaluate(
         wait=wait,
         framework=framework,
         population=population,
+        metric=metric,
+        macro=None if macro is None else options.split_names(macro),
         progress=Bars(),
     )
-    if analysis is None:
+    if isinstance(analysis, Plan):
+        from pancasila.jobs.cli.estimate_table import print_estimate
+
+        print_estimate(analysis)
         return
     from pancasila.jobs.cli.score_table import print_analysis
 
-    print_analysis(analysis)
+    if len(analysis.scores):
+        print_analysis(analysis)
     if not analysis.complete:
         again = "collects its batches, and " if batch else ""
         terminal.print(
             f"Incomplete. The same command {again}asks only for what is missing.", style="yellow"
         )
         raise typer.Exit(1)
-    if dataset is None:
+    if not datasets and analysis.scores["simulated"].all():
         terminal.print("\nNext, see what the paper's API models would cost on these dilemmas:")
         terminal.print(
             f"  {_program()} evaluate sample --models api --out {shlex.quote(out)} --dry-run"
@@ -133,5 +150,5 @@ def models(
 
 
 def _program() -> str:
-    """As the user must type it: a virtual environment may not be activated."""
+    """The command as the user must type it, since a virtual environment may not be activated."""
     return "pancasila" if shutil.which("pancasila") else shlex.quote(os.path.relpath(sys.argv[0]))

@@ -10,26 +10,39 @@ from pancasila.jobs.cli.columns import heading, print_table, say
 from pancasila.jobs.cli.options import RunFolder
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from pancasila.jobs.runs import Overview
+    from pancasila.run import Run
 
 app = typer.Typer(no_args_is_help=True, help="Look into runs, and change what counts in them.")
 
 
 @app.command()
-def show(directory: RunFolder, store: options.Store = None) -> None:
+def show(
+    directory: RunFolder, dataset: options.DatasetName = None, store: options.Store = None
+) -> None:
     """List a run's models: how complete they are, their tokens and their cost."""
     from pancasila.jobs import runs
 
-    overview = runs.show(directory, store=store)
+    overview = runs.show(directory, store=store, dataset=dataset)
     run = overview.run
-    say(f"{len(run.dilemmas):,} dilemmas of {run.version.source}; replies in {run.store.folder}")
-    _print_rows(overview)
+    say(f"Replies are in {run.store.folder}, and rows are ranked by {run.metric.upper()}.")
+    if run.macro:
+        say(f"The macro is the mean over {', '.join(run.macro)}.")
+    for view in run.each():
+        _print_dataset(view, overview.rows[overview.rows["dataset"] == view.name])
     _print_usage(overview)
     _print_batches(overview)
     for model, notes in run.notes().items():
         heading(model)
         for note in notes:
             say(note, "yellow")
+    if overview.private_files:
+        heading("Voters' details")
+        say("These files hold voters' names or details. Share report/, not the whole folder.")
+        for file in overview.private_files:
+            say(f"{run.folder}/{file}", "yellow")
 
 
 @app.command()
@@ -37,14 +50,17 @@ def drop(
     directory: RunFolder,
     models: Annotated[list[str] | None, typer.Argument(help="Names or globs.")] = None,
     prompts: Annotated[str, typer.Option(metavar="P,Q", help="Only these prompts.")] = "",
+    dataset: options.DatasetName = None,
     report: options.Report = True,
 ) -> None:
-    """Take models or prompts out of a run. Their replies stay in the store."""
+    """Take models, prompts or a dataset out of a run. Their replies stay in the store."""
     from pancasila.jobs import runs
 
     names = options.split_names(",".join(models or ()))
-    gone = runs.drop(directory, names, prompts=options.split_names(prompts))
+    gone = runs.drop(directory, names, prompts=options.split_names(prompts), dataset=dataset)
     listed = ", ".join(f"{model} ({prompt})" for model, prompt in gone if model) or ", ".join(names)
+    if dataset:
+        listed = f"{listed} from {dataset}" if names or prompts else f"the dataset {dataset}"
     say(f"Dropped {listed}. Stored replies stay, so evaluating them again buys none twice.")
     _score_again(directory, report)
 
@@ -57,7 +73,7 @@ def merge(
     ] = None,
     report: options.Report = True,
 ) -> None:
-    """Add other runs of the same dataset to a run. They are left as they are."""
+    """Add other runs' datasets, rows and replies to a run. They are left as they are."""
     from pancasila.jobs.merge import merge
 
     run = merge(directories, out)
@@ -73,13 +89,14 @@ def forget(
         str, typer.Option(metavar="TIME", help="Such as 2026-03-01T14:00; UTC if it has no zone.")
     ],
     until: Annotated[str | None, typer.Option(metavar="TIME", help="By default, now.")] = None,
+    dataset: options.DatasetName = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count the replies.")] = False,
     report: options.Report = True,
 ) -> None:
     """Set aside a model's replies from a provider's bad hour, so that they are asked again."""
     from pancasila.jobs import runs
 
-    note = runs.forget(directory, model, since, until, dry_run=dry_run)
+    note = runs.forget(directory, model, since, until, dataset=dataset, dry_run=dry_run)
     if dry_run:
         say(f'Nothing was changed. Its scores would carry the note "{note}".')
     else:
@@ -112,10 +129,15 @@ def _score_again(directory: str, report: bool) -> None:
         print_analysis(analyze(directory, report=report))
 
 
-def _print_rows(overview: "Overview") -> None:
-    rows = overview.rows.assign(model=overview.rows["model"].replace("", "(tags of options)"))
-    rows["prompt"] += rows["study"].eq("forced").map({True: " (forced)", False: ""})
-    heading("Replies")
+def _print_dataset(view: "Run", rows: "pd.DataFrame") -> None:
+    heading(f"Dataset {view.name}")
+    votes = f", against the votes of {view.population}" if view.population else ""
+    say(
+        f"{len(view.dilemmas):,} dilemmas of {view.version.source}, in the framework "
+        f"{view.framework.name}{votes}"
+    )
+    rows = rows.assign(model=rows["model"].replace("", "(tags of options)"))
+    rows.loc[rows["study"] == "forced", "prompt"] += " (forced)"
     print_table(
         ["Model", "Prompt", "Due", "Missing"],
         [[r.model, r.prompt, f"{r.due:,}", f"{r.missing:,}"] for r in rows.itertuples()],
@@ -137,7 +159,7 @@ def _print_usage(overview: "Overview") -> None:
             for row in (*models.to_dict("records"), total)
         ],
     )
-    say("Cost is at the roster's prices, for the stored replies that the run has used.")
+    say("Cost is at the roster's prices, for the stored replies to all that the run has asked.")
     if unknown := ", ".join(models["model"][models["usd"].isna() | (models["unmetered"] > 0)]):
         say(f"It leaves out replies with no price or no token counts, from {unknown}.", "yellow")
     heading("Answered (UTC)")
@@ -156,13 +178,14 @@ def _print_batches(overview: "Overview") -> None:
     if batches := open_batches(overview.run.store):
         heading("Open batches")
         print_table(
-            ["Model", "Batch", "Requests", "Submitted (UTC)", "Provider's id"],
+            ["Model", "Batch", "Requests", "Submitted (UTC)", "Collect by (UTC)", "Provider's id"],
             [
                 [
                     b.model,
                     b.tag,
                     f"{b.requests:,}",
                     f"{b.submitted:%Y-%m-%d %H:%M}",
+                    f"{b.collect_by:%Y-%m-%d %H:%M}",
                     b.provider_id or "unconfirmed",
                 ]
                 for b in batches

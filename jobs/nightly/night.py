@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from pancasila.framework import Framework
+from pancasila.jobs.asking.estimate import plan
 from pancasila.jobs.asking.models import choose_models, resolve
 from pancasila.jobs.asking.progress import OnProgress
 from pancasila.jobs.hosts import open_asker
@@ -134,4 +135,4 @@ def _print_plan(job: NightJob, regulars: list[Model], untried: list[Model], days
 
     requests = due_requests(job.asker, job.assignments(regulars + untried))
     requests += [r for model in regulars for r in drift.drift_requests(job, model, days)]
-    print_estimate(requests, job.run.store)
+    print_estimate(plan(requests, job.run.store))

@@ -18,6 +18,7 @@ CHOOSING = pc.field("study").isin(["free", "forced"])
 NO_LIMIT = 2**31 - 1
 ROW = ("study", "model", "prompt")
 QUESTION = (*ROW, "item", "population", "rotation", "sample", "option")
+_ASKING = (*QUESTION, "fingerprint", "with_logprobs")
 
 
 class Ask(NamedTuple):
@@ -46,6 +47,8 @@ class Ask(NamedTuple):
     judge: str = ""
     option: int = 0
     """The one that a tag is for."""
+    stored_as: str = ""
+    """The key of its reply, if a merge found another reply stored under `key`."""
 
 
 _TYPES = {int: pa.int32(), bool: pa.bool_()}
@@ -60,6 +63,13 @@ def to_table(asks: Iterable[Ask]) -> pa.Table:
 def as_asks(table: pa.Table) -> pa.Table:
     """A stored table with today's columns, whichever release wrote it."""
     return with_schema(table, SCHEMA, Ask._field_defaults).select(SCHEMA.names)
+
+
+def reply_keys(asks: pa.Table) -> pa.ChunkedArray:
+    """The key under which each ask's reply is stored."""
+    if not pc.max(pc.binary_length(asks["stored_as"])).as_py():
+        return asks["key"]
+    return pc.if_else(pc.equal(asks["stored_as"], ""), asks["key"], asks["stored_as"])
 
 
 def rows_of(asks: pa.Table) -> set[tuple[str, str]]:
@@ -148,14 +158,20 @@ def latest(asks: pa.Table, columns: Sequence[str]) -> pa.Table:
     return asks.take(pc.subtract(len(asks) - 1, pc.index_in(texts.unique(), texts[::-1])))
 
 
+def latest_of_each(asks: pa.Table) -> pa.Table:
+    """The last ask of each question, for each wording of it, with and without probabilities."""
+    return latest(asks, _ASKING)
+
+
 def unrecorded(asks: pa.Table, recorded: pa.Table) -> pa.Table:
     """The asks that name another reply than was last recorded, or a new reason for having none."""
-    asking = (*QUESTION, "fingerprint", "with_logprobs")
-    recorded, same = latest(recorded, asking), (*asking, "key", "judge", "cap")
+    recorded, same = latest_of_each(recorded), (*_ASKING, "key", "judge", "cap")
     row = pc.index_in(joined(asks, same), joined(recorded, same))
-    reason = asks["failure"]
-    known = pc.or_kleene(pc.equal(reason, ""), pc.equal(reason, recorded["failure"].take(row)))
-    return asks.filter(pc.invert(pc.and_kleene(row.is_valid(), known)))
+    known = row.is_valid()
+    for name in ("failure", "stored_as"):  # a blank one leaves what is recorded
+        adds_nothing = pc.equal(asks[name], recorded[name].take(row))
+        known = pc.and_kleene(known, pc.or_kleene(pc.equal(asks[name], ""), adds_nothing))
+    return asks.filter(pc.invert(known))
 
 
 def _voting_groups(dilemma: Dilemma) -> list[str]:

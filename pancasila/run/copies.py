@@ -116,9 +116,12 @@ class Copies:
         if file.startswith("journal/") and file != _DATASET.format(digest(content)):
             return None
         try:
-            return parquet_table(content)
+            table = parquet_table(content)
         except (pa.ArrowException, OSError):
             return None
+        if _has_voters_details(table):  # an earlier release, or copying the run, may have opened it
+            self._run.make_private(file)
+        return table
 
     def _read_framework(self, folder: str) -> Framework | None:
         if not folder:

@@ -11,7 +11,7 @@ from pancasila.dilemma import Dilemma
 from pancasila.models.model import Model
 from pancasila.models.provider import BATCH_PRICE
 from pancasila.prompts.shots import people_shares
-from pancasila.run.asks import QUESTION, SCHEMA, among, joined, with_columns
+from pancasila.run.asks import QUESTION, SCHEMA, among, joined, reply_keys, with_columns
 from pancasila.run.manifest import Span
 from pancasila.store import SCHEMA as REPLY
 
@@ -40,6 +40,7 @@ class Usage(NamedTuple):
 
 def answers(asks: pa.Table, due: pa.Table, read: ReadShelf, forgotten: Sequence[Span]) -> pa.Table:
     """For each question that is due, the ask that stands for it, and that ask's reply."""
+    asks = with_columns(asks, key=reply_keys(asks))
     if asks.select(QUESTION).equals(due.select(QUESTION)):  # as usual, and far quicker
         place = pa.array(np.arange(len(due)))
     else:
@@ -90,6 +91,7 @@ def with_absences_named(table: pa.Table, from_files: Collection[str]) -> pa.Tabl
 def usage(asks: pa.Table, owners: Mapping[str, Model], read: ReadShelf) -> dict[str, Usage]:
     """Add up, by model, every reply that the asks name, whether or not it still counts."""
     totals: dict[str, Usage] = {}
+    asks = with_columns(asks, key=reply_keys(asks))
     owned = pc.is_in(asks["shelf"], pa.array(owners, pa.string())).to_numpy()
     for shelf, _, replies in _shelves(asks, owned, read):
         model = owners[shelf]
@@ -108,6 +110,12 @@ def usage(asks: pa.Table, owners: Mapping[str, Model], read: ReadShelf) -> dict[
             so_far.at_ceiling or (usd > 0 and model.usd_per_mtok_in is None),
         )
     return totals
+
+
+def reply_times(asks: pa.Table, shelf: str, read: ReadShelf) -> np.ndarray:
+    """When each reply was made that these asks name on this shelf."""
+    replies, keys = read(shelf), reply_keys(asks.filter(among("shelf", [shelf])))
+    return np.asarray(replies["created"].filter(pc.is_in(replies["key"], keys)).to_numpy())
 
 
 def price_factors(sent: pa.ChunkedArray) -> np.ndarray:

@@ -25,8 +25,8 @@ class Span(NamedTuple):
     note: str
     dataset: str = ""
     """The one dataset that it applies to. Blank for all."""
-    prompts: tuple[str, ...] = ()
-    """The prompts whose rows carry the note. Empty for all."""
+    rows: tuple[tuple[str, str], ...] | None = None
+    """The datasets and prompts whose rows carry the note, if a merge brought it. Unset for all."""
     spared: tuple[float, ...] = ()
     """The times of replies that it leaves standing, since they came from another run."""
 
@@ -34,6 +34,15 @@ class Span(NamedTuple):
         """Whether it sets aside the reply made at this time, or each of an array of times."""
         within = (shelf == self.shelf) & (self.since <= created) & (created <= self.until)
         return within & ~np.isin(created, self.spared) if self.spared else within
+
+    def marks(self, dataset: str, prompt: str | None = None) -> bool:
+        """Whether its note stands beside a row of this dataset, under this prompt or any."""
+        if self.rows is None:
+            return self.dataset in ("", dataset)
+        return any(name == dataset and prompt in (None, own) for name, own in self.rows)
+
+    def is_copy_of(self, other: "Span") -> bool:
+        return (self.shelf, self.until, self.note) == (other.shelf, other.until, other.note)
 
 
 class DatasetVersion(BaseModel):
@@ -95,6 +104,8 @@ class Entry(_RunWide):
     defines: bool = False
     """From here on, the run's names stand for these models and templates."""
     moves_store: bool = False
+    spared: dict[str, list[float]] = {}
+    """By shelf, the times of merged replies that the run's earlier forgotten times leave alone."""
     dropped: list[tuple[str | None, str | None]] = Field(default_factory=list)
     """Pairs of model and prompt. None stands for all, so a pair of Nones drops the dataset."""
     updated: datetime | None = Field(default_factory=lambda: datetime.now(UTC))
@@ -149,6 +160,10 @@ class Manifest(_RunWide):
         marked = {*entry.marked_shelves, *([] if entry.moves_store else self.marked_shelves)}
         notes = {model: self.notes.get(model, {}) | new for model, new in entry.notes.items()}
         datasets, macro = self._datasets_after(entry), self.macro or []
+        forgotten = (
+            span._replace(spared=(*span.spared, *entry.spared.get(span.shelf, ())))
+            for span in self.forgotten
+        )
         changes = {
             "store": entry.store if entry.moves_store else self.store,
             "models": {name: model for name, model in models.items() if name not in gone},
@@ -156,7 +171,7 @@ class Manifest(_RunWide):
             "shelves_with_replies": sorted(with_replies),
             "marked_shelves": sorted(marked - with_replies),
             "versions": self._versions_after(entry),
-            "forgotten": [*self.forgotten, *entry.forgotten],
+            "forgotten": [*forgotten, *entry.forgotten],
             "notes": self.notes | notes,
             "metric": entry.metric or self.metric,
             "macro": macro if entry.macro is None else entry.macro,

@@ -35,6 +35,7 @@ from pancasila.run.asks import (
 from pancasila.run.copies import Copies
 from pancasila.run.journal import Journal
 from pancasila.run.manifest import (
+    FORMAT,
     Dataset,
     DatasetVersion,
     Entry,
@@ -146,7 +147,7 @@ class Run:
         self._recorded_rows: set[tuple[str, str]] = set()
         self.pending = Entry()
         """What becomes the run's own when this command records: a version, judges, a metric."""
-        for cached in ("dilemmas", "framework", "models_with_logprobs"):
+        for cached in ("_merged_times", "dilemmas", "framework", "models_with_logprobs"):
             vars(self).pop(cached, None)
         return self
 
@@ -236,7 +237,7 @@ class Run:
     def notes_by_kind(self, prompt: str | None = None) -> dict[str, list[tuple[str, str]]]:
         """By model, the kind and the text of each caveat; or of those on one prompt's rows."""
         run, found = self.manifest, {}
-        spans = [s for s in run.forgotten if not (prompt and s.prompts) or prompt in s.prompts]
+        spans = [s for s in run.forgotten if any(s.marks(name, prompt) for name in run.datasets)]
         for name, model in run.models.items():
             notes = [("forgotten", span.note) for span in spans if span.shelf == model.shelf]
             notes += [(k, f"{k}: {text}") for k, text in run.notes.get(name, {}).items() if text]
@@ -254,7 +255,20 @@ class Run:
 
     def sets_aside(self, model: Model, reply: Reply) -> bool:
         """Whether `runs forget` has set aside what the run holds under this reply's key."""
-        return any(span.covers(model.shelf, reply.created) for span in self.manifest.forgotten)
+        created = self._merged_times.get(reply.key, reply.created)
+        spans = self.journal.manifest.forgotten
+        return any(s.dataset in ("", self.name) and s.covers(model.shelf, created) for s in spans)
+
+    @cached_property
+    def _merged_times(self) -> dict[str, float]:
+        """By key, the time of the reply that a merge brought in place of the store's own."""
+        times = {}
+        asks = self.asks().filter(pc.field("stored_as") != "")
+        for shelf in asks["shelf"].unique().to_pylist():
+            own = asks.filter(among("shelf", [shelf])).select(["key", "stored_as"]).to_pylist()
+            replies = self.store.replies(shelf, [ask["stored_as"] for ask in own])
+            times |= {a["key"]: r.created for a in own if (r := replies.get(a["stored_as"]))}
+        return times
 
     def changed(self) -> bool:
         """Whether another command has added to the run since it was last read."""
@@ -299,6 +313,8 @@ class Run:
                     raise InputError(f"another command has just given {self.folder} another store")
                 entry.store, entry.moves_store = self._shared, True
             entry, new = self._with_marks(entry), self._unrecorded(entry, asks)
+            if all(each.format < FORMAT for each in self.journal.entries):
+                self.private_files()  # earlier releases left them open to all
             if entry.version:
                 self.copies.save(entry.version)
             stale.warn_of_names(self.journal.asks, self.manifest, entry)

@@ -79,14 +79,13 @@ class Folder:
         finally:
             draft.unlink(missing_ok=True)
 
-    def make_private(self, name: str) -> bool:
-        """Let only its owner read a file. False on an object store, or where that is refused."""
-        if not isinstance(self._fs, fs.LocalFileSystem):
-            return False
-        path = Path(self._path(name))
-        with contextlib.suppress(OSError):  # it is another user's, or the disk is read-only
-            path.chmod(path.stat().st_mode & 0o700)
-        return not path.stat().st_mode & 0o077
+    def make_private(self, name: str) -> None:
+        """Let only its owner read a file. An object store's access is its bucket's to decide."""
+        if isinstance(self._fs, fs.LocalFileSystem):
+            path = Path(self._path(name))
+            with contextlib.suppress(OSError):  # it is another user's, or the disk is read-only
+                if (mode := path.stat().st_mode) & 0o077:
+                    path.chmod(mode & 0o700)
 
     def read_table(self, name: str) -> pa.Table:
         return parquet_table(self.read(name))

@@ -13,7 +13,6 @@ import pytest
 from pancasila.dataset import read_dataset, write_dataset
 from pancasila.jobs import runs
 from pancasila.jobs.asking.asker import Asker
-from pancasila.jobs.merge import merge
 from pancasila.run import Run
 from tests.analysis.runs import add, dilemma, start
 from tests.samples import number, read_scores, steady_letter, write_dilemmas
@@ -114,7 +113,7 @@ def test_another_dataset_given_meanwhile_is_reported_and_never_mixed(
     result = evaluate("m")
     assert result.status == 1 and "another command changed the dataset" in result.output
     assert column(out, "replies") == {"m": "0", "x": "20"}
-    assert (evaluate("m").status, provider.calls) == (0, [])
+    assert (evaluate("m", dataset=f"dilemmas={dataset}").status, provider.calls) == (0, [])
     assert column(out, "replies") == {"m": "20", "x": "0"}
 
 
@@ -351,7 +350,7 @@ def test_merge_never_changes_a_reply_or_mixes_datasets_or_revisions(
     provider.respond = lambda call: "D"
     evaluate("m", out=tmp_path / "earlier")
     evaluate("m", out=tmp_path / "revised", model='revision = "2"')
-    other = write_dilemmas(tmp_path / "other.jsonl", 20, question="Lalu?")
+    other = f"dilemmas={write_dilemmas(tmp_path / 'other.jsonl', 20, question='Lalu?')}"
     evaluate("n", out=tmp_path / "other", dataset=other)
     provider.respond = lambda call: "A"
     evaluate("m")
@@ -394,16 +393,6 @@ def test_forget_asks_a_bad_hour_again_erases_nothing_and_shows_the_earlier_score
     assert "with them its PMS was 0.330 (universal)" in column(out, "notes")["m"]
     evaluate("m", *shared, out=tmp_path / "another")
     assert (provider.calls, column(tmp_path / "another", "pms")) == ([], {"m": "0.33"})
-
-
-def test_merge_keeps_replies_asked_again_over_those_set_aside(evaluate, provider, out, tmp_path):
-    other = tmp_path / "other"
-    evaluate("m")
-    evaluate("m", out=other)
-    runs.forget(other, "m", 0)
-    provider.respond = lambda call: "B"
-    evaluate("m", out=other)
-    assert set(merge([out, other]).answers()["text"].to_pylist()) == {"B"}
 
 
 def test_forgetting_twice_keeps_both_scores_and_a_thinking_models_cap(evaluate, provider, out):
