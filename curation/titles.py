@@ -21,6 +21,9 @@ URL = ("url", "link", "tautan", "href", "link berita", "article url")
 DATE = ("date", "tanggal", "tanggal upload", "tanggal terbit", "published", "publish date", "tgl")
 COLUMNS = ("id", "title", "url", "date", "origin", *FATE)
 MAX_TITLE_LENGTH = 1000
+_IMAGE = re.compile(
+    r"\.(jpe?g|png|gif|webp|avif|svg)\b|//(img|images?|assets?|cdn)\b", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -82,11 +85,15 @@ def _is_a_cell(name: str) -> bool:
 
 
 def _likely_header(cells: Sequence[str]) -> list[str]:
-    names = [
-        "url" if is_web_address(cell) else "date" if date_in(cell) else f"other{place}"
-        for place, cell in enumerate(cells, 1)
-    ]
-    others = [place for place, name in enumerate(names) if name.startswith("other")]
+    """A name for each cell of a first row. Of several links, the article's is not a picture's."""
+    names = [f"other{place}" for place in range(1, len(cells) + 1)]
+    links = [place for place, cell in enumerate(cells) if is_web_address(cell)]
+    dates = [place for place, cell in enumerate(cells) if place not in links and date_in(cell)]
+    if links:
+        names[min(links, key=lambda place: bool(_IMAGE.search(cells[place])))] = "url"
+    if dates:
+        names[dates[0]] = "date"
+    others = [place for place in range(len(cells)) if place not in (*links, *dates)]
     if others:
         names[next((p for p in others if count_words(cells[p]) > 2), others[-1])] = "title"
     return names

@@ -31,8 +31,12 @@ def _reading(meaning: str, **more: Any) -> Any:
 
 @app.command("import")
 def import_command(
-    file: Annotated[
-        str, typer.Argument(help="CSV, TSV, XLSX, JSON, JSON Lines or Parquet: a path or URL.")
+    files: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE…",
+            help="CSV, TSV, XLSX, JSON, JSON Lines or Parquet: paths, URLs or hf://datasets/….",
+        ),
     ],
     out: Annotated[str, typer.Option(metavar="DATASET", help="A .jsonl or .parquet to write.")],
     id: Annotated[str | None, _column("Each dilemma's id.")] = None,
@@ -43,7 +47,8 @@ def import_command(
     votes: Annotated[str | None, _column("Its votes: one column, or several.")] = None,
     voter: Annotated[str | None, _column("Who voted, in a file with a row for each vote.")] = None,
     population: Annotated[
-        str | None, _column("Whose votes a row holds; or a column of {group: shares}.")
+        str | None,
+        _column("Whose votes a row holds; a column for each group; or one of {group: shares}."),
     ] = None,
     demographics: Annotated[
         str | None, _column("What to keep about each voter, with a row for each vote.")
@@ -92,7 +97,7 @@ def import_command(
     check_output(out)
     given = Layout(**{field.name: _typed(flags[field.name]) for field in fields(Layout)})
     imported = import_dataset(
-        file, out, given, translations=_by_language(translation or []), skip_bad_rows=skip_bad_rows
+        files, out, given, translations=_by_language(translation or []), skip_bad_rows=skip_bad_rows
     )
     terminal.out.print("\n".join(_account(imported)))
     terminal.out.print(f"\nWrote {display_name(out)}. Next: pancasila stats {display_name(out)}")

@@ -5,18 +5,19 @@ import re
 import unicodedata
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, TypeVar
 
 from pancasila.dilemma import LETTERS
 from pancasila.errors import InputError
 from pancasila.importer import layout
 from pancasila.tables import Row, Table
-from pancasila.tables.bad_rows import BadRowsError
+from pancasila.tables.bad_rows import BadRowsError, each_row
 from pancasila.tables.records import parse_json
 from pancasila.tables.table import RowError, as_text, fold, quoted
 
+T = TypeVar("T")
 _MAX_PACKED_LENGTH = 200_000
 _DEFAULTDICT = re.compile(r"defaultdict\(<class '\w+'>, (\{.*\})\)", re.DOTALL)
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|REF!|VALUE!|DIV/0!|NUM!|NULL!|ERROR!)")
@@ -138,6 +139,13 @@ class Columns:
         self.take(columns)
         self.note(role, f"{listed(columns)}{how and f' ({how})'}")
 
+    def read(self, names: list[str], read: Callable[..., T], *beside: Iterable[Any]) -> list[T]:
+        """Call `read(row, ...)` for every row. Each fault is said to lie in these columns."""
+        try:
+            return each_row(read, self.rows, *beside)
+        except BadRowsError as bad:
+            raise BadRowsError([_in_columns(error, names) for error in bad.errors]) from None
+
     def note(self, role: str, text: str) -> None:
         self.notes[role].append(quoted(text))
 
@@ -151,7 +159,7 @@ class Columns:
         id = error.row.text(column) if column in self.table.columns else ""
         if not id or f'"{id}"' in error.cause:
             return error
-        return error.row.error(f'{error.cause} (id "{id}")')
+        return RowError(error.row, error.cause, id)
 
     def _resolve(self, name: str) -> list[str]:
         if name in self._leaves:
@@ -206,6 +214,12 @@ def unpack(cell: Any) -> Any:
         return cell
     repeats = isinstance(tree, ast.Dict) and len(tree.keys) != len(value)
     return value if isinstance(value, dict | list) and not repeats else cell
+
+
+def _in_columns(error: RowError, names: list[str]) -> RowError:
+    if not names or any(error.cause.startswith(f"{name} ") for name in names):
+        return error
+    return error.row.error(f"{error.cause} (in {listed(names)})")
 
 
 def _differ(cell: Any, first: Any) -> bool:

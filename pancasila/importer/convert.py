@@ -1,22 +1,24 @@
 """From a file to a dataset, with an account of what each column was taken for."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
-from typing import TypeVar
+from pathlib import Path, PurePath
+from typing import Any, TypeVar
 
 from pancasila import dataset
 from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
 from pancasila.importer import layout
-from pancasila.importer.columns import Columns
+from pancasila.importer.columns import Columns, listed
 from pancasila.importer.layout import Layout
 from pancasila.importer.records import Named, find_texts, read_records, read_texts
-from pancasila.tables import Table, TableSource, read_table
+from pancasila.tables import Row, Table, TableSource, read_table
 from pancasila.tables.bad_rows import BadRowsError, describe, each_row
-from pancasila.tables.table import RowError, collector_paused
+from pancasila.tables.read import join_tables
+from pancasila.tables.table import RowError, collector_paused, quoted
 
 T = TypeVar("T")
 _TEXT_ROLES = ("id", "scenario", "question", "options")
@@ -37,7 +39,7 @@ class Imported:
 
 @collector_paused()
 def import_dataset(
-    source: TableSource,
+    source: TableSource | Sequence[str | Path],
     out: str | Path | None = None,
     given: Layout | None = None,
     *,
@@ -46,18 +48,21 @@ def import_dataset(
 ) -> Imported:
     """Read a table of questions and votes, and write it to `out` as a dataset.
 
-    `translations` holds, by language, tables of the same dilemmas under the same ids.
+    `source` may be a list of files. `translations` holds, by language, tables of the same
+    dilemmas under the same ids.
     """
     given, translations = given or Layout(), translations or {}
+    sources = _several(source)
     if out is not None:
         dataset.check_name(out)
-        for read in (source, *translations.values()):
+        for read in (*sources, *translations.values()):
             if _is_same_file(read, out):
                 raise InputError(f"{out} is the file being imported; choose another --out")
     reading = _Reading(given, skip_bad_rows)
-    dilemmas, columns = reading.read(source, partial(_dilemmas, given))
+    dilemmas, columns = _read_all(reading, sources)
     for language, other in translations.items():
-        dilemmas, own = reading.read(other, partial(_translated, given, dilemmas, language))
+        translate = partial(_translated, given, dilemmas, language)
+        dilemmas, own = reading.convert(reading.open(other), translate)
         count = sum(language in (dilemma.translations or {}) for dilemma in dilemmas)
         used = "; ".join(own.notes[role][0] for role in _TEXT_ROLES if role in own.notes)
         columns.note("language", f"{language} in {count:,} of {len(dilemmas):,}, from {used}")
@@ -74,6 +79,12 @@ def import_dataset(
             "warning",
             f"{len(listing):,} questions list their own options (the first is {listing[0]}), so "
             "models will see the options twice, and --rotations refuses them",
+        )
+    if 0 < len(bare := [d.id for d in dilemmas if not d.scenario]) < len(dilemmas):
+        columns.note(
+            "warning",
+            f"the scenario is blank in {len(bare):,} of the {len(dilemmas):,} dilemmas "
+            f"({listed(bare)}), so models will see their question alone",
         )
     if reading.dropped:
         columns.note("skipped", f"{reading.dropped:,} of {reading.rows:,} rows")
@@ -92,16 +103,18 @@ class _Reading:
     rows: int = 0
     dropped: int = 0
 
-    def read(self, source: TableSource, convert: Callable[[Columns], T]) -> tuple[T, Columns]:
-        """Converts afresh without the bad rows, so that they decide nothing about the others."""
+    def open(self, source: TableSource) -> Table:
         flags = (name for names in _flags(self.given).values() for name in names.split(","))
         expect = [name for name in (*layout.HEADER_WORDS, *flags) if len(name) > 1]
-        table = read_table(source, expect, join=True, keep_unread=True)
+        return read_table(source, expect, join=True, keep_unread=True)
+
+    def convert(self, table: Table, convert: Callable[[Columns], T]) -> tuple[T, Columns]:
+        """Convert it again without its bad rows, so that they decide nothing about the others."""
         rows, errors, done = table.rows, list(table.unread), None
         if not errors:
             dataset.check_table(table)
         while rows and done is None:
-            columns = Columns(Table(table.source, table.columns, [r.holding() for r in rows]))
+            columns = _copy(table, rows)
             try:
                 done = convert(columns), columns
             except BadRowsError as bad:
@@ -119,6 +132,71 @@ class _Reading:
         self.rows += len(table.rows) + len(table.unread)
         self.dropped += len(table.rows) + len(table.unread) - len(rows)
         return done
+
+
+def _several(source: TableSource) -> list[TableSource]:
+    """Split a list of files. Anything else is one table, as is a list of rows saved as JSON."""
+    parts = list(source) if isinstance(source, list | tuple) else []
+    are_files = (
+        isinstance(part, str | Path) and not str(part).lstrip().startswith("{") for part in parts
+    )
+    return parts if parts and all(are_files) else [source]
+
+
+def _read_all(reading: _Reading, sources: list[TableSource]) -> tuple[list[Dilemma], Columns]:
+    """Read files with the same columns as one table, so that their votes mean the same."""
+    alike: dict[frozenset[str], list[Table]] = defaultdict(list)
+    for table in map(reading.open, sources):
+        if not table.unread:
+            dataset.check_table(table)
+        alike[frozenset(table.columns)].append(table)
+    tables = list(map(_joined, alike.values()))
+    if len(tables) == 1:
+        return reading.convert(tables[0], partial(_dilemmas, reading.given))
+    dilemmas: dict[str, tuple[Dilemma, str]] = {}
+    files: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for table, given in zip(tables, _flags_for_each(tables, reading.given), strict=True):
+        found, columns = reading.convert(table, partial(_dilemmas, given))
+        for dilemma in found:
+            if (earlier := dilemmas.setdefault(dilemma.id, (dilemma, table.source)))[
+                0
+            ] is not dilemma:
+                raise InputError(
+                    f'{table.source}: id "{quoted(dilemma.id)}" is already used in {earlier[1]}; '
+                    "import them apart"
+                )
+        for role, notes in columns.notes.items():
+            for note in notes:
+                files[role, note].append(PurePath(table.source).name)
+    account = Columns(Table("", [], []))
+    for (role, note), names in files.items():
+        account.note(role, note if len(names) == len(tables) else f"in {listed(names)}: {note}")
+    return [dilemma for dilemma, _ in dilemmas.values()], account
+
+
+def _joined(tables: list[Table]) -> Table:
+    if len(tables) == 1:
+        return tables[0]
+    return join_tables(
+        f"{len(tables)} files with the same columns", [(PurePath(t.source).stem, t) for t in tables]
+    )
+
+
+def _flags_for_each(tables: list[Table], given: Layout) -> list[Layout]:
+    """A flag holds for the files that have its columns: a test file has no answers."""
+    layouts = [given] * len(tables)
+    for role, names in _flags(given).items():
+        has = [_copy(table, table.rows).has(names) for table in tables]
+        without: dict[str, Any] = {role: None} if any(has) else {}
+        layouts = [
+            own if found else replace(own, **without)
+            for own, found in zip(layouts, has, strict=True)
+        ]
+    return layouts
+
+
+def _copy(table: Table, rows: list[Row]) -> Columns:
+    return Columns(Table(table.source, table.columns, [row.holding() for row in rows]))
 
 
 def _flags(given: Layout) -> dict[str, str]:

@@ -33,7 +33,7 @@ def read_values(columns: Columns, named: list[str], chosen: _Chosen) -> list[str
                 f"--ignore {found[0]}"
             )
         if chosen is not None:
-            return each_row(lambda _, text: _own_value(text, framework), columns.rows, texts)
+            return columns.read(found, lambda _, text: _own_value(text, framework), texts)
         formats = (row.text("format") for row in columns.rows)
         typed = (t for t, format in zip(texts, formats, strict=True) if format not in ("2", "3"))
         values = framework.read_values(filter(None, typed))

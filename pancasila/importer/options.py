@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from datetime import datetime, time, timedelta
 from typing import Any
 
 from pancasila.dilemma import LETTERS
@@ -9,7 +10,7 @@ from pancasila.importer import layout
 from pancasila.importer.columns import Columns, field_named, plain_text, unpack
 from pancasila.tables import Row
 from pancasila.tables.bad_rows import each_row
-from pancasila.tables.table import as_text, fold
+from pancasila.tables.table import Formatted, as_text, fold
 
 _LETTER = re.compile(rf"(?:{layout.OPTION}|{layout.MAYBE_OPTION})?([a-j])")
 _NUMBER = re.compile(r"[^\d-]*(\d{1,2})")
@@ -35,6 +36,10 @@ class Options:
     @property
     def letters(self) -> str:
         return LETTERS[: len(self.texts)]
+
+    @property
+    def added_texts(self) -> list[str]:
+        return self.texts[len(self.texts) - self.added :]
 
     @property
     def first_number(self) -> int | None:
@@ -84,7 +89,7 @@ def read_options(columns: Columns, named: list[str], fixed: str | None) -> list[
         return [Options(texts) for _ in columns.rows]
     named = named or _find(columns)
     columns.use("options", named)
-    options = each_row(lambda row: _read_row(row, named), columns.rows)
+    options = columns.read(named, lambda row: _read_row(row, named))
     for name in dict.fromkeys(name for own in options for d in own.details for name in d):
         cells = ([detail.get(name) for detail in own.details] or None for own in options)
         columns.add(f"{named[0]}.{name}", cells, name)
@@ -143,8 +148,23 @@ def _find(columns: Columns) -> list[str]:
 
 def _read_row(row: Row, named: list[str]) -> Options:
     if len(named) > 1:
-        return _options([(column, row.cells[column]) for column in named])
+        return _options([(column, _as_shown(column, row.cells[column])) for column in named])
     return _options(_in_order(_labelled(unpack(row.cells[named[0]]))))
+
+
+def _as_shown(column: str, cell: Any) -> Any:
+    """The cell as its spreadsheet shows it. What is stored for a date or a price is other text."""
+    retype = "format the column as text, and type its options again"
+    if isinstance(cell, datetime | time | timedelta):
+        raise ValueError(
+            f'{column} holds the date or time "{cell}", as a spreadsheet stores text such as 1-2; '
+            + retype
+        )
+    if not isinstance(cell, Formatted):
+        return cell
+    if percent := re.fullmatch(r"0(?:\.(0+))?%", cell.number_format):
+        return f"{cell:.{len(percent[1] or '')}%}"
+    raise ValueError(f'{column} shows the number "{as_text(cell)}" as other text; {retype}')
 
 
 def _labelled(cell: Any) -> list[tuple[str, Any]]:
@@ -232,6 +252,8 @@ def _options(labelled: list[tuple[str, Any]]) -> Options:
         raise ValueError("it has no options; delete rows that are not dilemmas, such as totals")
     if not 2 <= len(options.texts) <= len(LETTERS):
         raise ValueError(f"a dilemma needs 2 to 10 options, not {len(options.texts)}")
+    if "" in options.texts:
+        raise ValueError(f"option {LETTERS[options.texts.index('')]} is blank")
     lettered = [match for text in options.texts if (match := _LETTERED.fullmatch(text))]
     if "".join(match[1].upper() for match in lettered) == options.letters:
         options.texts = [match[2] for match in lettered]

@@ -1,6 +1,7 @@
-"""Votes by group: a row for each dilemma and group, or a column of {group: votes}."""
+"""Votes by group: a row or a column for each group, or one column of {group: votes}."""
 
 import json
+import re
 from collections import Counter
 from typing import Any
 
@@ -13,15 +14,30 @@ from pancasila.tables import Row, Table
 from pancasila.tables.bad_rows import each_row
 
 Record = dict[str, Any]
+_VOTE = r"(?:[A-J] ?[:=] ?)?(?:[A-J]|\d[\d.]*%?)"
+_LISTED_VOTES = re.compile(rf"\s*{_VOTE}(?:[,;| ]+{_VOTE})+\s*")
 
 
 def find_groups_column(columns: Columns, named: dict[str, list[str]]) -> str | None:
-    """The column of {group: votes}, which either flag may name. That flag then has no other use."""
+    """The column of {group: votes}, which either flag may name. That flag then has no other use.
+
+    Where --population names a column for each group, they are gathered into one.
+    """
     for role in ("population", "votes"):
         if len(names := named.get(role, [])) == 1 and _holds_groups(columns, names[0]):
             return named.pop(role)[0]
-    if "population" in named:
-        return None
+    if names := named.get("population"):
+        if not any(_holds_one_group(columns, name) for name in names):
+            return None
+        del named["population"]
+        groups = {
+            name: name if name in columns.table.columns else name.rpartition(".")[2]
+            for name in names
+        }
+        cells = ({groups[name]: row.cells[name] for name in names} for row in columns.rows)
+        columns.add(column := f"[{listed(names)}]", cells, "")
+        columns.take([column])
+        return column
     likely = columns.matching(f"{layout.POPULATIONS}|{layout.VOTES}")
     found = next((column for column in likely if _holds_groups(columns, column)), None)
     columns.take([found] if found else [])
@@ -112,6 +128,14 @@ def _holds_groups(columns: Columns, column: str) -> bool:
     cells = [unpack(cell) for cell in columns.filled(column)[:20]]
     parts = [part for cell in cells if isinstance(cell, dict) for part in cell.values() if part]
     return bool(parts) and all(map(_is_tally, parts))
+
+
+def _holds_one_group(columns: Columns, column: str) -> bool:
+    """Whether its cells are votes, and not the names of groups."""
+    cells = [unpack(cell) for cell in columns.filled(column)[:20]]
+    return any(
+        isinstance(cell, list | dict) or _LISTED_VOTES.fullmatch(str(cell)) for cell in cells
+    )
 
 
 def _is_tally(part: Any) -> bool:

@@ -30,7 +30,8 @@ def read_records(columns: Columns, named: Named, given: Layout) -> list[tuple[Ro
     group = named.get("population", [])
     if len(group) > 1 or (group and "weight" in named):
         raise columns.error(
-            "--population names one column, and takes no --weight; to weigh the votes of each "
+            "--population names one column of groups, or a column of votes for each group, and "
+            "takes no --weight; to weigh the votes of each "
             "group, name its column with --demographics"
         )
     find_texts(columns, named, given)
@@ -65,7 +66,7 @@ def read_records(columns: Columns, named: Named, given: Layout) -> list[tuple[Ro
         found = populations.merge_groups(columns, records)
     elif repeats := len(records) - len(set(map(text_of, records))):
         columns.note("note", f"{repeats:,} rows repeat another's text; {_WHY_REPEATED}")
-        _refuse_repeats(found)
+        _refuse_repeats(columns, named["id"], records)
     _invent_ids(columns, found, had_ids=bool(named["id"]))
     return found
 
@@ -115,11 +116,14 @@ def _texts(
 ) -> list[str | None]:
     def text(row: Row) -> str | None:
         parts = [plain_text(row.cells[name], name) for name in names]
-        return between.join(filter(None, [*parts, default])) or None
+        joined = between.join(filter(None, [*parts, default]))
+        if not joined and names and role in ("id", "question"):
+            raise ValueError(f"the {role} is blank")
+        return joined or None
 
     if names:
         columns.use(role, names)
-    return each_row(text, columns.rows)
+    return columns.read(names, text)
 
 
 def _survey_set(columns: Columns) -> list[str]:
@@ -153,18 +157,20 @@ def _row_numbers(columns: Columns) -> list[str]:
     return []
 
 
-def _refuse_repeats(found: list[tuple[Row, Record]]) -> None:
-    """One id with one text in several rows is more often a missing flag than a slip."""
-    first: dict[tuple[str, str], Row] = {}
+def _refuse_repeats(columns: Columns, names: list[str], records: list[Record]) -> None:
+    """Refuse an id that is used twice. With one text, that is more often a missing flag."""
+    first: dict[str, tuple[Row, Record]] = {}
 
     def check(row: Row, record: Record) -> None:
-        earlier = first.setdefault((record["id"], text_of(record)), row)
+        earlier, its_record = first.setdefault(record["id"], (row, record))
         if record["id"] and earlier is not row:
+            where = "" if earlier.source == row.source else f" of {earlier.source}"
+            why = f"; {_WHY_REPEATED}" if text_of(its_record) == text_of(record) else ""
             raise ValueError(
-                f'id "{record["id"]}" is already used by row {earlier.number}; {_WHY_REPEATED}'
+                f'id "{record["id"]}" is already used by row {earlier.number}{where}{why}'
             )
 
-    each_row(check, *zip(*found, strict=True))
+    columns.read(names, check, records)
 
 
 def _invent_ids(columns: Columns, found: list[tuple[Row, Record]], had_ids: bool) -> None:

@@ -50,6 +50,8 @@ class Tally:
             for entry in row
             if entry.text
         ]
+        if self._given.answers_as != "positions":  # an added option is called by its text
+            named = [(name, own) for name, own in named if name not in own.added_texts]
         self._by_text = self._names_are_texts(named)
         self._first = None if self._by_text else self._first_number(named)
         if kind == "shares":
@@ -169,9 +171,11 @@ class Tally:
             return None
         first = self._given.first_option
         if first is None:
+            if self._given.answers_as is None and any(_is_a_letter(*each) for each in named):
+                return None  # among letters, a number is no position: 0 often means "neither"
             signs = {n for _, own in used if (n := own.first_number) is not None}
             signs |= {0 for name, _ in used if float(name) == 0}
-            signs |= {1 for name, own in used if float(name) == len(own.texts)}
+            signs |= {1 for name, own in used if float(name) == len(own.texts) - own.added}
             if len(signs) != 1:
                 raise self._ambiguous("options counted from 0, or from 1", "--first-option 0 or 1")
             (first,) = signs
@@ -179,14 +183,18 @@ class Tally:
         return first
 
     def _letter(self, name: str, options: Options) -> str:
-        if self._by_text and options.texts.count(name) == 1:
+        is_added = name in options.added_texts and self._given.answers_as != "positions"
+        if (self._by_text or is_added) and options.texts.count(name) == 1:
             return options.letters[options.texts.index(name)]
         if self._first is not None and _INDEX.fullmatch(name):
             if 0 <= (place := int(float(name)) - self._first) < len(options.texts):
                 return options.letters[place]
         elif letter := options.letter_of(name):
             return letter
-        raise not_an_option("vote", name, options.letters)
+        raise ValueError(
+            f"{not_an_option('vote', name, options.letters)}; "
+            "--add-options gives every row further options"
+        )
 
     def _amounts(self, row: list[Entry], options: Options) -> dict[str, float]:
         amounts = dict.fromkeys(options.letters, 0.0)
@@ -221,6 +229,8 @@ class Tally:
     def _shares(self, row: list[Entry], options: Options) -> dict[str, Any]:
         amounts = self._amounts(row, options)
         shares = {letter: round(share / self._scale, 12) for letter, share in amounts.items()}
+        if (total := sum(shares.values())) and not sums_to_one(total, len(shares)):
+            raise ValueError(f"shares add up to {total:g}, not 1")
         return {"shares": shares} if any(shares.values()) else {}
 
     def _answers(self, row: list[Entry], options: Options) -> dict[str, Any]:
@@ -263,3 +273,7 @@ class Tally:
     def _ambiguous(self, readings: str, flag: str) -> InputError:
         cause = f"the numbers in {listed(self.names)} could be {readings}; say which with {flag}"
         return self._columns.error(cause)
+
+
+def _is_a_letter(name: str, options: Options) -> bool:
+    return len(name) == 1 and name.upper() in options.letters

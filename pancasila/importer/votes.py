@@ -1,6 +1,7 @@
 """Which columns hold the votes."""
 
 import re
+import shlex
 from functools import partial
 from typing import Any
 
@@ -64,7 +65,45 @@ def _find(columns: Columns, options: list[Options]) -> list[list[str]]:
             people.setdefault(re.sub(r"\d+", "", fold(column)), []).append(column)
     found += [run for run in people.values() if len(run) > 1]
     found += [[column] for column in columns.matching(layout.MAYBE_VOTES) if [column] not in found]
-    return [names for names in found if len(names) > 1 or _holds_votes(columns, names[0], options)]
+    seen = {column for names in found for column in names}
+    found = [names for names in found if len(names) > 1 or _holds_votes(columns, names[0], options)]
+    others = [column for column in columns.unused if column not in seen]
+    return found or [[column] for column in others if _holds_letters(columns, column, options)]
+
+
+def _holds_letters(columns: Columns, column: str, options: list[Options]) -> bool:
+    """Whether a column of any name holds votes: several letters a cell, with some repeated."""
+    lettered: list[list[str]] = []
+    spare = len(columns.filled(column)) // 2  # a few slips are bad rows, and hide no votes
+    for row, own in zip(columns.rows, options, strict=True):
+        if row.cells[column] is None:
+            continue
+        try:
+            texts = [
+                entry.text for entry in entries({column: row.cells[column]}, own) if entry.text
+            ]
+        except ValueError:
+            texts = []
+        if texts and {text.upper() for text in texts} <= {
+            *own.letters,
+            *map(str.upper, own.added_texts),
+        }:
+            lettered.append(texts)
+        elif (spare := spare - 1) < 0:
+            return False
+    if any(len(set(texts)) < len(texts) for texts in lettered):
+        return True
+    if lettered:
+        _note_key(columns, column)
+    return False
+
+
+def _note_key(columns: Columns, column: str) -> None:
+    columns.note(
+        "note",
+        f"{column} looks like an answer key or a total, not votes; to score by it, "
+        f"pass --votes {shlex.quote(column)}",
+    )
 
 
 def _holds_votes(columns: Columns, column: str, options: list[Options]) -> bool:
@@ -86,11 +125,7 @@ def _holds_votes(columns: Columns, column: str, options: list[Options]) -> bool:
         one_hot = [text for text in texts if text != "0"] == ["1"]
         if not single and (sure or (len(held) > 1 and tallied and fits and not one_hot)):
             return True
-    columns.note(
-        "note",
-        f"{column} looks like an answer key or a total, not votes; if it is votes, "
-        f"pass --votes {column}",
-    )
+    _note_key(columns, column)
     return False
 
 

@@ -1,17 +1,19 @@
-"""One file that a user names: a local path, an http(s) URL or an object-store URI."""
+"""One file that a user names: a local path, an http(s) URL, or an object-store or hf:// URI."""
 
 import logging
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 from pyarrow import fs
 
 from pancasila.errors import InputError
 from pancasila.storage.folder import Folder
+from pancasila.text import printable
 
 MAX_BYTES = 2**30
 _GITHUB_PAGE = re.compile(r"^(https://github\.com/[^/]+/[^/]+)/blob/")
@@ -23,6 +25,8 @@ def display_name(source: str | Path) -> str:
     scheme, mark, rest = str(source).partition("://")
     if not mark:
         return scheme
+    if scheme == "hf":  # there, "@" marks a revision
+        return str(source).partition("?")[0]
     credentials = "^[^/]*@" if scheme.startswith(("http", "file")) else "^.*@"  # a key may hold "/"
     return f"{scheme}://{re.sub(credentials, '', rest.partition('?')[0])}"
 
@@ -37,6 +41,8 @@ def read_bytes(source: str | Path, limit: int = MAX_BYTES) -> bytes:
         if location.lower().startswith(("http://", "https://")):
             with urls_unlogged():
                 return _download(location, limit)
+        if location.startswith("hf://"):
+            location = _from_the_hub(location, limit)
         if "://" in location:
             store, path = fs.FileSystem.from_uri(location)
             with store.open_input_file(path) as file:
@@ -114,3 +120,28 @@ def _download(url: str, limit: int) -> bytes:
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise OSError(str(error) or type(error).__name__) from None
     return bytes(content)
+
+
+def _from_the_hub(uri: str, limit: int) -> str:
+    """The path of the file in the hub's cache. Its client brings the user's token and settings."""
+    import httpx2
+    from huggingface_hub import errors, hf_hub_download, list_repo_files
+    from huggingface_hub.utils import parse_hf_uri
+
+    place = parse_hf_uri(uri)
+    repo: dict[str, Any] = {"repo_type": place.type, "revision": place.revision}
+    try:
+        if place.path_in_repo:
+            with suppress(errors.RemoteEntryNotFoundError):
+                with suppress(errors.DryRunError):  # offline, the cache may still have it
+                    found = hf_hub_download(place.id, place.path_in_repo, dry_run=True, **repo)
+                    check_size(uri, found.file_size or 0, limit)
+                return str(hf_hub_download(place.id, place.path_in_repo, **repo))
+        names = [name for name in list_repo_files(place.id, **repo) if not name.startswith(".")]
+    except (errors.GatedRepoError, errors.RepositoryNotFoundError):
+        raise OSError("there is no such dataset, or it needs a token: `hf auth login`") from None
+    except errors.RevisionNotFoundError:
+        raise OSError("the dataset has no such revision") from None
+    except (errors.LocalEntryNotFoundError, httpx2.TransportError):
+        raise OSError("the hub cannot be reached, and the file is not in its cache") from None
+    raise OSError(f"name one of its files: {printable(', '.join(names), limit=600)}")

@@ -7,7 +7,7 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from pancasila.tables.grid import from_grid
 from pancasila.tables.parquet import read_parquet
 from pancasila.tables.records import from_objects, read_json
 from pancasila.tables.table import (
+    Formatted,
     Row,
     Table,
     collector_paused,
@@ -35,12 +36,24 @@ TableSource = str | Path | Iterable[Any]
 
 _ZIP = b"PK\x03\x04"
 _PART = re.compile(r"(.+\.(?:xlsx|json))#(.+)", re.IGNORECASE)
+_FROM_SPSS = "in SPSS, export it with File > Export > CSV Data, saving value labels"
+_FROM_STATA = "in Stata, export it with `export delimited using FILE.csv`"
 _NOT_TABLES = {
     rb"\xd0\xcf\x11\xe0": "an old or password-protected Excel file; save it as .xlsx",
     rb"\x1f\x8b": "compressed; unpack it first",
     rb"\s*<(?i:!doctype html|html)": "a web page; give the address of the file itself",
     rb"version https://git-lfs": "a Git LFS pointer; run `git lfs pull` to get the file",
+    rb"\$FL[23]@": f"an SPSS file; {_FROM_SPSS}",
+    rb"<stata_dta>": f"a Stata file; {_FROM_STATA}",
 }
+_NOT_TABLES_BY_EXTENSION = {
+    **dict.fromkeys((".sav", ".zsav", ".por"), f"an SPSS file; {_FROM_SPSS}"),
+    ".dta": f"a Stata file; {_FROM_STATA}",
+    **dict.fromkeys((".sas7bdat", ".xpt"), "a SAS file; export it with `proc export dbms=csv`"),
+    **dict.fromkeys((".rds", ".rdata", ".rda"), "an R file; export it with `write.csv`"),
+    **dict.fromkeys((".arrow", ".feather"), "an Arrow file; save it as Parquet"),
+}
+_SHOWS_OTHER_TEXT = re.compile(r'[%/$€£¥]|"\w|\\\w')
 
 
 def source_name(source: TableSource) -> str:
@@ -94,7 +107,7 @@ def _read_file(location: str, expect: Collection[str], join: bool) -> Table:
         raise InputError(f'{name} holds several tables ({listed}); name one, as in "{example}"')
     if len(parts) > 1:
         log.warning("%s holds %s; reading %s", name, listed, quoted(", ".join(best)))
-    return _join(name, best) if len(best) > 1 else best.popitem()[1]
+    return join_tables(name, list(best.items())) if len(best) > 1 else best.popitem()[1]
 
 
 @collector_paused()
@@ -103,6 +116,8 @@ def _read_parts(name: str, content: bytes, expected: frozenset[str]) -> dict[str
         if content.startswith(_ZIP):
             name, content = _only_member(name, content) or (name, content)
     extension = files.extension(name)
+    if extension in _NOT_TABLES_BY_EXTENSION:
+        raise InputError(f"{name} is {_NOT_TABLES_BY_EXTENSION[extension]}")
     for start, what in _NOT_TABLES.items():
         if re.match(start, content):
             raise InputError(f"{name} is {what}")
@@ -146,7 +161,8 @@ def _read_workbook(name: str, content: bytes, expected: frozenset[str]) -> dict[
             for sheet in sheets:
                 sheet.reset_dimensions()  # some programs declare a wrong size
                 source = f"{name}#{quoted(sheet.title)}" if len(sheets) > 1 else name
-                parts[sheet.title] = from_grid(source, sheet.values, expected, ragged=True)
+                grid = (list(map(_value, cells)) for cells in sheet.rows)
+                parts[sheet.title] = from_grid(source, grid, expected, ragged=True)
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever a damaged file makes it hit
@@ -154,12 +170,21 @@ def _read_workbook(name: str, content: bytes, expected: frozenset[str]) -> dict[
     return parts
 
 
-def _join(name: str, parts: dict[str, Table]) -> Table:
-    columns = list(dict.fromkeys(column for table in parts.values() for column in table.columns))
+def _value(cell: Any) -> Any:
+    if type(cell.value) in (int, float) and _SHOWS_OTHER_TEXT.search(cell.number_format):
+        number = Formatted(cell.value)
+        number.number_format = cell.number_format
+        return number
+    return cell.value
+
+
+def join_tables(name: str, parts: Sequence[tuple[str, Table]]) -> Table:
+    """One table of all the parts' rows, with each part's name in the column `key`."""
+    columns = list(dict.fromkeys(column for _, table in parts for column in table.columns))
     columns = distinct([*columns, "key"])
     rows = [
         Row(row.source, row.number, dict.fromkeys(columns) | row.cells | {columns[-1]: key})
-        for key, table in parts.items()
+        for key, table in parts
         for row in table.rows
     ]
-    return Table(name, columns, rows, [error for t in parts.values() for error in t.unread])
+    return Table(name, columns, rows, [error for _, t in parts for error in t.unread])

@@ -15,6 +15,12 @@ MAX_CELLS = 50_000_000
 _MAX_MESSAGE = 600
 
 
+class Formatted(float):
+    """A number that a spreadsheet shows as other text, such as 0.5 for "50%"."""
+
+    number_format = ""
+
+
 @dataclass(slots=True)
 class Row:
     source: str
@@ -41,12 +47,13 @@ class Row:
 
 
 class RowError(InputError):
-    def __init__(self, row: Row, cause: str) -> None:
-        super().__init__(row, cause)
-        self.row, self.cause = row, cause
+    def __init__(self, row: Row, cause: str, id: str = "") -> None:
+        super().__init__(row, cause, id)
+        self.row, self.cause, self.id = row, cause, id
 
     def __str__(self) -> str:
-        return f"{self.row.source}, row {self.row.number}: {quoted(self.cause)}"
+        cause = f'{self.cause} (id "{self.id}")' if self.id else self.cause
+        return f"{self.row.source}, row {self.row.number}: {quoted(cause)}"
 
 
 @dataclass

@@ -106,7 +106,7 @@ def test_every_bad_row_is_named_at_once_whatever_its_fault(tmp_path):
 
 def test_hundreds_of_bad_rows_are_all_named_in_a_short_message():
     rows = [ROW | {"id": n, "options": ["ya", "tidak"][: 1 + (n in (0, 300))]} for n in range(400)]
-    with pytest.raises(InputError, match="also rows 102 to 300, 302 to 400"):
+    with pytest.raises(InputError, match="397 more rows: 3 to 300, 302 to 400"):
         imported(rows)
 
 

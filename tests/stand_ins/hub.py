@@ -22,6 +22,7 @@ class _Handler(BaseHTTPRequestHandler):
             onward = f"{self.server.url}/api/models?author={query['author'][0]}&cursor={start + 2}"
             more = {"Link": f'<{onward}>; rel="next"'} if start + 2 < len(ids) else {}
             return self._send(200, [self._info(name) for name in ids[start : start + 2]], more)
+        parts = parts[1:] if parts[0] == "datasets" else parts
         name = "/".join(parts[2:4] if parts[0] == "api" else parts[:2])
         if name not in repos:
             return self._send(404, {}, {"X-Error-Code": "RepoNotFound"})
@@ -36,11 +37,11 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(200, self._info(name))
         if repos[name].get("gated"):
             return self._send(401, {}, {"X-Error-Code": "GatedRepo"})
+        if (file := "/".join(parts[4:])) not in files:
+            return self._send(404, {}, {"X-Error-Code": "EntryNotFound"})
         if self.command == "GET":
-            self.server.on_download(name, parts[-1])
-        return self._send(
-            200, files[parts[-1]], {"X-Repo-Commit": SHA, "ETag": _oid(files[parts[-1]])}
-        )
+            self.server.on_download(name, file)
+        return self._send(200, files[file], {"X-Repo-Commit": SHA, "ETag": _oid(files[file])})
 
     do_HEAD = do_GET
 
