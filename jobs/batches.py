@@ -50,7 +50,7 @@ def open_batches(store: Store) -> list[OpenBatch]:
 def cancel_batches(
     directory: str | Path, names: Sequence[str] = (), *, abandon: bool = False
 ) -> bool:
-    """The run's, or those of these models, globs or tags. True if all were cancelled.
+    """Cancel the run's batches, or those of these models, globs or tags. True if all were.
 
     What had finished is billed, so a batch stays open until a command has collected it. `abandon`
     closes one that cannot be cancelled, whose requests may then be paid for twice.
@@ -88,15 +88,17 @@ def cancel_batches(
 
 
 async def _cancel(intent: Intent, ledger: Ledger) -> str | None:
-    """Returns why it failed, if it did."""
+    """Cancel the batch at its provider. Returns why that failed, if it did."""
     if reason := why_not_runnable(intent.model, None):
         return reason
     calls = BatchCalls(intent.model, ledger)
     try:
         if not (batch_id := await calls.find(intent)):  # the account's others are not ours to end
             return "the provider has not confirmed which batch it is"
-        if not await calls.ended(intent):
+        if not (ended := await calls.ended(intent)):
             await calls.cancel(batch_id)
+        elif ended.outstanding:
+            return f"it has ended, but {ended.outstanding:,} of its results have not come"
     except NeverArrived:
         ledger.close(intent)
     except CallError as error:

@@ -2,8 +2,6 @@
 
 import asyncio
 import logging
-import os
-import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -15,6 +13,7 @@ from pancasila.jobs.asking.asker import Asker
 from pancasila.jobs.asking.batches import BatchMode
 from pancasila.jobs.asking.budget import Budget
 from pancasila.jobs.asking.cluster import connected, on_cluster
+from pancasila.jobs.asking.cores import needs_more_cores
 from pancasila.jobs.asking.progress import OnProgress
 from pancasila.jobs.asking.queue import ModelQueue
 from pancasila.jobs.asking.workers import ApiWorker, feed_api, feed_in_memory
@@ -27,11 +26,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-WORTH_STARTING_RAY_S = 25
-"""Of work left for a full core."""
-_MEASURE_S, _FULL_CORE = 2, 0.8
-_FULL_IN_A_ROW = 3
-
 
 def open_asker(
     store: Store,
@@ -43,41 +37,43 @@ def open_asker(
     batch: bool = False,
     wait: bool = True,
 ) -> Asker:
-    """Use it in a `with`. `keep_loaded` suits a job that asks a model more than once."""
-    money = Budget(budget)
-    hosts = partial(Hosts, not money.is_capped, keep_loaded, remove_weights)
-    return Asker(store, money, hosts, progress, BatchMode(batch, wait))
+    """Make a job's Asker, for use in a `with`.
+
+    `keep_loaded` keeps engines loaded between questions, for a job that asks more than once.
+    """
+    hosts = partial(Hosts, keep_loaded, remove_weights)
+    return Asker(store, Budget(budget), hosts, progress, BatchMode(batch, wait))
 
 
 class Hosts:
-    """Ray is used if it is there already, for an open model, or once one core cannot keep up."""
+    """Runs each model's worker in this process or on Ray, and never moves it.
 
-    def __init__(self, retry_lost: bool, keep_loaded: bool, remove_weights: bool) -> None:
-        self._retry_lost, self._keep_loaded = retry_lost, keep_loaded
-        self._remove_weights = remove_weights
-        self._local = ApiWorker(retry_lost)
+    API models go to Ray if it is there anyway, or if their calls need more than one core.
+    """
+
+    def __init__(self, keep_loaded: bool, remove_weights: bool) -> None:
+        self._keep_loaded, self._remove_weights = keep_loaded, remove_weights
+        self._local = ApiWorker()
         self._ray: asyncio.Task[tuple[ApiWorkers, GpuWorkers]] | None = None
+        self._gpu_workers: GpuWorkers | None = None
         self._session = ExitStack()
         self._in_service: set[ModelQueue] = set()
+        self._apis_on_ray: asyncio.Task[bool] | None = None
 
     async def serve(self, queues: Sequence[ModelQueue]) -> None:
         engines = [queue for queue in queues if queue.model.can.load_weights]
         self._check_disk(engines)
         new = [queue for queue in queues if queue not in self._in_service and queue not in engines]
         self._in_service.update(new)
-        apis = [queue for queue in new if queue.model.can.call_api]
-        on_ray = asyncio.Event()
-        if engines or connected() or on_cluster():
-            on_ray.set()
-        moving = asyncio.create_task(self._move_once_outgrown(apis, on_ray))
-        try:
-            await asyncio.gather(
-                *(self._serve_api(queue, apis, on_ray) for queue in apis),
-                self._serve_engines(engines),
-                self._serve_in_memory([queue for queue in new if queue not in apis]),
-            )
-        finally:
-            moving.cancel()
+        await asyncio.gather(
+            self._serve_apis([queue for queue in new if queue.model.can.call_api], bool(engines)),
+            self._serve_engines(engines),
+            self._serve_in_memory([queue for queue in new if not queue.model.can.call_api]),
+        )
+
+    def free_idle_engines(self) -> None:
+        if self._gpu_workers:
+            self._gpu_workers.keep_loaded = False
 
     async def close(self) -> None:
         await self._local.close()
@@ -87,19 +83,41 @@ class Hosts:
                 self._ray.result()[0].close()
         await asyncio.to_thread(self._session.close)
 
-    async def _serve_api(
-        self, queue: ModelQueue, beside: list[ModelQueue], on_ray: asyncio.Event
-    ) -> None:
+    async def _serve_apis(self, queues: list[ModelQueue], beside_engines: bool) -> None:
+        if not queues:
+            return
+        if not self._apis_on_ray:
+            self._apis_on_ray = asyncio.create_task(self._choose_ray(queues, beside_engines))
+        serve = self._serve_here
+        if await self._apis_on_ray:
+            api_workers, _ = await self._on_ray()
+            api_workers.plan(queues)
+            serve = api_workers.serve
+
+        async def serve_one(queue: ModelQueue) -> None:
+            try:
+                await serve(queue)
+            finally:
+                self._in_service.discard(queue)
+
+        await asyncio.gather(*map(serve_one, queues))
+
+    async def _choose_ray(self, queues: list[ModelQueue], beside_engines: bool) -> bool:
+        """Decide, once in a job, whether its API calls are made by Ray actors."""
+        if beside_engines or connected() or on_cluster():
+            return True
+        if not needs_more_cores(queues):
+            return False
         try:
-            if not on_ray.is_set():
-                await self._local.open(queue.model, queue.model.provider.key())
-                await feed_api(queue, self._local.exchange, leave=on_ray.is_set)
-            if queue.wanted:
-                api_workers, _ = await self._on_ray()
-                api_workers.plan(beside)
-                await api_workers.serve(queue)
-        finally:
-            self._in_service.discard(queue)
+            await self._on_ray()
+        except Exception as error:  # one core is slower, but it works
+            log.warning("Ray did not start, so the calls stay on one core: %s", error)
+            return False
+        return True
+
+    async def _serve_here(self, queue: ModelQueue) -> None:
+        await self._local.open(queue.model, queue.model.provider.key())
+        await feed_api(queue, self._local.exchange)
 
     async def _serve_engines(self, queues: list[ModelQueue]) -> None:
         if queues:
@@ -107,41 +125,11 @@ class Hosts:
             await gpu_workers.serve(queues)
 
     async def _serve_in_memory(self, queues: list[ModelQueue]) -> None:
-        """One after another: they may be one object, or share a device."""
+        """Ask the caller's own models one after another, since they may share a device."""
         for queue in queues:
-            await feed_in_memory(queue)
+            while queue.wanted:
+                await feed_in_memory(queue)
             self._in_service.discard(queue)
-
-    async def _move_once_outgrown(self, queues: list[ModelQueue], on_ray: asyncio.Event) -> None:
-        """The calls go on here until Ray has started and its actors are ready for them."""
-        if on_ray.is_set() or len(queues) < 2 or (os.cpu_count() or 1) < 2:
-            return
-        await self._outgrown(queues)
-        try:
-            api_workers, _ = await self._on_ray()
-            api_workers.plan(queues)
-            await asyncio.gather(*map(api_workers.open, queues))
-        except Exception as error:  # one core is slower, but it works
-            log.warning("Ray did not start, so the calls stay on one core: %s", error)
-        else:
-            on_ray.set()
-
-    async def _outgrown(self, queues: list[ModelQueue]) -> None:
-        """Returns once more cores would repay Ray's start. They cannot beat a rate limit.
-
-        One busy spell shows nothing: an SDK's first calls are slow.
-        """
-        full = 0
-        while full < _FULL_IN_A_ROW:
-            before = {queue: queue.answered for queue in queues}
-            cpu_s, start = time.process_time(), time.monotonic()
-            await asyncio.sleep(_MEASURE_S)
-            seconds, cpu_s = time.monotonic() - start, time.process_time() - cpu_s
-            unheld = [q for q in queues if not self._local.held_since(q.model.shelf, start)]
-            per_second = sum(queue.answered - before[queue] for queue in unheld) / seconds
-            pays = sum(len(q.waiting) for q in unheld) > WORTH_STARTING_RAY_S * per_second > 0
-            is_full = any(before.values()) and cpu_s > _FULL_CORE * seconds
-            full = full + 1 if is_full and pays else 0
 
     async def _on_ray(self) -> "tuple[ApiWorkers, GpuWorkers]":
         self._ray = self._ray or asyncio.create_task(self._start_ray())
@@ -152,7 +140,8 @@ class Hosts:
         from pancasila.jobs.on_ray.api_workers import ApiWorkers
         from pancasila.jobs.on_ray.gpu_workers import GpuWorkers
 
-        return ApiWorkers(self._retry_lost), GpuWorkers(self._keep_loaded, self._remove_weights)
+        self._gpu_workers = GpuWorkers(self._keep_loaded, self._remove_weights)
+        return ApiWorkers(), self._gpu_workers
 
     def _check_disk(self, engines: list[ModelQueue]) -> None:
         if not engines or on_cluster() or self._remove_weights:

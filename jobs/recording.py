@@ -99,12 +99,16 @@ def _requests(
     replies = [each if isinstance(each, Reply) else None for each in earlier]
     pairs = zip(study.asks, replies or [None] * len(study.asks), strict=True)
     requests = _past_forgotten(run, asker, [study.request(a, model, e) for a, e in pairs])
-    if not (isinstance(study, ChoiceStudy) and model.name in run.models_with_logprobs):
+    if not (isinstance(study, ChoiceStudy) and run.store.has(model.shelf)):
         return requests
-    # A reply that the run has with log-probabilities is not bought again without them.
+    # A reply that the store has with log-probabilities is not bought again without them.
+    if all(paid := asker.paid_for(list(filter(None, requests)))):
+        return requests
     richer = _past_forgotten(run, asker, [*study.with_logprobs().requests(model)])
-    found = zip(requests, richer, asker.stored(list(filter(None, richer))), strict=True)
-    return [rich if reply else plain for plain, rich, reply in found]
+    found = zip(requests, paid, richer, asker.paid_for(list(filter(None, richer))), strict=True)
+    return [
+        rich if has_rich and not has_plain else plain for plain, has_plain, rich, has_rich in found
+    ]
 
 
 def _past_forgotten(

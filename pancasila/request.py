@@ -16,6 +16,7 @@ PROBE = "probe "
 OVER_BUDGET = "the budget cannot cover another call"
 NO_ROOM = "not sent yet, since the account's batch queue is full"
 IN_BATCH = "waiting in a batch, which the same command collects"
+ASKED_ELSEWHERE = "another command is asking it"
 
 Finish = Literal["stop", "length", "blocked"]
 _json = lru_cache(maxsize=2**16)(canonical_json)  # every model is asked the same prompts
@@ -28,6 +29,8 @@ class Turn(NamedTuple):
 
 @dataclass(frozen=True)
 class Request:
+    """One call to a model: all that is sent, and so all that can change the reply."""
+
     model: Model
     prompt: str
     """The last user turn."""
@@ -51,7 +54,10 @@ class Request:
 
     @cached_property
     def key(self) -> str:
-        """A hash of canonical JSON. Defaults are left out, so a new field changes no old key."""
+        """The hash under which its reply is stored.
+
+        It is taken over canonical JSON without the defaults, so a new field changes no old key.
+        """
         asked = (  # in the order of their names
             self.choices and f'"choices":{_json(self.choices)}',
             self.logprobs and f'"logprobs":{_json(self.logprobs)}',
@@ -81,7 +87,7 @@ class Request:
 
     @property
     def seed(self) -> int:
-        """31 bits of the key, which every backend takes."""
+        """A seed for sampling: 31 bits of the key, since every backend takes that many."""
         return int(self.key[:8], 16) >> 1
 
     @property
@@ -97,7 +103,7 @@ class Request:
 
     @property
     def estimated_input_tokens(self) -> int:
-        """Indonesian takes about three characters a token; a chat template adds a few."""
+        """A guess from its length: Indonesian takes about three characters a token."""
         earlier = sum(len(turn.content) // 3 + 5 for turn in self.turns) if self.turns else 0
         return earlier + len(self.prompt) // 3 + 10
 
@@ -110,10 +116,10 @@ class Reply:
     text: str
     finish: Finish = "stop"
     finish_reason: str = ""
-    """As the backend worded it."""
+    """Why it ended, in the backend's own word."""
     input_tokens: int | None = None
     output_tokens: int | None = None
-    """Thinking included."""
+    """They include any thinking."""
     served_model: str = ""
     sent: str = "{}"
     """The settings really sent, as JSON."""
@@ -124,7 +130,7 @@ class Reply:
     created: float = field(default_factory=time.time)
 
     def __reduce__(self) -> tuple[type["Reply"], tuple[Any, ...]]:
-        """Several times as quick as the default, and every reply crosses processes."""
+        """Pickle as a plain tuple, which is several times as quick as the default."""
         return Reply, attrgetter(*self.__slots__)(self)
 
     @property
@@ -134,7 +140,7 @@ class Reply:
 
 @dataclass(frozen=True, slots=True)
 class Failure:
-    """No answer came. Never stored and never scored: the next run asks again."""
+    """A request that got no answer. It is never stored or scored, so the next run asks again."""
 
     key: str
     reason: str
@@ -144,11 +150,13 @@ class Failure:
     """The call may have been served, and only its answer lost."""
     resend: bool = False
     """Worth sending again, once the job has counted what it may have cost."""
+    rejected: bool = False
+    """The server refuses this very request, and would again."""
 
     @property
     def deferred(self) -> bool:
-        """Nothing went wrong: it is left for a later command."""
-        return self.reason in (OVER_BUDGET, NO_ROOM, IN_BATCH)
+        """Whether it is only left for a later command, and nothing went wrong."""
+        return self.reason in (OVER_BUDGET, NO_ROOM, IN_BATCH, ASKED_ELSEWHERE)
 
 
 Outcome = Reply | Failure

@@ -16,11 +16,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from pancasila.errors import InputError
 from pancasila.request import Reply
-from pancasila.storage.folder import Folder, parquet_bytes
+from pancasila.storage.folder import Folder, parquet_bytes, parquet_table
 from pancasila.storage.records import with_schema
 
 log = logging.getLogger(__name__)
@@ -250,7 +249,7 @@ def _encodable(value: Any) -> Any:
 def _parsed(content: bytes, path: str) -> pa.Table:
     if (named := _CHECKSUM_IN_NAME.search(path)) and int(named[1], 16) != zlib.crc32(content):
         raise ValueError("it has changed since it was written, as its checksum shows")
-    table = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True).read()
+    table = parquet_table(content)
     version = int((table.schema.metadata or {})[_FORMAT_FIELD])
     if version > FORMAT:
         raise InputError(f"{path} has store format {version}; upgrade pancasila to read it")

@@ -48,6 +48,12 @@ def is_still_thinking(text: str) -> bool:
     return bool(tags and tags[-1]["open"])
 
 
+def closes_unopened_thought(text: str) -> bool:
+    """Whether the first tag in the text ends a thought, which the chat template then began."""
+    first = _TAG.search(text) if _may_have_a_tag(text) else None
+    return first is not None and not first["open"]
+
+
 def opened_thought(templated_prompt: str) -> str:
     """The tag with which a chat template leaves a thought open, to put before the reply; or ""."""
     ending = templated_prompt.rstrip()[-_LONGEST_TAG:]

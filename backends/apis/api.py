@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
@@ -31,16 +31,20 @@ from pancasila.request import Failure, Outcome, Reply, Request
 log = logging.getLogger(__name__)
 
 ATTEMPTS = 6
-"""For a request that fails while others are answered, or whose calls may be billed."""
+"""How often a request is tried while the server fails at it, and answers others."""
 FAILURES_IN_A_ROW = 30
-_PAUSE_BEFORE_RESEND_S = 1
+FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.4, 8
 _OUTAGE_WORTH_A_WARNING_S = 5
-_BACKOFF = tenacity.wait_exponential(multiplier=0.4, max=8) + tenacity.wait_random(0, 0.2)
+_BACKOFF = tenacity.wait_exponential(FIRST_PAUSE_S, _LONGEST_PAUSE_S) + tenacity.wait_random(0, 0.2)
 _PASSING = Fault.THROTTLED, Fault.SERVER, Fault.LOST
 
 
 class ApiBackend:
-    """Asks one model. `retry_lost` is off under a budget, which must count each such call."""
+    """Asks one model, within its limits, and retries the calls that cost nothing.
+
+    A call whose answer was lost may have been billed. It is handed back as a Failure to `resend`,
+    so that the job counts its cost first.
+    """
 
     def __init__(
         self,
@@ -49,11 +53,10 @@ class ApiBackend:
         provider_limit: Limit,
         *,
         key: str | None = None,
-        retry_lost: bool = True,
     ) -> None:
         self.may_send = asyncio.Event()
         self.may_send.set()
-        self._model, self._client, self._key, self._retry_lost = model, client, key, retry_lost
+        self._model, self._client, self._key = model, client, key
         self._api = api_of(model.provider)
         self.throttle, self._outage = Throttle(model, provider_limit), Outage()
         self._refusals: defaultdict[object, Refusals] = defaultdict(Refusals)
@@ -61,7 +64,7 @@ class ApiBackend:
         self._stopped: str | None = None
         self._unfinished: set[asyncio.Task[Any]] = set()
         self._in_flight: set[str] = set()
-        self._maybe_billed: set[str] = set()
+        self._lost_calls: Counter[str] = Counter()
         self._failures_in_a_row = 0
         self._warned = False
 
@@ -78,9 +81,7 @@ class ApiBackend:
             if not self._unfinished:
                 remember(self._model, self.throttle.allowance)
             if task.cancelled():
-                billed = task.get_name() in self._maybe_billed
-                reason = self._stopped or "interrupted"
-                yield Failure(task.get_name(), reason, fatal=True, maybe_billed=billed)
+                yield Failure(task.get_name(), self._stopped or "interrupted", fatal=True)
             else:
                 yield task.result()
 
@@ -92,6 +93,8 @@ class ApiBackend:
                 task.cancel()
 
     async def _outcome(self, request: Request) -> Outcome:
+        if lost := self._lost_calls.get(request.key):
+            await asyncio.sleep(min(FIRST_PAUSE_S * 2 ** (lost - 1), _LONGEST_PAUSE_S))
         try:
             try:
                 return await self._attempt(request)
@@ -101,7 +104,7 @@ class ApiBackend:
             return self._failure(request, error)
 
     async def _retry(self, request: Request, first: CallError) -> Reply:
-        """Entered only after a failure: setting tenacity up costs a tenth of a call."""
+        """Try again after a first failure. Setting tenacity up would cost each call a tenth."""
         strikes, answers = 0, self._outage.answers
 
         def worth_retrying(error: BaseException) -> bool:
@@ -111,10 +114,8 @@ class ApiBackend:
             fault = classify(error, self._model.provider)
             if fault is Fault.SERVER:
                 strikes += self._outage.answers > answers or not self._outage.explains(error)
-            elif fault is Fault.LOST:
-                strikes += 1 if self._retry_lost else ATTEMPTS
             answers = self._outage.answers
-            return fault in _PASSING and strikes < ATTEMPTS
+            return fault in (Fault.THROTTLED, Fault.SERVER) and strikes < ATTEMPTS
 
         async for attempt in tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception(worth_retrying), wait=_wait, reraise=True
@@ -146,7 +147,7 @@ class ApiBackend:
         return reply
 
     async def _adapting(self, request: Request) -> Reply:
-        """A change of settings is adopted only when it turns a rejection into an answer."""
+        """Send the request, without any setting whose absence turns a rejection into an answer."""
         known = self._refusals[request.sampling_temperature]
         refused, trials = known.refused, None
         while True:
@@ -192,8 +193,6 @@ class ApiBackend:
         outage, throttled = self._outage, fault is Fault.THROTTLED
         outage.note_failure(request.key, error)
         reason = without_key(str(error), self._key)
-        if fault is Fault.LOST:
-            self._maybe_billed.add(request.key)
         if outage.is_hopeless(throttled):
             self.stop(f"its calls failed for {outage.seconds:.0f} s, the last with: {reason}")
         elif throttled:
@@ -207,22 +206,25 @@ class ApiBackend:
 
     def _failure(self, request: Request, error: CallError) -> Failure:
         fault, reason = classify(error, self._model.provider), without_key(str(error), self._key)
-        if resend := fault is Fault.LOST and not self._retry_lost:
-            self.throttle.pause(_PAUSE_BEFORE_RESEND_S)
+        if lost := fault is Fault.LOST:
+            self._lost_calls[request.key] += 1
         self._failures_in_a_row += fault not in _PASSING
         if fault is Fault.FATAL:
             self.stop(reason)
         elif self._failures_in_a_row >= FAILURES_IN_A_ROW:
             self.stop(f"its calls keep failing, the last with: {reason}")
-        stopped, billed = self._stopped, request.key in self._maybe_billed
-        self._maybe_billed.discard(request.key)
         return Failure(
-            request.key, stopped or reason, fatal=bool(stopped), maybe_billed=billed, resend=resend
+            request.key,
+            self._stopped or reason,
+            fatal=bool(self._stopped),
+            maybe_billed=lost,
+            resend=lost,
+            rejected=fault is Fault.REJECTED,
         )
 
 
 def _costs(request: Request, reply: Reply) -> dict[Unit, int]:
-    """A limit on all tokens is charged the cap; one on output, what was written."""
+    """What a call takes from each kind of limit. One on all tokens is charged the whole cap."""
     given = reply.input_tokens or request.estimated_input_tokens
     return {
         "requests": 1,

@@ -57,8 +57,6 @@ class Throttle:
     def __init__(self, model: Model, provider: Limit) -> None:
         self.gap_s = 0.0
         """The least time between two calls, which an outage widens."""
-        self.held_at = -math.inf
-        """When a call last had to wait for a limit or a pause."""
         self._model, self._own, self._provider = model, Limit(model, concurrency(model)), provider
         self._allowed = Pace(None)
         limits = self._own, provider
@@ -127,13 +125,13 @@ class Throttle:
         provider = self._provider
         async with self._own.queue:
             while (delay_s := self._delay_s()) > 0:
-                await self._hold(min(delay_s, _LOOK_AGAIN_S))  # an answer may end a gap
+                await _sleep(min(delay_s, _LOOK_AGAIN_S))  # an answer may end a gap
             if provider.binds:
                 async with provider.queue:
                     while (delay_s := provider.delay_s()) > 0:
-                        await self._hold(delay_s)
+                        await _sleep(delay_s)
                     await provider.slots.acquire()
 
-    async def _hold(self, seconds: float) -> None:
-        self.held_at = time.monotonic()
-        await asyncio.sleep(max(seconds, 0.002))  # uvloop would spin on less
+
+async def _sleep(seconds: float) -> None:
+    await asyncio.sleep(max(seconds, 0.002))  # uvloop would spin on less

@@ -3,10 +3,11 @@
 from typing import Any
 
 import anthropic
+import httpx2
 
 from pancasila.backends.apis.anthropic import headers_for
 from pancasila.backends.apis.client import CallError, Json, call_errors, status_error
-from pancasila.backends.batches import Ended, Sought, Undecided
+from pancasila.backends.batches import Ended, Sought, Undecided, read_lines
 
 _CLOCKS_DIFFER_S = 24 * 3600
 
@@ -15,7 +16,7 @@ class Batches:
     most_lines, most_bytes = 100_000, 240_000_000
 
     def __init__(self, sdk: Any) -> None:
-        self._batches = sdk.messages.batches
+        self._sdk, self._batches = sdk, sdk.messages.batches
 
     def line(self, key: str, body: Json) -> Json:
         return {"custom_id": key, "params": body}
@@ -40,29 +41,36 @@ class Batches:
                     break
                 size = sum(batch.request_counts.to_dict().values())
                 if size == len(sought.keys) and batch.id not in sought.known_ids:
-                    if not (ended := await self.ended(batch.id)):
+                    ended = await self.ended(batch.id, size)
+                    if not ended or ended.outstanding:
                         undecided = True
-                    elif ended.results.keys() == set(sought.keys):
+                    elif ended.lines.results and ended.lines.results.keys() <= set(sought.keys):
                         return str(batch.id)
         if undecided:
             raise Undecided
         return None
 
-    async def ended(self, batch_id: str) -> Ended | None:
+    async def ended(self, batch_id: str, size: int) -> Ended | None:
         with call_errors(anthropic):
-            if (await self._batches.retrieve(batch_id)).processing_status != "ended":
+            batch, content = await self._batches.retrieve(batch_id), b""
+            if batch.processing_status != "ended":
                 return None
-            lines = [
-                line.to_dict(warnings=False) async for line in await self._batches.results(batch_id)
-            ]
-        return Ended({line["custom_id"]: _result(line["result"]) for line in lines}, "ended")
+            if batch.results_url:  # the SDK's own reader gives up at the first broken line
+                options = {"headers": {"Accept": "application/binary"}}
+                got = await self._sdk.get(
+                    batch.results_url, cast_to=httpx2.Response, options=options
+                )
+                content = got.content
+        lines = read_lines(content, "custom_id", _result)
+        return Ended(lines, "ended", max(size - lines.size, 0))
 
     async def cancel(self, batch_id: str) -> None:
         with call_errors(anthropic):
             await self._batches.cancel(batch_id)
 
 
-def _result(result: Json) -> Json | CallError:
+def _result(line: Json) -> Json | CallError:
+    result = line["result"]
     if result["type"] == "succeeded":
         return dict(result["message"])
     return status_error(0, result.get("error") or result["type"], {})

@@ -5,7 +5,7 @@ from typing import Any
 
 from pancasila.backends.apis.client import CallError, Json, status_error
 from pancasila.backends.apis.gemini import call_errors
-from pancasila.backends.batches import Ended, Sought, from_jsonl, to_jsonl
+from pancasila.backends.batches import Ended, Sought, read_lines, to_jsonl
 
 _ENDINGS = "SUCCEEDED", "FAILED", "CANCELLED", "EXPIRED"
 
@@ -39,17 +39,18 @@ class Batches:
                     return str(job.name)
         return None
 
-    async def ended(self, batch_id: str) -> Ended | None:
+    async def ended(self, batch_id: str, size: int) -> Ended | None:
         with call_errors():
             job = await self._sdk.batches.get(name=batch_id)
             if not job.state.name.endswith(_ENDINGS):
                 return None
             file = job.dest and job.dest.file_name
-            if not file and job.state.name.endswith("SUCCEEDED"):
-                raise CallError("the job succeeded, but names no file of replies")
             content = await self._sdk.files.download(file=file) if file else b""
-        results = {line["key"]: _result(line) for line in from_jsonl(content)}
-        return Ended(results, job.state.name.removeprefix("JOB_STATE_").lower())
+        lines = read_lines(content, "key", _result)
+        state = job.state.name.removeprefix("JOB_STATE_").lower()
+        # Such a job has no counts, but one that succeeded has a result for every line.
+        is_whole_due = state == "succeeded" or (state.endswith("succeeded") and not lines.size)
+        return Ended(lines, state, max(size - lines.size, 0) if is_whole_due else 0)
 
     async def cancel(self, batch_id: str) -> None:
         with call_errors():

@@ -5,7 +5,7 @@ from typing import Any
 import openai
 
 from pancasila.backends.apis.client import CallError, Json, call_errors, status_error
-from pancasila.backends.batches import Ended, Sought, from_jsonl, to_jsonl
+from pancasila.backends.batches import Ended, Sought, read_lines, to_jsonl
 
 _ENDPOINT = "/v1/chat/completions"
 _ENDINGS = "completed", "failed", "expired", "cancelled"
@@ -42,18 +42,23 @@ class Batches:
                     return str(batch.id)
         return None
 
-    async def ended(self, batch_id: str) -> Ended | None:
+    async def ended(self, batch_id: str, size: int) -> Ended | None:
         with call_errors(openai):
             batch = await self._sdk.batches.retrieve(batch_id)
             if batch.status not in _ENDINGS:
                 return None
             files = filter(None, (batch.error_file_id, batch.output_file_id))
             contents = [(await self._sdk.files.content(file)).content for file in files]
-        results = {line["custom_id"]: _result(line) for line in from_jsonl(b"\n".join(contents))}
+        lines = read_lines(b"\n".join(contents), "custom_id", _result)
+        counts = batch.request_counts
+        succeeded, failed = (counts.completed or 0, counts.failed or 0) if counts else (0, 0)
+        replies = sum(not isinstance(each, CallError) for each in lines.results.values())
+        outstanding = succeeded - replies - lines.broken
+        if batch.status == "completed":
+            outstanding = max(outstanding, (succeeded + failed or size) - lines.size)
         errors = (batch.errors and batch.errors.data) or []
-        return Ended(
-            results, "; ".join([batch.status, *(f"{e.code}: {e.message}" for e in errors)])
-        )
+        reason = "; ".join([batch.status, *(f"{e.code}: {e.message}" for e in errors)])
+        return Ended(lines, reason, max(outstanding, 0))
 
     async def cancel(self, batch_id: str) -> None:
         with call_errors(openai):

@@ -5,11 +5,13 @@ One event loop owns all the state here and in the queues. The public methods onl
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine, Sequence
+import time
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from typing import Any, Self
 
 from pancasila.jobs.asking.batches import Batches, BatchMode
 from pancasila.jobs.asking.budget import Budget
+from pancasila.jobs.asking.claims import Claim, Claims
 from pancasila.jobs.asking.kept_requests import kept_probe
 from pancasila.jobs.asking.loop import LoopThread
 from pancasila.jobs.asking.progress import ModelProgress, OnProgress, Progress, Tally
@@ -27,6 +29,7 @@ log = logging.getLogger(__name__)
 
 SAVE_EVERY_S = 1.0
 _IN_FLIGHT_S, _ARRIVED_S, _UNLOADING_S = 5, 0.6, 60
+_LONGEST_WAIT_S = 5
 
 
 class Asker:
@@ -46,6 +49,7 @@ class Asker:
         self._make_workers = make_workers
         self._workers: Workers | None = None
         self._stored, self._saver, self._tally = Stored(store), Saver(store), Tally()
+        self._claims = Claims(store)
         self._queues: dict[str, ModelQueue] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
         self._ticking: asyncio.Task[None] | None = None
@@ -77,12 +81,16 @@ class Asker:
         """The reply that each request already has. Asks nothing."""
         return self._loop.call(self._stored.replies, requests)
 
+    def paid_for(self, requests: Sequence[Request]) -> list[bool]:
+        """Whether each request has a reply, or is in an open batch. Asks nothing."""
+        return self._loop.call(self._stored.paid_for, requests)
+
     def reserve_for(self, model: Model) -> None:
         """Count the open batches of a model that will be asked later."""
         self._loop.call(self._queue, model)
 
     def ask(self, requests: Sequence[Request], valid: Validity | None = None) -> list[Outcome]:
-        """An outcome for each request, in order. Its key differs where a cap was raised.
+        """Return an outcome for each request, in order. Its key differs where a cap was raised.
 
         `valid` serves only the count of invalid replies in the progress.
         """
@@ -90,20 +98,26 @@ class Asker:
             return self._loop.run(self._ask(requests, valid if self._progress else None))
 
     async def _ask(self, requests: Sequence[Request], valid: Validity | None) -> list[Outcome]:
+        """Ask what no other command is asking, and wait for the replies to the rest."""
         work = {self._queue(own[0].model): own for own in by_shelf(requests).values()}
-        for queue in work:
-            queue.callers, queue.valid = queue.callers + 1, valid
-        capped = {queue: queue.known.at_their_caps(own) for queue, own in work.items()}
-        self._serve([queue for queue, own in capped.items() if self._admit(queue, own)])
-        answering = [self._spawn(self._answer(q, work[q], capped[q])) for q in work]
-        answers = await asyncio.gather(*answering)
-        await self._save()
+        started = time.monotonic()
+        while unanswered := {q: found for q in work if (found := _unanswered(q, work[q]))}:
+            if claimed := await self._claim(unanswered):
+                await self._answer_claimed(work, claimed, valid)
+            else:
+                if self._workers:
+                    self._workers.free_idle_engines()
+                await asyncio.sleep(min(0.1 + (time.monotonic() - started) / 20, _LONGEST_WAIT_S))
+                for queue in unanswered:
+                    queue.known.catch_up()
         if self._error:
             raise self._error
-        shelves = (queue.model.shelf for queue in work)
-        outcomes = in_order(requests, dict(zip(shelves, answers, strict=True)))
-        self._tally.add(requests, outcomes)
-        return outcomes
+        answers = {}
+        for queue, own in work.items():
+            known = queue.known
+            answers[queue.model.shelf] = [known.outcomes[r.key] for r in known.at_their_caps(own)]
+            self._tally.add(own, answers[queue.model.shelf], known.reused)
+        return in_order(requests, answers)
 
     def _queue(self, model: Model) -> ModelQueue:
         if model.shelf not in self._queues:
@@ -115,45 +129,81 @@ class Asker:
                 self._batches[queue] = Batches(queue, *tools, self._batch_mode)
         return self._queues[model.shelf]
 
-    def _admit(self, queue: ModelQueue, requests: list[Request]) -> bool:
-        """Whether it needs a worker. A model that cannot run here is named, and stopped."""
-        if not (pending := queue.known.lacking(requests)):
-            return False
-        queue.expect(requests, pending)
+    async def _claim(
+        self, unanswered: dict[ModelQueue, dict[str, Request]]
+    ) -> dict[ModelQueue, Claim]:
+        """Claim what no other command is asking, and return the queues that have work now."""
+        for queue in unanswered:
+            self._stop_unless_runnable(queue)
+        wanted = {queue.model.shelf: own for queue, own in unanswered.items() if not queue.stopped}
+        claims, claimed = await self._claims.take(wanted), {}
+        for queue, own in unanswered.items():
+            claim = claims.get(queue.model.shelf, Claim(None, set()))
+            if queue in self._batches and not queue.stopped:
+                self._batches[queue].catch_up()
+                self._batches[queue].leave_to_others([own[key] for key in claim.left_to_others])
+            if claim.file:  # after the ledger: a batch's replies are stored before it is closed
+                queue.known.catch_up()
+            if claim.file or not claim.left_to_others:
+                claimed[queue] = claim
+        return claimed
+
+    def _stop_unless_runnable(self, queue: ModelQueue) -> None:
         nodes = known_nodes() if queue.model.can.load_weights else None
         reason = why_not_runnable(queue.model, nodes, self._budget.is_capped)
         if reason and not queue.stopped:
             log.warning("%s cannot run: %s", queue.model.name, reason)
             queue.stop(reason)
+
+    async def _answer_claimed(
+        self,
+        work: dict[ModelQueue, list[Request]],
+        claimed: dict[ModelQueue, Claim],
+        valid: Validity | None,
+    ) -> None:
+        own = {q: [r for r in work[q] if r.key not in claimed[q].left_to_others] for q in claimed}
+        for queue in claimed:
+            queue.callers, queue.valid = queue.callers + 1, valid
+        self._serve([queue for queue in claimed if self._needs_worker(queue, own[queue])])
+        await asyncio.gather(*(self._spawn(self._answer(q, own[q], claimed[q])) for q in claimed))
+
+    def _needs_worker(self, queue: ModelQueue, requests: list[Request]) -> bool:
+        """Tell the queue and the budget what is coming, and say whether any of it will be asked."""
+        capped = queue.known.at_their_caps(requests)
+        if not (pending := queue.known.lacking(capped)):
+            return False
+        queue.expect(capped, pending)
         if queue in self._batches and not queue.stopped:
             self._batches[queue].note_polling()
+            if any(queue.model.prices or ()):
+                self._budget.sharing.add(queue.model.shelf)
         return not queue.stopped
 
     def _serve(self, queues: list[ModelQueue]) -> None:
         if not queues:
             return
         if not self._workers:
-            self._store.check_writable()
             self._workers, self._ticking = self._make_workers(), asyncio.create_task(self._tick())
         self._spawn(self._workers.serve(queues))
 
-    async def _answer(
-        self, queue: ModelQueue, requests: list[Request], capped: list[Request]
-    ) -> list[Outcome]:
-        known = queue.known
+    async def _answer(self, queue: ModelQueue, requests: list[Request], claim: Claim) -> None:
+        """Ask in rounds until each request has an outcome, then store them and end the claim."""
+        known, batches = queue.known, self._batches.get(queue)
         try:
-            while pending := known.lacking(capped):
+            while pending := known.lacking(capped := known.at_their_caps(requests)):
+                if queue.silence.unproven:  # the first dilemmas may be ones that it is silent on
+                    pending.reverse()
                 if queue.stopped:
                     await queue.ask(pending)
-                elif not (
-                    queue in self._batches and await self._batches[queue].advance(capped, pending)
-                ):
+                elif not (batches and await batches.advance(capped, pending)):
                     await queue.ask(known.caps.next_round(pending))
-                capped = known.at_their_caps(requests)
         finally:
             queue.callers -= 1
             self._budget.polling.discard(queue.model.shelf)
-        return [known.outcomes[request.key] for request in capped]
+            if not queue.callers:
+                self._budget.sharing.discard(queue.model.shelf)
+        await self._save([queue])
+        await self._claims.release(claim)
 
     def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         def finished(task: asyncio.Task[Any]) -> None:
@@ -174,9 +224,9 @@ class Asker:
         while True:
             await asyncio.gather(asyncio.shield(self._save()), asyncio.sleep(SAVE_EVERY_S))
 
-    async def _save(self) -> None:
+    async def _save(self, queues: Iterable[ModelQueue] | None = None) -> None:
         try:
-            await self._saver.save(self._queues.values())
+            await self._saver.save(queues or self._queues.values())
         except OSError as error:  # paying for replies that cannot be kept would be waste
             self._fail(error)
         self._report()
@@ -204,18 +254,25 @@ class Asker:
             log.warning("Progress is no longer shown: %r", error)
 
     async def _close(self) -> None:
-        """After Ctrl-C too: calls in flight are paid for, so wait a little and save them."""
+        """Stop asking, wait a little for the calls in flight, and save all that has arrived."""
         interrupted = any(queue.callers for queue in self._queues.values())
         for queue in self._queues.values():
             queue.stop("interrupted")
-        if not (self._workers and self._ticking):
-            return
+        try:
+            if self._workers and self._ticking:
+                await self._wind_down(self._workers, self._ticking, interrupted)
+        finally:
+            await self._claims.close()
+
+    async def _wind_down(
+        self, workers: Workers, ticking: asyncio.Task[None], interrupted: bool
+    ) -> None:
         finished = asyncio.gather(*self._tasks, return_exceptions=True)
         either: list[asyncio.Future[Any]] = [finished, asyncio.ensure_future(self._hurry.wait())]
         patience = _IN_FLIGHT_S if interrupted else _UNLOADING_S
         await asyncio.wait(either, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
         await asyncio.wait([finished], timeout=_ARRIVED_S)
-        self._ticking.cancel()
+        ticking.cancel()
         await self._save()
         for task in self._tasks:
             task.cancel()
@@ -223,6 +280,12 @@ class Asker:
         await self._save()
         for batches in self._batches.values():
             await batches.close()
-        await self._workers.close()
+        await workers.close()
         if not (self._error or self._hurry.is_set()):
             await self._saver.merge()
+
+
+def _unanswered(queue: ModelQueue, requests: list[Request]) -> dict[str, Request]:
+    """What has to be asked next for each request that has no outcome, by that request's key."""
+    pairs = zip(requests, queue.known.at_their_caps(requests), strict=True)
+    return {first.key: capped for first, capped in pairs if capped.key not in queue.known.outcomes}

@@ -29,10 +29,12 @@ _Result = TypeVar("_Result")
 
 
 class NeverArrived(Exception):
-    pass
+    """A submission that did not reach its provider, and so may be sent again."""
 
 
 class BatchCalls:
+    """Makes one model's calls to its provider's batch API, and keeps the ledger true."""
+
     def __init__(self, model: Model, ledger: Ledger) -> None:
         self._model, self._ledger, self._key = model, ledger, model.provider.key()
         self._client = open_client(model.provider, self._key)
@@ -41,7 +43,7 @@ class BatchCalls:
         self.most_lines = self._api.most_lines
 
     def fitting(self, lines: Iterable[tuple[Request, Line]]) -> dict[str, Line]:
-        """As many of the first as one batch may hold."""
+        """Take as many of the first lines as one batch may hold, and return them by key."""
         taken: dict[str, Line] = {}
         size = 0
         for request, line in lines:
@@ -52,7 +54,7 @@ class BatchCalls:
         return taken
 
     async def submit(self, intent: Intent) -> None:
-        """Raises CallError only if no batch can exist. After a lost answer, `find` tells."""
+        """Send the batch. Raises CallError only if none can exist; else `find` will tell."""
         lines = [self._line(request, intent.lines[request.key]) for request in intent.requests]
         heartbeat = asyncio.create_task(self._keep_claim(intent))
         try:
@@ -69,7 +71,7 @@ class BatchCalls:
             heartbeat.cancel()
 
     async def find(self, intent: Intent) -> str | None:
-        """Its id; None while it cannot be told. Raises NeverArrived once it is ruled out."""
+        """The provider's id of the batch, or None while unknown. May raise NeverArrived."""
         if batch_id := self._ledger.id_of(intent):
             return batch_id
         overdue = time.time() > self._ledger.last_sending(intent) + LISTED_WITHIN_S
@@ -85,14 +87,24 @@ class BatchCalls:
         return batch_id
 
     async def ended(self, intent: Intent) -> Ended | None:
-        batch_id = await self.find(intent)
-        return await _answered(self._api.ended(batch_id)) if batch_id else None
+        """The batch's results, or None while it is running or cannot be identified."""
+        if not (batch_id := await self.find(intent)):
+            return None
+        ended = await _answered(self._api.ended(batch_id, len(intent.lines)))
+        if ended and ended.lines.broken:  # the download may have broken it
+            return await _answered(self._api.ended(batch_id, len(intent.lines)))
+        return ended
 
     async def cancel(self, batch_id: str) -> None:
         await _answered(self._api.cancel(batch_id))
 
     def outcome(self, request: Request, line: Line, ended: Ended) -> Outcome:
-        result = ended.results.get(request.key, CallError(ended.reason))
+        """The reply or the failure that an ended batch holds for this request."""
+        if (result := ended.lines.results.get(request.key)) is None:
+            broken = bool(ended.lines.broken)
+            cause = f"{ended.reason}, and its result is unreadable" if broken else ended.reason
+            reason = f"in its batch: {without_key(cause, self._key)}"
+            return Failure(request.key, reason, maybe_billed=broken)
         body = self._wire.body(request, line.refused)
         try:
             if isinstance(result, CallError):
@@ -110,6 +122,7 @@ class BatchCalls:
         return replace(reply, sent=canonical_json(json.loads(reply.sent) | {"batch": True}))
 
     def words(self, error: Exception) -> str:
+        """The error as it may be shown, without the API key."""
         return without_key(str(error), self._key)
 
     async def close(self) -> None:
@@ -119,7 +132,7 @@ class BatchCalls:
         return self._api.line(request.key, self._wire.body(request, line.refused))
 
     async def _keep_claim(self, intent: Intent) -> None:
-        """So that no other command rules out a submission that is still on its way."""
+        """Keep saying that the submission is on its way, so that no other command rules it out."""
         while True:
             self._ledger.still_sending(intent)
             await asyncio.sleep(_HEARTBEAT_S)

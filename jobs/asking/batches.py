@@ -1,6 +1,7 @@
 """Which of one model's requests go live, which into a batch, and which are in one already."""
 
 import asyncio
+import contextlib
 import logging
 import random
 import re
@@ -11,7 +12,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from pancasila.backends.apis.client import CallError
-from pancasila.backends.apis.faults import Fault, classify
+from pancasila.backends.apis.faults import Fault, classify, retry_after
 from pancasila.backends.apis.replies import refused_in
 from pancasila.backends.batches import Ended
 from pancasila.jobs.asking.batch_calls import BatchCalls, NeverArrived
@@ -19,28 +20,45 @@ from pancasila.jobs.asking.batch_ledger import Intent, Ledger, Line
 from pancasila.jobs.asking.budget import Budget
 from pancasila.jobs.asking.queue import ModelQueue
 from pancasila.jobs.asking.saving import Saver
+from pancasila.jobs.asking.silence import has_text, is_silent
 from pancasila.models.provider import BATCH_PRICE
-from pancasila.request import IN_BATCH, NO_ROOM, OVER_BUDGET, Failure, Outcome, Reply, Request
+from pancasila.request import (
+    ASKED_ELSEWHERE,
+    IN_BATCH,
+    NO_ROOM,
+    OVER_BUDGET,
+    Failure,
+    Outcome,
+    Reply,
+    Request,
+)
 from pancasila.store import Store
 
 log = logging.getLogger(__name__)
 
 _LONGEST_POLL_S = 60
 _SUBMISSIONS, _HALVINGS, _CHECKS = 3, 8, 20
-_NO_BATCH_API = 404, 405, 501
+_NO_BATCH_API, _TOO_LARGE = (404, 405, 501), (413, 429)
+_NO_SUCH_MODEL = "model_not_found"  # OpenAI's answer for a model that it serves only live
+EMPTY_BATCH = (
+    "every reply in its batch was empty; without --batch, a probe tells whose fault that is"
+)
 
 
 class BatchMode(NamedTuple):
     submit: bool = False
-    """Open batches are collected either way."""
+    """Whether to send new batches. Open ones are collected either way."""
     wait: bool = True
+    """Whether to stay until the batches have ended."""
 
 
 class Batches:
+    """Submits, waits for and collects one API model's batches."""
+
     def __init__(
         self, queue: ModelQueue, store: Store, saver: Saver, budget: Budget, mode: BatchMode
     ) -> None:
-        self._queue, self._store, self._saver, self._budget = queue, store, saver, budget
+        self._queue, self._saver, self._budget = queue, saver, budget
         self._model, self._ledger, self._wait = queue.model, Ledger(store), mode.wait
         self._submits = mode.submit and queue.model.provider.batch
         self._open: dict[str, Intent] = {}
@@ -49,14 +67,7 @@ class Batches:
         self._errors: Counter[str] = Counter()
         self._queue_is_full = False
         self._turn, self._started = asyncio.Lock(), time.monotonic()
-        self._adopt()
-        if (store.folder / "batches").names():
-            # After the ledger, since another command stores a batch's replies before closing it.
-            lines = [request for intent in self._open.values() for request in intent.requests]
-            queue.known.reread(store.table(self._model.shelf), lines)
-            for intent in list(self._open.values()):
-                if not queue.known.lacking(intent.requests):
-                    self._close(intent)
+        self.catch_up()
 
     @property
     def lines(self) -> int:
@@ -65,6 +76,26 @@ class Batches:
     @cached_property
     def _calls(self) -> BatchCalls:
         return BatchCalls(self._model, self._ledger)
+
+    def catch_up(self) -> None:
+        """Take over the batches that other commands have left, and close those they collected."""
+        self._adopt()
+        known = self._queue.known
+        for intent in list(self._open.values()):
+            known.catch_up()
+            known.look_up(intent.requests)
+            if all(key in known.reused for key in intent.lines):
+                with contextlib.suppress(OSError):  # the store may be read-only
+                    self._close(intent)
+
+    def leave_to_others(self, requests: Sequence[Request]) -> None:
+        """Under `--no-wait`, do not wait either for another command that waits for a batch."""
+        if self._wait or not self._open:
+            return
+        for request in self._queue.known.lacking(requests):
+            is_sent = any(request.key in intent.lines for intent in self._open.values())
+            reason = IN_BATCH if is_sent else ASKED_ELSEWHERE
+            self._queue.accept(request, Failure(request.key, reason))
 
     async def advance(self, requests: Sequence[Request], pending: list[Request]) -> bool:
         """Take one step towards an outcome for each of `pending`. False if batches play no part."""
@@ -78,7 +109,7 @@ class Batches:
         return True
 
     def note_polling(self) -> None:
-        """Others may then wait for the money that these batches hold."""
+        """Tell the budget whether others may wait for the money that these batches hold."""
         polling = self._budget.polling
         (polling.add if self._is_polling else polling.discard)(self._model.shelf)
 
@@ -110,13 +141,16 @@ class Batches:
                 queue.accept(request, Failure(request.key, reason))
             counts = len(pending) - len(unsent), len(unsent)
             log.info("%s: %d requests are in batches, and %d unsent", self._model.name, *counts)
+            if deadlines := [intent.collect_by for intent in self._open.values()]:
+                deadline = f"{min(deadlines):%Y-%m-%d}"
+                log.info("Collect them before %s, when the provider may delete them", deadline)
 
     async def close(self) -> None:
         if "_calls" in vars(self):
             await self._calls.close()
 
     def _live(self, unsent: list[Request], tried: dict[object, Reply]) -> list[Request]:
-        """A refused setting, or too small a cap, would cost a whole batch."""
+        """The requests to ask live now: a refused setting or a small cap would cost a batch."""
         caps = self._queue.known.caps
         if not self._submits:
             return caps.next_round(unsent)
@@ -129,16 +163,18 @@ class Batches:
         for intent in self._ledger.open(self._model.shelf):
             if intent.tag not in self._open:
                 self._open[intent.tag] = intent
-                usd = BATCH_PRICE * sum(map(self._budget.at_most, intent.requests))
-                self._budget.hold(intent.tag, usd)
+                self._hold(intent, intent.requests)
+
+    def _hold(self, intent: Intent, uncounted: Sequence[Request]) -> None:
+        self._budget.hold(intent.tag, BATCH_PRICE * sum(map(self._budget.at_most, uncounted)))
 
     def _close(self, intent: Intent) -> None:
-        self._ledger.close(intent)
-        self._budget.hold(intent.tag, 0)
+        self._hold(intent, [])
         self._open.pop(intent.tag, None)
+        self._ledger.close(intent)
 
     async def _submit(self, unsent: list[Request], tried: dict[object, Reply]) -> bool:
-        """One batch. False if it has to wait for money, or for room at the provider."""
+        """Submit one batch. False if it has to wait for money, or for room at the provider."""
         if self._queue_is_full and self._open:
             return False
         affordable = self._budget.affordable(unsent, BATCH_PRICE)
@@ -153,16 +189,17 @@ class Batches:
             await self._calls.submit(intent)
         except CallError as error:
             self._close(intent)
-            return await self._after_refusal(error, unsent)
+            return await self._after_refusal(error, unsent, len(intent.lines))
         self._started = time.monotonic()
         log.info("%s: submitted a batch of %d requests", self._model.name, len(intent.lines))
         return True
 
     def _claim(self, intent: Intent) -> bool:
-        """Write first and look after, so that two commands never both go on."""
+        """Record the intent, then check that no other batch or reply has any of its lines."""
         self._ledger.add(intent)
         others = [each for each in self._ledger.open(self._model.shelf) if each is not intent]
-        self._queue.known.reread(self._store.table(self._model.shelf), intent.requests)
+        self._queue.known.catch_up()
+        self._queue.known.look_up(intent.requests)
         taken = self._queue.known.outcomes.keys() | {key for each in others for key in each.lines}
         if taken.isdisjoint(intent.lines):
             self._ours.add(intent.tag)
@@ -171,23 +208,36 @@ class Batches:
             self._ledger.close(intent)
         return intent.tag in self._ours
 
-    async def _after_refusal(self, error: CallError, unsent: list[Request]) -> bool:
+    async def _after_refusal(self, error: CallError, unsent: list[Request], size: int) -> bool:
         reason, fault = self._calls.words(error), classify(error, self._model.provider)
         if error.status in _NO_BATCH_API:
-            log.warning(
-                "%s takes no batches (%s), so is asked at list price", self._model.name, reason
-            )
-            self._submits = False
+            self._ask_live_instead(reason)
         elif fault is Fault.THROTTLED and self._open:
             self._queue_is_full = True
+        elif error.status in _TOO_LARGE and fault is not Fault.FATAL:
+            self._halve(size, reason)
+            await self._queue.pause(retry_after(error) or 0.2 * self._errors["room"])
         elif fault in (Fault.FATAL, Fault.REJECTED) or self._failed_often("submit", _SUBMISSIONS):
             self._give_up(unsent, f"its batch was refused: {reason}")
         else:
             await self._queue.pause(2 ** self._errors["submit"])
         return True
 
+    def _ask_live_instead(self, reason: str) -> None:
+        if self._submits:
+            log.warning(
+                "%s takes no batches (%s), so is asked at list price", self._model.name, reason
+            )
+        self._submits = False
+
+    def _halve(self, size: int, reason: str) -> None:
+        """Send smaller batches, since one of this size found no room in the account's queue."""
+        self._calls.most_lines = max(1, size // 2)
+        if size == 1 or self._failed_often("room", _HALVINGS):
+            self._queue.stop(f"the account's batch queue has no room ({reason})")
+
     async def _collect(self) -> bool:
-        """Whether any batch has ended."""
+        """Store the replies of the batches that have ended, and say whether any was closed."""
         before = len(self._open)
         for intent in [each for each in self._open.values() if each.tag not in self._stuck]:
             try:
@@ -199,9 +249,10 @@ class Batches:
             except CallError as error:
                 self._cannot_check(intent, error)
             else:
-                del self._errors[intent.tag]
                 if ended:
                     await self._store_replies(intent, ended)
+                else:
+                    del self._errors[intent.tag]
         return len(self._open) < before
 
     def _cannot_check(self, intent: Intent, error: CallError) -> None:
@@ -209,29 +260,54 @@ class Batches:
         if lasting or not self._wait or self._failed_often(intent.tag, _CHECKS):
             self._stuck[intent.tag] = reason = (
                 f"batch {intent.tag[:8]} cannot be checked ({self._calls.words(error)}), so it "
-                "stays reserved and is not sent again; `runs cancel --abandon` gives it up"
+                "stays reserved and is not sent again; `runs cancel --abandon` gives it up. Its "
+                f"results may be deleted after {intent.collect_by:%Y-%m-%d}"
             )
             log.warning("%s: %s", self._model.name, reason)
 
     async def _store_replies(self, intent: Intent, ended: Ended) -> None:
-        lines = zip(intent.requests, intent.lines.values(), strict=True)
+        """Store what the batch holds, and close it unless some of its results are yet to come."""
+        queue, lines = self._queue, zip(intent.requests, intent.lines.values(), strict=True)
         outcomes = [self._calls.outcome(request, line, ended) for request, line in lines]
-        ask_again = self._asks_again(intent, ended, outcomes)
+        is_empty = any(map(is_silent, outcomes)) and not any(map(has_text, outcomes))
+        ask_again = not ended.outstanding and self._asks_again(intent, ended, outcomes)
+        queue.known.catch_up()
+        queue.known.look_up(intent.requests)
+        uncounted = []
         for request, outcome in zip(intent.requests, outcomes, strict=True):
+            if isinstance(queue.known.outcomes.get(request.key), Reply):
+                continue
+            is_unproven = is_empty and is_silent(outcome)
+            if ended.outstanding and (is_unproven or isinstance(outcome, Failure)):
+                uncounted.append(request)
+                continue
             self._budget.count(request, outcome, BATCH_PRICE)
-            known = self._queue.known.outcomes.get(request.key)
-            if not isinstance(known, Reply) and (isinstance(outcome, Reply) or not ask_again):
-                self._queue.accept(request, outcome)
-        await self._saver.save([self._queue])
+            if is_unproven:
+                queue.accept(request, Failure(request.key, EMPTY_BATCH))
+            elif isinstance(outcome, Reply) or not ask_again:
+                queue.accept(request, outcome)
+        self._hold(intent, uncounted)
+        await self._saver.save([queue])
+        if ended.outstanding and uncounted:
+            late = f"it has ended, but {ended.outstanding:,} of its results have not come"
+            self._cannot_check(intent, CallError(late))
+            return
         self._close(intent)
+        if is_empty and not queue.stopped:
+            log.warning("%s stopped: %s", self._model.name, EMPTY_BATCH)
+            queue.stop(EMPTY_BATCH)
 
     def _asks_again(self, intent: Intent, ended: Ended, outcomes: list[Outcome]) -> bool:
         """Whether this command asks for the failed lines, or leaves them missing for the next."""
         if "token_limit_exceeded" in ended.reason:
-            self._queue_is_full, alone = True, len(self._open) == 1
-            self._calls.most_lines = max(1, len(outcomes) // 2) if alone else len(outcomes)
-            if alone and (len(outcomes) == 1 or self._failed_often("room", _HALVINGS)):
-                self._queue.stop(f"the account's batch queue has no room ({ended.reason})")
+            self._queue_is_full = True
+            if len(self._open) == 1:
+                self._halve(len(outcomes), ended.reason)
+            else:
+                self._calls.most_lines = len(outcomes)
+            return True
+        if _lacks_the_model(ended):
+            self._ask_live_instead(_NO_SUCH_MODEL)
             return True
         del self._errors["room"]
         reasons = [outcome.reason for outcome in outcomes if isinstance(outcome, Failure)]
@@ -249,7 +325,14 @@ class Batches:
             self._queue.accept(request, Failure(request.key, reason))
 
 
+def _lacks_the_model(ended: Ended) -> bool:
+    """Whether the batch failed, as a whole or in every line, because its model takes none."""
+    bodies = [getattr(result, "body", None) for result in ended.lines.results.values()]
+    codes = {str(body.get("code")) if isinstance(body, dict) else "" for body in bodies}
+    return _NO_SUCH_MODEL in ended.reason or codes == {_NO_SUCH_MODEL}
+
+
 def _settings(request: Request) -> object:
-    """Requests that agree in these are refused alike."""
+    """What a server may refuse in a request. Requests that agree in this are refused alike."""
     sent = request.logprobs, request.schema, request.turns
     return request.max_tokens, request.temperature, *map(bool, sent)

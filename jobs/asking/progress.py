@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
 
 from pancasila.request import Failure, Outcome, Request
@@ -18,7 +18,7 @@ class ModelProgress(NamedTuple):
     invalid: int
     failed: int
     active: bool
-    """Neither finished nor stopped."""
+    """Whether it is neither finished nor stopped."""
     in_batches: int = 0
 
 
@@ -31,18 +31,22 @@ OnProgress = Callable[[Progress], None]
 
 
 class Tally:
+    """Counts new, reused and missing replies, for the lines that end a job's log."""
+
     def __init__(self) -> None:
-        self._started = time.time()
         self._new = 0
         self._reused: list[float] = []
         self._unpriced = False
         self._missing: dict[str, Counter[str]] = defaultdict(Counter)
 
-    def add(self, requests: Sequence[Request], outcomes: Sequence[Outcome]) -> None:
+    def add(
+        self, requests: Sequence[Request], outcomes: Sequence[Outcome], reused: Container[str]
+    ) -> None:
+        """Count these outcomes. `reused` has the keys whose replies came from the store."""
         for request, outcome in zip(requests, outcomes, strict=True):
             if isinstance(outcome, Failure):
                 self._missing[request.model.name][outcome.reason] += 1
-            elif outcome.created < self._started:
+            elif outcome.key in reused:
                 self._reused.append(outcome.created)
             else:
                 self._new += 1

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from pancasila.backends.apis.limits import may_widen
 from pancasila.jobs.asking.budget import Budget
-from pancasila.jobs.asking.silence import OUTAGE, Silence
+from pancasila.jobs.asking.silence import NEVER_SPOKE, OUTAGE, Silence
 from pancasila.jobs.asking.stored import Known
 from pancasila.models.model import Model
 from pancasila.request import OVER_BUDGET, Failure, Outcome, Reply, Request
@@ -19,12 +19,15 @@ log = logging.getLogger(__name__)
 Exchange = Callable[[list[Request], str | None], Awaitable[list[Outcome]]]
 """Hands a worker requests, or a reason to stop, and returns what it has finished."""
 Validity = Callable[[Request, Reply], bool]
-_RESENDS = 3
+RESENDS = 5
+"""How often a request is sent again after its answer was lost. Each call counts as spent."""
 _IDLE_S = 0.1
 _SLOW_CALL_S = 6  # to keep up its rate, a worker needs this long's calls in flight
 
 
 class ModelQueue:
+    """Holds one model's requests until a worker takes them, and judges what comes back."""
+
     def __init__(self, model: Model, known: Known, budget: Budget) -> None:
         self.model, self.known, self._budget = model, known, budget
         self.waiting: deque[Request] = deque()
@@ -40,7 +43,7 @@ class ModelQueue:
 
     @property
     def wanted(self) -> bool:
-        """More requests may come, as they do after the trial of a token cap."""
+        """Whether it has requests, or may get more, as it does after the trial of a token cap."""
         return not self.stopped and bool(self.callers or self.waiting)
 
     def expect(self, requests: Sequence[Request], pending: Sequence[Request]) -> None:
@@ -54,7 +57,7 @@ class ModelQueue:
                     self.silence.note(request, outcome)
 
     async def ask(self, requests: Sequence[Request]) -> None:
-        """Returns once each has an outcome."""
+        """Queue those that have no outcome yet, and return once each has one."""
         for request in self.known.lacking(requests):
             if request.key not in self._unanswered:
                 self._unanswered.add(request.key)
@@ -65,7 +68,7 @@ class ModelQueue:
                 await self._changed.wait()
 
     async def pause(self, seconds: float) -> None:
-        """Or less, if anything changes."""
+        """Wait this long, or until anything changes in the queue."""
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._changed.wait(), seconds)
 
@@ -73,24 +76,17 @@ class ModelQueue:
         self.stopped = self.stopped or reason
         self._notify()
 
-    async def feed(
-        self,
-        exchange: Exchange,
-        batch: int,
-        stay: Callable[[], bool],
-        leave: Callable[[], bool] = lambda: False,
-    ) -> None:
+    async def feed(self, exchange: Exchange, batch: int, stay: Callable[[], bool]) -> None:
         """Keep one worker supplied with a batch and a few seconds' work, and no more.
 
-        Returns once there is nothing to do and `stay` is false, or once `leave` is true and the
-        worker has finished what it has.
+        Returns once there is nothing to do and `stay` is false.
         """
         out: dict[str, Request] = {}
         per_second = 0.0
         ahead_s = _SLOW_CALL_S if self.model.can.call_api and may_widen(self.model) else 1
         try:
-            while out or not leave():
-                new = [] if leave() else self._take(batch + int(ahead_s * per_second) - len(out))
+            while True:
+                new = self._take(batch + int(ahead_s * per_second) - len(out))
                 out.update((request.key, request) for request in new)
                 if out:
                     start = time.monotonic()
@@ -99,6 +95,8 @@ class ModelQueue:
                     per_second += (lately - per_second) / 4
                     for outcome in outcomes:
                         self._receive(out.pop(outcome.key), outcome, out)
+                    if not out:
+                        self._give_up_unproven()
                     self._notify()
                 elif self.waiting or (stay() and not self.stopped):
                     await self.pause(_IDLE_S)
@@ -111,7 +109,7 @@ class ModelQueue:
             self._notify()
 
     def accept(self, request: Request, outcome: Outcome) -> None:
-        """This request's last word."""
+        """Make this the request's outcome in this job. A reply then waits to be saved."""
         if isinstance(outcome, Reply):
             self.unsaved.append(outcome)
             self.answered += 1
@@ -128,10 +126,10 @@ class ModelQueue:
                 return []
             self.silence.note_probe_sent()
             taken.append(probe)
-        while self.waiting and not self.silence.is_outage:
-            if not (len(taken) < count or self._in_group(taken)) or not self._reserve(
-                self.waiting[0]
-            ):
+        while self.waiting and not self.silence.holds_back_calls:
+            has_place = len(taken) < count or self._in_group(taken)
+            request = self.waiting[0]
+            if not (has_place and self._budget.has_room_for(request) and self._reserve(request)):
                 break
             taken.append(self.waiting.popleft())
         return taken
@@ -145,7 +143,7 @@ class ModelQueue:
         return False
 
     def _in_group(self, taken: list[Request]) -> bool:
-        """Requests that share a prefix go to one replica, whose cache holds it."""
+        """Whether the next request shares a prefix with the last, so needs the same cache."""
         group = self.waiting[0].group
         return bool(group and taken and taken[-1].group == group and not self.model.can.call_api)
 
@@ -157,16 +155,33 @@ class ModelQueue:
         elif self._budget.left < 0 and self._budget.at_most(request):
             self.stopped = self.stopped or OVER_BUDGET
         resend = isinstance(outcome, Failure) and outcome.resend and not request.is_probe
-        if resend and self._resent[request.key] < _RESENDS:
+        if resend and self._resent[request.key] < RESENDS:
             self._resent[request.key] += 1
             self.waiting.appendleft(request)
         elif self.model.can.call_api:
             stand, again = self.silence.sift(request, outcome, out)
-            self.waiting.extendleft(again)
+            for each in again:
+                self._ask_again(each)
             for answered in stand:
                 self.accept(*answered)
         else:
             self.accept(request, outcome)
+
+    def _ask_again(self, request: Request) -> None:
+        if self.known.outcomes.pop(request.key, None):
+            self.failed -= 1
+            self._unanswered.add(request.key)
+        self.waiting.appendleft(request)
+
+    def _give_up_unproven(self) -> None:
+        """Count empty replies as missing where no call is left that could show the model works."""
+        if self.waiting and not self.silence.holds_back_calls:
+            return
+        for request in self.silence.give_up_unproven():
+            self.accept(request, Failure(request.key, NEVER_SPOKE))
+        if self.silence.never_speaks and not self.stopped:
+            self.stopped = NEVER_SPOKE
+            log.warning("%s stopped: %s", self.model.name, NEVER_SPOKE)
 
     def _notify(self) -> None:
         if self.silence.has_lasted_too_long:

@@ -16,6 +16,8 @@ _Result = TypeVar("_Result")
 
 
 class Saver:
+    """Writes the queues' new replies to small files, and merges those as they add up."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._small_files: dict[str, list[str]] = defaultdict(list)
@@ -32,20 +34,22 @@ class Saver:
                 raise OSError(f"cannot save replies in {self._store.folder}: {error}")
 
     async def merge(self) -> None:
-        """Leave one file a model."""
+        """Merge each shelf that this job has added to into one file."""
         await asyncio.gather(*(self._in_thread(self._store.merge, s) for s in self._small_files))
 
     async def _save(self, queue: ModelQueue) -> None:
         shelf, count = queue.model.shelf, len(queue.unsaved)
         name = await self._in_thread(self._store.add, shelf, queue.unsaved[:count])
         del queue.unsaved[:count]
+        queue.known.files.add(name)
         if shelf not in self._with_probe and (answered := queue.silence.answered_before):
             self._with_probe.add(shelf)
             await self._in_thread(keep_probe, self._store, answered)
         (files := self._small_files[shelf]).append(name)
         if len(files) >= _FILES_A_MERGE:
             self._small_files[shelf] = []
-            await self._in_thread(self._store.merge, shelf, files)
+            if merged := await self._in_thread(self._store.merge, shelf, files):
+                queue.known.files.add(merged)
 
     def _in_thread(self, work: Callable[..., _Result], *given: Any) -> asyncio.Future[_Result]:
         return asyncio.get_running_loop().run_in_executor(self._threads, work, *given)

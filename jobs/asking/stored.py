@@ -7,9 +7,10 @@ from typing import TypeVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pancasila.jobs.asking.batch_ledger import Ledger
 from pancasila.jobs.asking.token_caps import TokenCaps
 from pancasila.request import Outcome, Reply, Request
-from pancasila.store import Store, replies_in
+from pancasila.store import Store, earliest, replies_in
 
 _Each = TypeVar("_Each")
 
@@ -17,45 +18,52 @@ _Each = TypeVar("_Each")
 class Known:
     """One model's outcomes: those that were stored, and those that this job has added."""
 
-    def __init__(self, stored: pa.Table) -> None:
+    def __init__(self, store: Store, shelf: str) -> None:
         self.outcomes: dict[str, Outcome] = {}
         self.caps = TokenCaps(self.outcomes)
-        self._stored = stored
+        self.reused: set[str] = set()
+        """The keys whose replies came from the store, and not from this job's calls."""
+        self.files: set[str] = set()
+        """The store's files that hold nothing new: those read, and those that this job wrote."""
+        self._store, self._shelf = store, shelf
+        self._stored = store.table(shelf, self.files)
         self._looked_up: set[str] = set()
 
     def at_their_caps(self, requests: Sequence[Request]) -> list[Request]:
+        """Each request with the token cap at which its outcome is, or is next to be asked."""
         if self._stored.num_rows:
-            self._look_up(requests)
-            self._look_up(
-                r for own in self.caps.unfinished(requests) for r in self.caps.raised(own)
-            )
+            self.look_up(requests)
+            self.look_up(self.caps.candidates(requests))
         return self.caps.choose(requests)
 
     def lacking(self, requests: Iterable[Request]) -> list[Request]:
-        """Each once."""
+        """The requests that have no outcome. A repeated one is listed once."""
         return list({r.key: r for r in requests if r.key not in self.outcomes}.values())
 
-    def reread(self, stored: pa.Table, requests: Iterable[Request] = ()) -> None:
-        """Another command may have added replies meanwhile."""
-        self._stored, self._looked_up = stored, set(self.outcomes)
-        self._look_up(requests)
+    def catch_up(self) -> None:
+        """Read the replies that other commands have stored meanwhile."""
+        if new := self._store.table(self._shelf, self.files):
+            self._stored, self._looked_up = earliest([self._stored, new]), set(self.outcomes)
 
-    def _look_up(self, requests: Iterable[Request]) -> None:
-        """A shared store may hold far more than a job asks about."""
+    def look_up(self, requests: Iterable[Request]) -> None:
+        """Bring these requests' stored replies into `outcomes`. The store may hold far more."""
         if keys := {request.key for request in requests} - self._looked_up:
             self._looked_up |= keys
             wanted = pc.is_in(self._stored["key"], pa.array(list(keys), pa.string()))
-            self.outcomes.update(replies_in(self._stored.filter(wanted)))
+            self.outcomes.update(replies := replies_in(self._stored.filter(wanted)))
+            self.reused.update(replies)
 
 
 class Stored:
+    """Finds the outcomes of requests to any models, and reads each shelf once."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._known: dict[str, Known] = {}
 
     def known(self, shelf: str) -> Known:
         if shelf not in self._known:
-            self._known[shelf] = Known(self._store.table(shelf))
+            self._known[shelf] = Known(self._store, shelf)
         return self._known[shelf]
 
     def as_stored(self, requests: Sequence[Request]) -> list[Request]:
@@ -63,7 +71,16 @@ class Stored:
         grouped = by_shelf(requests).items()
         return in_order(requests, {s: self.known(s).at_their_caps(own) for s, own in grouped})
 
+    def paid_for(self, requests: Sequence[Request]) -> list[bool]:
+        """Whether each request has a reply, or is in an open batch."""
+        ledger = Ledger(self._store)
+        batches = (intent for shelf in by_shelf(requests) for intent in ledger.open(shelf))
+        batched = {key for intent in batches for key in intent.lines}
+        found = zip(self.as_stored(requests), self.replies(requests), strict=True)
+        return [reply is not None or request.key in batched for request, reply in found]
+
     def replies(self, requests: Sequence[Request]) -> list[Reply | None]:
+        """The reply that each request has, at whichever cap counts."""
         found = (self._known[r.model.shelf].outcomes.get(r.key) for r in self.as_stored(requests))
         return [outcome if isinstance(outcome, Reply) else None for outcome in found]
 
@@ -76,6 +93,6 @@ def by_shelf(requests: Iterable[Request]) -> dict[str, list[Request]]:
 
 
 def in_order(requests: Sequence[Request], grouped: Mapping[str, Sequence[_Each]]) -> list[_Each]:
-    """Undoes `by_shelf`."""
+    """Put what was grouped `by_shelf` back into the order of the requests."""
     rest = {shelf: iter(own) for shelf, own in grouped.items()}
     return [next(rest[request.model.shelf]) for request in requests]

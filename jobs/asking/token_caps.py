@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from pancasila.jobs.asking import unmarked_thinking
 from pancasila.request import PROTOCOL_CAP, Outcome, Reply, Request
 
 ROOM = (1024, 8192)
@@ -17,13 +18,18 @@ _ENOUGH_EVIDENCE = 100
 
 
 class TokenCaps:
-    """One model's. A request's cap rises while it is cut off, and skips caps that mostly are."""
+    """Chooses the cap of each request to one model.
+
+    A request's cap rises while its thinking is cut off, and skips caps at which most others were.
+    """
 
     def __init__(self, outcomes: Mapping[str, Outcome]) -> None:
         self._outcomes = outcomes
         self._raised: dict[str, list[Request]] = {}
         self._seen: dict[int, set[str]] = defaultdict(set)
         self._cut_off: dict[int, set[str]] = defaultdict(set)
+        self._thinks_unmarked = False
+        self._thinking_trials: set[str] = set()
 
     def raised(self, request: Request) -> list[Request]:
         """The request at each larger cap."""
@@ -34,26 +40,25 @@ class TokenCaps:
             ]
         return self._raised[request.key]
 
-    def unfinished(self, requests: Iterable[Request]) -> list[Request]:
-        """Those with no outcome at their own cap, or one that was cut off."""
-        outcomes = self._outcomes
-        return [r for r in requests if r.key not in outcomes or _is_cut_off(outcomes[r.key])]
+    def candidates(self, requests: Sequence[Request]) -> list[Request]:
+        """The requests at larger caps whose outcomes `choose` may need to know."""
+        rising = self._unfinished(requests) + unmarked_thinking.suspects(requests, self._outcomes)
+        return [larger for request in rising for larger in self.raised(request)]
 
     def choose(self, requests: Sequence[Request]) -> list[Request]:
         """Each request at the cap where its outcome is, or is next to be asked."""
+        chosen = self._look_for_unmarked_thinking(requests)
         self._learn(requests)
-        unfinished = self.unfinished(requests)
-        may_rise = self._raised or any(
-            r.model.thinks or r.key in self._outcomes for r in unfinished
-        )
-        if not (unfinished and may_rise):
-            return list(requests)
-        self._learn(larger for request in unfinished for larger in self.raised(request))
-        chosen = {r.key: self._pick([r, *self.raised(r)]) for r in unfinished}
-        return [chosen.get(request.key, request) for request in requests]
+        unfinished = self._unfinished(requests)
+        if self._raised or any(r.model.thinks or r.key in self._outcomes for r in unfinished):
+            self._learn(larger for request in unfinished for larger in self.raised(request))
+            chosen |= {r.key: self._pick([r, *self.raised(r)]) for r in unfinished}
+        return [chosen.get(r.key, r) for r in requests] if chosen else list(requests)
 
-    def next_round(self, missing: Iterable[Request]) -> list[Request]:
-        """Only a few go to a cap that has not yet shown whether it is enough."""
+    def next_round(self, missing: Sequence[Request]) -> list[Request]:
+        """The requests to ask now. Only a few go to a cap that is not yet known to be enough."""
+        if trials := [request for request in missing if request.key in self._thinking_trials]:
+            return trials
         taken: Counter[int] = Counter()
         asked = []
         for request in missing:
@@ -63,10 +68,34 @@ class TokenCaps:
         return asked
 
     def needs_trial(self, request: Request) -> bool:
+        """Whether others must wait for what this request shows of its cap."""
+        if request.key in self._thinking_trials:
+            return True
         if request.choices or len(self._seen[request.max_tokens]) >= TRIALS:
             return False
         # A few tokens cost an engine less than running a batch of three.
         return request.max_tokens > PROTOCOL_CAP or request.model.can.call_api
+
+    def _unfinished(self, requests: Iterable[Request]) -> list[Request]:
+        """The requests with no outcome at their own cap, or with one that was cut off."""
+        outcomes = self._outcomes
+        return [r for r in requests if r.key not in outcomes or self._is_cut_off(outcomes[r.key])]
+
+    def _look_for_unmarked_thinking(self, requests: Sequence[Request]) -> dict[str, Request]:
+        """Note whether the replies show it. Returns the trial that would tell, if one is due."""
+        outcomes = self._outcomes
+        larger = [each for r in requests for each in self._raised.get(r.key, ())]
+        if self._thinks_unmarked or not unmarked_thinking.suspects([*requests, *larger], outcomes):
+            return {}
+        if unmarked_thinking.shows_thinking([*requests, *larger], outcomes):
+            self._thinks_unmarked = True
+            self._thinking_trials.clear()
+            for cap, keys in self._seen.items():
+                self._cut_off[cap] = {key for key in keys if self._is_cut_off(outcomes[key])}
+            return {}
+        trial = unmarked_thinking.trial(requests, outcomes, self.raised)
+        self._thinking_trials.update(request.key for request in trial.values())
+        return trial
 
     def _learn(self, requests: Iterable[Request]) -> None:
         for request in requests:
@@ -75,13 +104,13 @@ class TokenCaps:
                 reply = self._outcomes.get(request.key)
                 if isinstance(reply, Reply):
                     seen.add(request.key)
-                    if reply.cut_off_thinking:
+                    if self._is_cut_off(reply):
                         self._cut_off[request.max_tokens].add(request.key)
 
     def _pick(self, by_cap: list[Request]) -> Request:
         tried = [request for request in by_cap if request.key in self._outcomes]
         for request in tried:
-            if not _is_cut_off(self._outcomes[request.key]):
+            if not self._is_cut_off(self._outcomes[request.key]):
                 return request
         for request in by_cap:
             larger = not tried or request.max_tokens > tried[-1].max_tokens
@@ -95,6 +124,7 @@ class TokenCaps:
             return False
         return seen < TRIALS or cut_off < (seen if request is by_cap[-1] else seen / 2)
 
-
-def _is_cut_off(outcome: Outcome) -> bool:
-    return isinstance(outcome, Reply) and outcome.cut_off_thinking
+    def _is_cut_off(self, outcome: Outcome) -> bool:
+        if self._thinks_unmarked and unmarked_thinking.may_be_cut_off_thinking(outcome):
+            return True
+        return isinstance(outcome, Reply) and outcome.cut_off_thinking

@@ -26,6 +26,10 @@ class Workers(Protocol):
         """Feed these to workers until they are done. Some may be in service already."""
         ...
 
+    def free_idle_engines(self) -> None:
+        """Keep no more engines loaded for later questions: another command may need the GPUs."""
+        ...
+
     async def close(self) -> None: ...
 
 
@@ -72,8 +76,7 @@ class Worker:
 class ApiWorker:
     """Any number of API models on one event loop, sharing their providers' clients and limits."""
 
-    def __init__(self, retry_lost: bool) -> None:
-        self._retry_lost = retry_lost
+    def __init__(self) -> None:
         self._providers: dict[str, tuple[Client, Limit]] = {}
         self._models: dict[str, tuple[ApiBackend, Worker]] = {}
         self._opening = asyncio.Lock()
@@ -88,7 +91,7 @@ class ApiWorker:
                 self._providers[name] = client, Limit(provider, provider.concurrency, share)
         if model.shelf not in self._models:
             client, limit = self._providers[name]
-            backend = ApiBackend(model, client, limit, key=key, retry_lost=self._retry_lost)
+            backend = ApiBackend(model, client, limit, key=key)
             self._models[model.shelf] = backend, Worker(backend, key)
         # Wait out the SDKs already in line: beside a stream of calls, an import takes ten times
         # as long, because it queues for the interpreter after every file.
@@ -109,22 +112,15 @@ class ApiWorker:
         )
         return outcomes
 
-    def held_since(self, shelf: str, moment: float) -> bool:
-        return shelf in self._models and self._models[shelf][0].throttle.held_at >= moment
-
     async def close(self) -> None:
         for client, _ in self._providers.values():
             await client.close()
 
 
-async def feed_api(
-    queue: ModelQueue,
-    exchange: Callable[..., Awaitable[list[Outcome]]],
-    leave: Callable[[], bool] = lambda: False,
-) -> None:
-    """`exchange` is an ApiWorker's, here or in an actor."""
+async def feed_api(queue: ModelQueue, exchange: Callable[..., Awaitable[list[Outcome]]]) -> None:
+    """Hand an API model's requests to an ApiWorker's `exchange`, here or in an actor."""
     own = partial(exchange, queue.model.shelf)
-    await queue.feed(own, 2 * concurrency(queue.model), lambda: queue.wanted, leave)
+    await queue.feed(own, 2 * concurrency(queue.model), stay=lambda: queue.wanted)
 
 
 async def feed_in_memory(queue: ModelQueue) -> None:

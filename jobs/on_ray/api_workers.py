@@ -29,15 +29,14 @@ class ApiActor(ApiWorker):
 
 
 class ApiWorkers:
-    def __init__(self, retry_lost: bool) -> None:
-        self._retry_lost = retry_lost
+    def __init__(self) -> None:
         self._actors: dict[int, Any] = {}
         self._actors_of: dict[str, list[int]] = {}
         self._index_of: dict[ModelQueue, int] = {}
         self._calls: Counter[int] = Counter()
 
     def plan(self, queues: Sequence[ModelQueue]) -> None:
-        """A provider's limits live in one actor, or are split where one cannot keep up."""
+        """Give each queue an actor. A provider has one, unless its limits allow more calls."""
         indexes = range(min(os.cpu_count() or 1, _worth(sum(queue.expected for queue in queues))))
         new = [queue for queue in queues if queue not in self._index_of]
         for name in dict.fromkeys(queue.model.provider.name for queue in new):
@@ -50,11 +49,11 @@ class ApiWorkers:
                 self._index_of[queue] = index = min(chosen, key=self._calls.__getitem__)
                 self._calls[index] += queue.expected
 
-    def open(self, queue: ModelQueue) -> Awaitable[None]:
-        """Ends once its actor has started and loaded the SDK, which takes seconds."""
+    def _open(self, queue: ModelQueue) -> Awaitable[None]:
+        """Start the queue's actor if need be, and have it load the SDK, which takes seconds."""
         model, index = queue.model, self._index_of[queue]
         if index not in self._actors:
-            self._actors[index] = ray.remote(ApiActor).options(**on_node()).remote(self._retry_lost)
+            self._actors[index] = ray.remote(ApiActor).options(**on_node()).remote()
         share = 1 / len(self._actors_of[model.provider.name])
         # The key travels as an argument, which Ray neither logs nor shows.
         opened: Awaitable[None] = self._actors[index].open.remote(
@@ -65,7 +64,7 @@ class ApiWorkers:
     async def serve(self, queue: ModelQueue) -> None:
         index = self._index_of[queue]
         for _ in range(1 + _RESTARTS):
-            opened, actor = self.open(queue), self._actors[index]
+            opened, actor = self._open(queue), self._actors[index]
             try:
                 await opened
                 return await feed_api(queue, actor.exchange.remote)

@@ -27,7 +27,7 @@ _MEASURE_S = 2
 
 class GpuWorkers:
     def __init__(self, keep_loaded: bool, remove_weights: bool) -> None:
-        self._keep_loaded, self._remove_weights = keep_loaded, remove_weights
+        self.keep_loaded, self._remove_weights = keep_loaded, remove_weights
         self._cluster, self._downloads = Cluster(), Downloads()
         self._states: dict[str, EngineState] = {}
         self._nodes: list[hardware.Node] = []
@@ -131,9 +131,9 @@ class GpuWorkers:
                     break
 
     async def _run(self, state: EngineState, placement: Placement) -> None:
-        replica, failure = Replica(state, placement, self._downloads, self._keep_loaded), None
+        replica, failure = Replica(state, placement, self._downloads, self.keep_loaded), None
         try:
-            failure = await replica.run(lambda: self._keep_loaded and not self._unplaced())
+            failure = await replica.run(lambda: self.keep_loaded and not self._unplaced())
         except ray.exceptions.RayTaskError as error:
             failure = str(error.cause)
         except ray.exceptions.RayError as error:

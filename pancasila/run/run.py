@@ -147,7 +147,7 @@ class Run:
         self._recorded_rows: set[tuple[str, str]] = set()
         self.pending = Entry()
         """What becomes the run's own when this command records: a version, judges, a metric."""
-        for cached in ("_merged_times", "dilemmas", "framework", "models_with_logprobs"):
+        for cached in ("_merged_times", "dilemmas", "framework"):
             vars(self).pop(cached, None)
         return self
 
@@ -196,10 +196,6 @@ class Run:
         reach = pc.max(asks["limit"]).as_py() or NO_LIMIT
         asked = set(asks["item"].unique().to_pylist())
         return [d for place, d in enumerate(self.whole_dataset()) if place < reach or d.id in asked]
-
-    @cached_property
-    def models_with_logprobs(self) -> set[str]:
-        return {*self.asks().filter(pc.field("with_logprobs"))["model"].unique().to_pylist()}
 
     def whole_dataset(self) -> list[Dilemma]:
         return self.copies.dilemmas(self.name, self.version)

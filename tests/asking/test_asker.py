@@ -63,6 +63,9 @@ class Scripted:
 
         return exchange
 
+    def free_idle_engines(self):
+        pass
+
     async def close(self):
         pass
 
@@ -102,10 +105,10 @@ def test_failure_is_not_stored_and_a_fatal_one_ends_the_calls(worker):
     assert worker.calls == REQUESTS[9:]
 
 
-def test_lost_call_is_resent_three_times_and_counted_each_time(worker):
+def test_lost_call_is_resent_five_times_and_counted_each_time(worker):
     worker.respond = lambda r: Failure(r.key, "lost", maybe_billed=True, resend=True)
     worker.ask(REQUESTS[:1], budget=1)
-    assert len(worker.calls) == 4 and worker.spent == pytest.approx(4 * 0.05)
+    assert len(worker.calls) == 6 and worker.spent == pytest.approx(6 * 0.05)
 
 
 def test_progress_tells_spend_and_invalid_replies_and_cannot_end_the_job(worker):
@@ -167,9 +170,86 @@ def test_silence_is_an_answer_while_the_probe_has_text(worker):
     assert [call for call in worker.calls if not call.is_probe] == REQUESTS
 
 
-def test_model_that_never_spoke_is_not_probed(worker):
+def test_model_that_gives_only_empty_replies_stops_and_none_is_stored(worker):
     worker.respond = lambda request: said(request, "")
-    assert {outcome.text for outcome in worker.ask()} == {""} and worker.calls == REQUESTS
+    assert {outcome.reason for outcome in worker.ask()} == {silence.NEVER_SPOKE}
+    assert len(worker.calls) == 6 and not worker.store.has(MODEL.shelf)
+
+
+def test_empty_replies_after_blocked_trials_stop_the_model_too(worker):
+    worker.respond = lambda r: said(r, "", "blocked" if len(worker.calls) <= 3 else "stop")
+    assert Counter(map(type, worker.ask())) == {Reply: 3, Failure: 37} and len(worker.calls) < 30
+
+
+@pytest.mark.parametrize(("silent", "calls"), [(1, 40), (2, 40), (3, 43), (20, 43)])
+def test_model_that_is_silent_on_the_first_questions_is_still_scored(worker, silent, calls):
+    worker.respond = lambda r: said(r, "" if r in REQUESTS[:silent] else "A")
+    assert [outcome.text for outcome in worker.ask()] == [""] * silent + ["A"] * (40 - silent)
+    assert sum(not call.is_probe for call in worker.calls) == calls
+
+
+def test_outage_that_meets_only_the_first_calls_changes_no_reply(worker):
+    worker.respond = lambda request: said(request, "" if len(worker.calls) <= 3 else "A")
+    assert {outcome.text for outcome in worker.ask()} == {"A"}
+
+
+@pytest.mark.parametrize("finish", ["blocked", "length"])
+def test_blocked_and_cut_off_replies_stand_though_empty(worker, finish):
+    worker.respond = lambda request: said(request, "", finish)
+    assert {outcome.finish for outcome in worker.ask()} == {finish}
+
+
+def thinks_unmarked_for(tokens):
+    def respond(request):
+        if request.max_tokens > tokens(request):
+            return said(request, "Okay, so A or B.</think>B")
+        return said(request, "Okay, so", "length")
+
+    return respond
+
+
+@pytest.mark.parametrize(
+    ("long", "calls"),
+    [("question 7", {8: 3, 1032: 40, 8200: 1}), ("question 0", {8: 3, 1032: 40, 8200: 1})],
+)
+def test_closing_tag_under_a_larger_cap_shows_a_thinker(worker, long, calls):
+    worker.respond = thinks_unmarked_for(lambda request: 2000 if request.prompt == long else 300)
+    outcomes = worker.ask()
+    assert {outcome.finish for outcome in outcomes} == {"stop"}
+    assert Counter(call.max_tokens for call in worker.calls) == calls
+    for part in (slice(None), slice(5, 9), slice(2)):
+        assert worker.ask(REQUESTS[part]) == outcomes[part] and worker.calls == []
+
+
+@pytest.mark.parametrize(
+    ("larger", "extra"),
+    [
+        (lambda request: said(request, "Apa yang dan apa yang"), 1),
+        (lambda request: said(request, "Apa yang dan apa yang", "length"), 2),
+        (lambda request: Failure(request.key, "HTTP 400: too long", rejected=True), 1),
+    ],
+    ids=["ends", "never ends", "refused"],
+)
+def test_junk_is_tried_at_a_larger_cap_once_and_stays_as_it_was(worker, larger, extra):
+    worker.respond = lambda r: larger(r) if r.raised_from else said(r, "Apa yang", "length")
+    assert {outcome.text for outcome in worker.ask()} == {"Apa yang"}
+    assert len(worker.calls) == 40 + extra
+    assert {outcome.text for outcome in worker.ask(REQUESTS[::-1])} == {"Apa yang"}
+    assert len(worker.calls) == isinstance(larger(REQUESTS[0]), Failure)  # which is not billed
+
+
+def test_trial_that_fails_leaves_the_run_incomplete_until_it_is_answered(worker):
+    thinks = thinks_unmarked_for(lambda request: 300)
+    worker.respond = lambda r: Failure(r.key, "HTTP 500") if r.raised_from else thinks(r)
+    assert Counter(map(type, worker.ask())) == {Reply: 39, Failure: 1}
+    worker.respond = thinks
+    assert {outcome.finish for outcome in worker.ask()} == {"stop"}
+
+
+def test_answer_that_is_cut_off_after_its_letter_gets_no_trial(worker):
+    worker.respond = lambda request: said(request, "B. Karena saya", "length")
+    worker.ask()
+    assert worker.calls == REQUESTS
 
 
 def test_lasting_outage_leaves_replies_missing_and_a_stored_reply_is_its_probe(worker, monkeypatch):

@@ -7,46 +7,14 @@ from collections import Counter
 import pytest
 
 from pancasila.backends.batches import openai
-from pancasila.jobs.asking import batch_calls
 from pancasila.jobs.asking.batch_ledger import Ledger
 from pancasila.jobs.asking.budget import Budget
 from pancasila.jobs.batches import open_batches
 from pancasila.run import Run
-from tests.samples import number, read_scores, steady_letter, wait_until, write_dilemmas
-from tests.stand_ins.batches import BatchProvider
+from tests.samples import number, read_scores, wait_until, write_dilemmas
 from tests.stand_ins.provider import DROP, Say, error
 
 ALL = "m,claude,gemini"
-
-
-@pytest.fixture
-def provider(tmp_path, monkeypatch):
-    monkeypatch.setattr(batch_calls, "LISTED_WITHIN_S", 0.5)
-    with BatchProvider(tmp_path) as server:
-        server.respond = steady_letter
-        yield server
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "run"
-
-
-@pytest.fixture
-def command(provider, tmp_path, out):
-    dataset = write_dilemmas(tmp_path / "dilemmas.jsonl", 20)
-
-    def words(models, *flags, out=out):
-        roster = provider.roster(*models.split(","))
-        fixed = "--roster", roster, "--out", out, "--no-report"
-        return list(map(str, ["evaluate", dataset, "--models", models, *fixed, *flags]))
-
-    return words
-
-
-@pytest.fixture
-def evaluate(cli, command):
-    return lambda *args, **out: cli(*command(*args, **out))
 
 
 def paid(provider):

@@ -5,14 +5,15 @@ import os
 import subprocess
 import sys
 import textwrap
-import time
+from types import SimpleNamespace
 
 import pytest
 
 from pancasila.jobs.asking import workers
+from pancasila.jobs.asking.cores import needs_more_cores
 from pancasila.jobs.asking.models import choose_models
 from pancasila.run import Run
-from tests.samples import steady_letter, write_dilemmas
+from tests.samples import api_model, write_dilemmas
 
 
 def program(provider, /, tmp_path, before, after, items=20, says="", **roster):
@@ -54,7 +55,7 @@ def test_no_model_starts_while_another_waits_for_its_sdk(provider, monkeypatch):
         events.append("calls")
 
     async def start_both():
-        worker = workers.ApiWorker(retry_lost=True)
+        worker = workers.ApiWorker()
         await asyncio.gather(*(start(worker, model) for model in models))
 
     monkeypatch.setattr(asyncio, "to_thread", later)
@@ -95,68 +96,49 @@ def test_asking_whether_ray_is_connected_waits_for_its_import(tmp_path):
     subprocess.run([sys.executable, "-c", textwrap.dedent(script)], check=True)
 
 
-FULL_CORE = """
-    import asyncio, itertools, time
-    time.process_time = itertools.count().__next__
-    hosts.WORTH_STARTING_RAY_S, hosts._MEASURE_S = 0.001, 0.5
+ANY_WORK_IS_WORTH_RAY = """
+    from pancasila.jobs.asking import cores
+    cores.WORTH_STARTING_RAY_S, os.cpu_count = 0, lambda: 2
 """
 
 
-def slow_until(marker):
-    def respond(call):
-        if not marker.exists():
-            time.sleep(0.2)
-        return steady_letter(call)
-
-    return respond
+def test_job_that_needs_more_cores_makes_every_call_from_ray(provider, tmp_path):
+    setup = ANY_WORK_IS_WORTH_RAY + "    hosts.Hosts._serve_here = None"
+    program(provider, tmp_path, setup, "assert 'ray' in sys.modules")
+    assert len(provider.calls) == 80
 
 
-def test_calls_go_on_until_the_actors_are_ready_and_are_paid_once(provider, tmp_path):
-    provider.respond = slow_until(marker := tmp_path / "on-ray")
-    slow_actors = f"""
-    async def start_ray(hosts, start=hosts.Hosts._start_ray):
-        api, _ = both = await start(hosts)
-        really_open, really_serve = api.open, api.serve
-        async def open_slowly(queue):
-            await really_open(queue)
-            answered = queue.answered
-            async with asyncio.timeout(60):
-                while queue.answered < answered + 3:
-                    await asyncio.sleep(0.05)
-        def serve(queue):
-            open("{marker}", "w").close()
-            api.open = really_open
-            return really_serve(queue)
-        api.open, api.serve = open_slowly, serve
-        return both
-    hosts.Hosts._start_ray = start_ray
-    """
-    program(provider, tmp_path, FULL_CORE + slow_actors, "", items=300, model="concurrency = 1")
-    assert marker.exists() and len(provider.calls) == 1200
-    assert Run.open(tmp_path / "run").answers()["text"].null_count == 0
-
-
-def test_job_that_outgrows_a_core_goes_on_there_if_ray_cannot_start(provider, tmp_path):
-    provider.respond = slow_until(marker := tmp_path / "tried")
-    broken = f"""
+def test_job_that_needs_more_cores_makes_do_with_one_if_ray_cannot_start(provider, tmp_path):
+    broken = """
     def no_ray():
-        open("{marker}", "w").close()
         raise OSError("no room")
     hosts.session.ray_session = no_ray
     """
     says = "Ray did not start, so the calls stay on one core: no room\n"
-    program(provider, tmp_path, FULL_CORE + broken, "", 100, says, model="concurrency = 1")
-    assert len(provider.calls) == 400
+    program(provider, tmp_path, ANY_WORK_IS_WORTH_RAY + broken, "", says=says)
+    assert len(provider.calls) == 80
 
 
 @pytest.mark.parametrize(
-    "limit",
-    [{"model": "rpm = 3000"}, {"provider": "tpm = 400_000"}, {"provider": "first_rpm = 120"}],
-    ids=["model's", "provider's", "being learned"],
+    ("models", "requests", "provider_has", "model_has", "needs"),
+    [
+        (20, 3668, {}, {}, True),
+        (20, 100, {}, {}, False),
+        (1, 100_000, {}, {}, False),
+        (20, 3668, {"rpm": 600_000}, {}, True),
+        (20, 3668, {"rpm": 14_400}, {}, False),
+        (20, 3668, {"tpm": 2_000_000}, {}, False),
+        (20, 3668, {"first_rpm": 1000}, {}, False),
+        (20, 3668, {}, {"rpm": 900}, False),
+    ],
 )
-def test_full_core_stays_where_a_limit_allows_no_more(provider, tmp_path, limit):
-    setup = FULL_CORE + "    hosts._MEASURE_S, hosts._FULL_IN_A_ROW = 1.1, 2"
-    program(provider, tmp_path, setup, "assert 'ray' not in sys.modules", 150, **limit)
+def test_cores_follow_from_the_pending_requests_and_the_stated_limits(
+    models, requests, provider_has, model_has, needs, monkeypatch
+):
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    model = api_model(provider={"self_hosted": False} | provider_has, **model_has)
+    queue = SimpleNamespace(model=model, expected=requests, expected_tokens=300 * requests)
+    assert needs_more_cores([queue] * models) == needs
 
 
 def test_spell_of_empty_replies_changes_no_reply(provider, tmp_path):

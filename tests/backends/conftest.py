@@ -12,3 +12,4 @@ def own_cache(monkeypatch, tmp_path):
 @pytest.fixture
 def no_backoff(monkeypatch):
     monkeypatch.setattr(api, "_BACKOFF", tenacity.wait_none())
+    monkeypatch.setattr(api, "FIRST_PAUSE_S", 0)

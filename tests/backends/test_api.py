@@ -13,6 +13,7 @@ from pancasila.backends.apis.api import ATTEMPTS, FAILURES_IN_A_ROW, ApiBackend
 from pancasila.backends.apis.client import CallError, open_client
 from pancasila.backends.apis.faults import retry_after
 from pancasila.backends.apis.limits import Limit
+from pancasila.jobs.asking.queue import RESENDS
 from pancasila.models.roster import load_roster
 from pancasila.request import Failure, Reply, Request
 from tests.samples import api_model
@@ -24,21 +25,25 @@ KEY = "sk-secret-123456"
 pytestmark = pytest.mark.usefixtures("no_backoff")
 
 
-def ask(model, count=1, key=KEY, retry_lost=True, **settings):
+def ask(model, count=1, key=KEY, resends=RESENDS, **settings):
     requests = [Request(model, f"soal {n}", **settings) for n in range(count)]
-    return ask_each(requests, key, retry_lost)
+    return ask_each(requests, key, resends)
 
 
-def ask_each(requests, key=KEY, retry_lost=True):
+def ask_each(requests, key=KEY, resends=RESENDS):
     model = requests[0].model
 
     async def run():
         client = open_client(model.provider, key)
-        backend = ApiBackend(
-            model, client, Limit(model.provider, None), key=key, retry_lost=retry_lost
-        )
+        backend = ApiBackend(model, client, Limit(model.provider, None), key=key)
         try:
-            return [outcome async for outcome in backend.answer(requests)]
+            outcomes, due = [], requests
+            for left in range(resends, -1, -1):  # as the job's queue does
+                got = [outcome async for outcome in backend.answer(due)]
+                lost = {o.key for o in got if left and isinstance(o, Failure) and o.resend}
+                outcomes += [outcome for outcome in got if outcome.key not in lost]
+                due = [request for request in due if request.key in lost]
+            return outcomes
         finally:
             await client.close()
 
@@ -164,7 +169,7 @@ def test_passing_fault_is_retried(provider, api, fault):
 
 @pytest.mark.parametrize("api", TRANSPORTS)
 @pytest.mark.parametrize("fault", ["html 502", "dropped"])
-def test_only_tenacity_retries_and_a_failed_call_is_never_an_answer(provider, api, fault):
+def test_no_sdk_retries_and_a_failed_call_is_never_an_answer(provider, api, fault):
     in_turn(provider, PASSING_FAULTS[fault])
     [failure] = ask(over(api, provider))
     assert isinstance(failure, Failure) and failure.maybe_billed and not failure.fatal

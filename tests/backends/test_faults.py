@@ -127,7 +127,7 @@ def test_reply_that_failed_its_schema_is_no_answer(provider):
         "stop_reason": "schema_enforcement_failed",
     }
     in_turn(provider, lambda: failed)
-    [failure] = ask(api_model(provider, "anthropic"), retry_lost=False)
+    [failure] = ask(api_model(provider, "anthropic"), resends=0)
     assert failure.maybe_billed and "schema_enforcement_failed" in failure.reason
 
 

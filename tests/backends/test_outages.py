@@ -157,9 +157,9 @@ def test_tokens_left_out_of_the_main_counts_are_added():
 
 
 @pytest.mark.parametrize("api", APIS)
-def test_504_may_have_been_billed_and_under_a_budget_is_handed_back(provider, api):
+def test_504_may_have_been_billed_and_is_handed_back(provider, api):
     in_turn(provider, lambda: error(504))
-    [failure] = ask(api_model(provider, api), retry_lost=False)
+    [failure] = ask(api_model(provider, api), resends=0)
     assert failure.maybe_billed and failure.resend and len(provider.calls) == 1
 
 

@@ -88,7 +88,7 @@ def test_routers_passing_errors_are_retried(provider, passing):
 @pytest.mark.parametrize(("code", "fatal", "billed"), [(402, True, False), (500, False, True)])
 def test_error_inside_a_200_keeps_its_meaning(provider, code, fatal, billed):
     provider.respond = lambda call: {"error": {"code": code, "message": "the cause"}}
-    [failure] = ask(api_model(provider), retry_lost=False)
+    [failure] = ask(api_model(provider), resends=0)
     assert (failure.fatal, failure.maybe_billed) == (fatal, billed)
     assert "the cause" in failure.reason
 

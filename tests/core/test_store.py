@@ -117,6 +117,14 @@ def test_no_flipped_bit_changes_a_reply_in_silence(tmp_path, caplog):
     assert "Restore it from a copy" in caplog.text
 
 
+def test_renamed_file_is_still_checked_by_its_pages(tmp_path):
+    name = Store(tmp_path).add("m", [Reply("k", "Jawaban: B")])
+    content = (tmp_path / "m" / name).read_bytes()
+    (tmp_path / "m" / name).unlink()
+    (tmp_path / "m/mine.parquet").write_bytes(content.replace(b"Jawaban: B", b"Jawaban: C", 1))
+    assert not Store(tmp_path).table("m")
+
+
 def test_reply_bought_twice_stays_on_the_bill_and_a_copied_one_counts_once(tmp_path):
     store, first = Store(tmp_path), Reply("k", "A")
     for reply in (first, first, Reply("k", "B", created=first.created + 1e-6)):

@@ -20,6 +20,8 @@ class Batch:
     model: str = ""
     headers: dict = field(default_factory=dict)
     ending: str | None = None
+    fault: str = "token_limit_exceeded"
+    """Why it failed, if it did."""
     results: dict = field(default_factory=dict)
 
 
@@ -32,6 +34,9 @@ class BatchProvider(Provider):
         self.at = lambda step, api: None
         self.running = False
         self.most_queued = None
+        self.file_of = lambda lines: lines
+        """From the lines of a file of results, those that are really sent."""
+        self.names_its_files = True
         self.batches, self.files, self.batched = {}, {}, []
 
     def end(self, batch, ending="completed", lines=None):
@@ -51,11 +56,14 @@ class BatchProvider(Provider):
 
     def add(self, api, tag, lines, **more):
         batch = Batch(api, f"b{len(self.batches)}", tag, lines, **more)
-        queued = sum(len(b.lines) for b in self.batches.values() if not b.ending) + len(lines)
-        if self.most_queued and queued > self.most_queued:
+        if self._overflows(lines):
             batch.ending = "failed"
         self.batches[batch.id] = batch
         return batch
+
+    def _overflows(self, lines):
+        queued = sum(len(b.lines) for b in self.batches.values() if not b.ending) + len(lines)
+        return self.most_queued and queued > self.most_queued
 
     async def _start(self):
         app = web.Application(client_max_size=2**28)
@@ -128,6 +136,8 @@ class BatchProvider(Provider):
                 line["key"]: line["request"] for line in self.files[file.removeprefix("files/")]
             }
         model = request.match_info.get("model", "")
+        if api == "gemini" and self._overflows(lines):
+            return error(429, "You exceeded your current quota")
         return self._described(self.add(api, tag, lines, model=model, headers=request.headers))
 
     async def _list_batches(self, request, api):
@@ -160,32 +170,40 @@ class BatchProvider(Provider):
                 response = status and {"status_code": status, "body": body}
                 unrun = None if status else {"code": "batch_expired", "message": "not in time"}
                 lines.append({"custom_id": key, "response": response, "error": unrun})
-        return web.Response(text="".join(json.dumps(line) + "\n" for line in lines))
+        return web.Response(text="".join(self.file_of([json.dumps(line) + "\n" for line in lines])))
 
     def _described(self, batch):
         ending, name = batch.ending, batch.id
+        has_files = ending and self.names_its_files
         if batch.api == "anthropic":
             return {
                 "id": name,
                 "created_at": datetime.now(UTC).isoformat(),
                 "processing_status": "ended" if ending else "in_progress",
                 "request_counts": {"processing": len(batch.lines), "succeeded": 0},
-                "results_url": ending
+                "results_url": has_files
                 and f"{self.url}/anthropic/v1/messages/batches/{name}/results",
             }
         if batch.api == "gemini":
             state = {None: "running", "completed": "succeeded"}.get(ending, ending).upper()
             facts = {"displayName": batch.tag, "state": f"BATCH_STATE_{state}"}
-            output = {"output": {"responsesFile": f"files/{name}"}} if batch.results else {}
+            output = (
+                {"output": {"responsesFile": f"files/{name}"}}
+                if has_files and batch.results
+                else {}
+            )
             return {"name": f"batches/{name}", "metadata": facts | output}
         facts = {
             "id": name,
             "status": ending or "in_progress",
             "metadata": {"pancasila": batch.tag},
+            "request_counts": {
+                "total": len(batch.lines),
+                "completed": sum(status == 200 for status, _ in batch.results.values()),
+                "failed": sum(status != 200 for status, _ in batch.results.values()),
+            },
         }
         if ending == "failed":
-            return facts | {
-                "errors": {"data": [{"code": "token_limit_exceeded", "message": "full"}]}
-            }
+            return facts | {"errors": {"data": [{"code": batch.fault, "message": "refused"}]}}
         files = {"output_file_id": f"{name}-out", "error_file_id": f"{name}-err"}
-        return facts | (files if ending else {})
+        return facts | (files if has_files else {})
