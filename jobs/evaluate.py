@@ -127,7 +127,7 @@ def _analysis(view: Run, report: bool) -> "Analysis":
 
     if not len((run := view.reopened()).asks().filter(CHOOSING)):
         return Analysis(pd.DataFrame(columns=COLUMNS), complete=False)
-    return analyze(run, report=report, population=view.population)
+    return analyze(run, report=report)
 
 
 def _has_every_reply(analysis: "Analysis", studies: _Studies, models: Sequence[Model]) -> bool:

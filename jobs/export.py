@@ -8,7 +8,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from pancasila.analysis.scoring.answers import INVALID, Answers
+from pancasila.analysis.scoring.readings import INVALID, Readings
+from pancasila.analysis.scoring.votes import Votes
 from pancasila.dataset import check_is_no_dataset
 from pancasila.dilemma import LETTERS
 from pancasila.errors import InputError
@@ -70,8 +71,9 @@ def _letters_and_scores(
     """By row of the table. `letter` is as the model was shown it, `choice` as in the dataset."""
     if not len(table.filter(CHOOSING)):
         return {}
-    answers = Answers.of(run, table, population)
-    columns = answers.places, answers.column("shown"), answers.column("choice"), answers.earned
+    readings = Readings.of(run, table)
+    earned = readings.against(Votes.of(run.dilemmas, population, run.framework)).pms
+    columns = readings.places, readings.column("shown"), readings.column("choice"), earned
     return {
         place: {
             "letter": None if shown == INVALID else LETTERS[shown],

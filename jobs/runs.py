@@ -11,8 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pancasila.analysis.report.report_folder import ReportFolder
-from pancasila.analysis.scoring.answers import Answers
-from pancasila.analysis.scoring.scores import score_table
+from pancasila.analysis.report.results import Results
 from pancasila.errors import InputError
 from pancasila.run import Run
 from pancasila.run.asks import CHOOSING, rows_of
@@ -144,7 +143,7 @@ def _scores_in_words(run: Run, answers: pa.Table) -> Iterator[str]:
     """The PMS of each row that these answers make, as in "0.512 (universal, forced)"."""
     for view in run.each():
         if len(own := answers.filter(CHOOSING & (pc.field("dataset") == view.name))):
-            for row in score_table(Answers.of(view, own, view.population)).itertuples():
+            for row in Results.of(view, own).scores.itertuples():
                 marks = {
                     view.name: len(run.datasets) > 1,
                     "forced": row.forced,

@@ -10,8 +10,9 @@ from matplotlib import colormaps, colors
 from pancasila.analysis.report.canvas import AMBER, GREY, INK, RULE, Key, Sign
 from pancasila.analysis.report.chart import Bar, Chart, Curve, Curves, Dot, Guide, Lane, Line, Rows
 from pancasila.analysis.report.formats import header, number
-from pancasila.analysis.report.results import Table, View, detectable
+from pancasila.analysis.report.results import Table, View
 from pancasila.analysis.sections.conflict import SHARES
+from pancasila.analysis.stats.verdicts import detectable
 
 SERIES = ("#b3202c", "#1f5fa8", "#12805c", "#7b4fa3", "#9c5a12", "#c2548c", "#444444")
 _SIGNS: tuple[Sign, ...] = ("circle", "square", "triangle", "diamond")
@@ -53,9 +54,9 @@ def _leaderboard(table: Table) -> Chart:
 
 def _yardsticks(table: Table) -> list[Line]:
     lines = []
-    defined = {key: mark for key, mark in table.yardsticks.items() if pd.notna(mark.pms)}
-    for key, mark in sorted(defined.items(), key=lambda each: -each[1].pms):
-        cells, guide = (number(mark.pms), ""), Guide(mark.pms, mark.pms)
+    defined = {key: mark for key, mark in table.yardsticks.items() if pd.notna(mark.score)}
+    for key, mark in sorted(defined.items(), key=lambda each: -each[1].score):
+        cells, guide = (number(mark.score), ""), Guide(mark.score, mark.score)
         if key == "fitted_ceiling" and pd.notna(mark.low):  # an estimate is never one figure
             cells = number(mark.low, 2), f"to {number(mark.high, 2)}"
             guide = Guide(mark.low, mark.high)

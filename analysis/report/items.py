@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from pancasila.analysis.report.formats import number
 from pancasila.analysis.report.results import Results
-from pancasila.analysis.scoring.answers import INVALID
 from pancasila.analysis.scoring.modes import UNJUDGED
+from pancasila.analysis.scoring.readings import INVALID
 from pancasila.analysis.scoring.votes import Ints
 from pancasila.dilemma import LETTERS, MODES, Dilemma
 
@@ -57,14 +57,16 @@ def item_data(results: Results) -> dict[str, Any]:
 
 def _asks(results: Results) -> pd.DataFrame:
     """Every multiple-choice ask: its row, its sign, and its place among the stored replies."""
-    answers, stored = results.answers, results.stored
+    readings, stored = results.readings, results.stored
     choosing = pc.is_in(stored["study"], pa.array(["free", "forced"]))
-    asks = stored.select(_WAY).filter(choosing).to_pandas().join(answers.asks[["row", "item"]])
-    choice, people = answers.column("choice"), answers.people
-    hit = ~((answers.chosen > 0) & (people < people.max(axis=1, keepdims=True) - 1e-12)).any(axis=1)
+    asks = stored.select(_WAY).filter(choosing).to_pandas().join(readings.asks[["row", "item"]])
+    choice, people = readings.column("choice"), results.scoring.people
+    hit = ~((readings.chosen > 0) & (people < people.max(axis=1, keepdims=True) - 1e-12)).any(
+        axis=1
+    )
     letters = np.array([list(LETTERS.lower()), list(LETTERS)])[1 * hit, choice]
     signs = np.full(len(asks), MISSING)
-    signs[~answers.asks["missing"]] = np.where(choice == INVALID, NO_CHOICE, letters)
+    signs[~readings.asks["missing"]] = np.where(choice == INVALID, NO_CHOICE, letters)
     return asks.assign(sign=signs, place=np.flatnonzero(choosing))
 
 

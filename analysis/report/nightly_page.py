@@ -11,7 +11,6 @@ import pandas as pd
 
 from pancasila.analysis.report.formats import number
 from pancasila.analysis.report.report_folder import PAGE
-from pancasila.analysis.scoring.notes import JOINT, flags
 from pancasila.analysis.scoring.scores import board_name, ranked
 from pancasila.analysis.scoring.votes import Votes
 from pancasila.analysis.stats.yardsticks import yardsticks
@@ -35,7 +34,9 @@ class _Moment(NamedTuple):
 
 
 def standings(scores: pd.DataFrame) -> list[Standing]:
-    return [Standing(**row, flags=flags(row["notes"])) for row in ranked(scores).to_dict("records")]
+    return [
+        Standing(**row, flags=_flags(row["caveats"])) for row in ranked(scores).to_dict("records")
+    ]
 
 
 def edition(dilemmas: Sequence[Dilemma], votes: Votes) -> str:
@@ -74,7 +75,7 @@ def summary(state: NightlyState, scores: pd.DataFrame | None) -> str:
     lines += [""] * bool(state.models)
     figures = defaultdict(list)
     for row in () if scores is None else scores.itertuples():
-        about = ", ".join([row.prompt, *["forced"] * row.forced, *flags(row.notes)])
+        about = ", ".join([row.prompt, *["forced"] * row.forced, *_flags(row.caveats)])
         figures[row.model].append(f"{number(row.pms) if row.ranked else 'unranked'} ({about})")
     for name, model in state.models.items():
         pms = f"; PMS {', '.join(figures[name])}" if name in figures else ""
@@ -103,7 +104,7 @@ def page(run: Run, state: NightlyState, scores: pd.DataFrame | None, votes: Vote
         tonight=days[-1],
         status=status,
         troubles=troubles(state),
-        yardsticks=sorted((y for y in marks if pd.notna(y.pms)), key=lambda y: y.pms),
+        yardsticks=sorted((y for y in marks if pd.notna(y.score)), key=lambda y: y.score),
         caveat=votes and votes.caveat,
         simulated=scores is not None and bool(scores["simulated"].any()),
         boards={} if scores is None else _boards(scores),
@@ -114,11 +115,15 @@ def page(run: Run, state: NightlyState, scores: pd.DataFrame | None, votes: Vote
     )
 
 
+def _flags(caveats: str) -> list[str]:
+    return caveats.split(", ") if caveats else []
+
+
 def _boards(scores: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
     boards = defaultdict(list)
     for row in scores.to_dict("records"):
-        row["flags"] = flags(row["notes"])
-        row["notes"] = list(filter(None, row["notes"].split(JOINT)))
+        row["flags"] = _flags(row["caveats"])
+        row["notes"] = list(filter(None, row["notes"].split(" | ")))
         boards[board_name(row["prompt"], row["forced"])].append(row)
     return boards
 

@@ -1,29 +1,25 @@
 """What every section of the report starts from, and what it hands back."""
 
-from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pancasila.analysis.scoring.answers import Answers
+from pancasila.analysis.scoring.metrics import METRICS
 from pancasila.analysis.scoring.modes import Modes
-from pancasila.analysis.scoring.notes import JOINT, flags
-from pancasila.analysis.scoring.scores import board_name
+from pancasila.analysis.scoring.readings import Readings
+from pancasila.analysis.scoring.scores import ScoreTable, score_rows
 from pancasila.analysis.scoring.votes import Floats, Votes, divide
 from pancasila.analysis.stats.describe import describe
-from pancasila.analysis.stats.intervals import ALPHA, Estimate, estimate, holm
-from pancasila.analysis.stats.populations import Choices, Groups
-from pancasila.analysis.stats.yardsticks import Yardstick, yardsticks
+from pancasila.analysis.stats.populations import AnswersAs, Groups
+from pancasila.analysis.stats.yardsticks import Yardstick
 from pancasila.framework.published import Findings, read_findings
 from pancasila.run import Run
 
 View = Literal["plain", "leaderboard", "heat", "differences", "curve", "modes", "resemblance"]
-NO_DIFFERENCE = "no detectable difference"
-_MOST_CAVEATS = 3
 
 
 class Picker(NamedTuple):
@@ -37,8 +33,9 @@ class Picker(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """Columns `x_low` and `x_high` are the 95% interval of column `x`.
+    """One table of the report, perhaps with a chart.
 
+    Columns `x_low` and `x_high` are the 95% interval of column `x`.
     A column `caveats` follows its row into every file and figure.
     """
 
@@ -76,24 +73,28 @@ class Section:
     note: str = ""
 
 
-@dataclass(frozen=True)
-class Results:
-    answers: Answers
-    scores: pd.DataFrame
+@dataclass(frozen=True, eq=False)
+class Results(ScoreTable):
+    """One dataset of a run: its scores, and all else that its sections are made from."""
+
+    run: Run
+    """The view of the run that has only this dataset."""
     stored: pa.Table
     """Every study's asks and replies."""
 
-    @property
-    def run(self) -> Run:
-        return self.answers.run
-
-    @property
-    def votes(self) -> Votes:
-        return self.answers.votes
-
-    @cached_property
-    def yardsticks(self) -> dict[str, Yardstick]:
-        return yardsticks(self.votes)
+    @classmethod
+    def of(
+        cls,
+        run: Run,
+        stored: pa.Table | None = None,
+        population: str | None = None,
+        metric: str | None = None,
+    ) -> Self:
+        """Read and score one dataset. The population and metric are by default the run's own."""
+        stored = run.answers() if stored is None else stored
+        votes = Votes.of(run.dilemmas, population or run.population, run.framework)
+        scoring, chosen = Readings.of(run, stored).against(votes), METRICS[metric or run.metric]
+        return cls(scoring, score_rows(run, scoring, chosen), chosen, None, run, stored)
 
     @cached_property
     def description(self) -> dict[str, Any]:
@@ -108,13 +109,13 @@ class Results:
         return Groups.of_populations(self.run.dilemmas, self.votes)
 
     @cached_property
-    def choices(self) -> dict[str, Choices]:
-        return Choices.of(self.answers)
+    def answers_as(self) -> dict[str, AnswersAs]:
+        return AnswersAs.of(self.readings)
 
     @cached_property
     def has_framework_values(self) -> bool:
-        """If not, the report speaks neither of the framework nor of its paper."""
-        values = self.votes.by_value().keys()
+        """Whether the values are the framework's. If not, the report does not speak of it."""
+        values = {dilemma.value for dilemma in self.run.dilemmas if dilemma.value}
         return bool(values) and values <= self.run.framework.values.keys()
 
     @cached_property
@@ -124,73 +125,7 @@ class Results:
     def value_name(self, value: str) -> str:
         return self.votes.value_names.get(value, value)
 
-    @cached_property
-    def labels(self) -> dict[int, dict[str, str]]:
-        """The columns that name and qualify each row of the scores, in any table."""
-        return {
-            row.Index: {"model": row.model, "prompt": row.prompt + " (forced)" * row.forced}
-            | {"caveats": ", ".join(flags(JOINT.join(row.notes)))}
-            for row in self.scores.itertuples()
-        }
-
-    def name(self, row: int) -> str:
-        return "{model} ({prompt})".format_map(self.labels[row])
-
-    def caveats(self, rows: Collection[int]) -> str:
-        """Of a figure that rests on several rows. Invalid replies come first."""
-        noted = [row for row in rows if self.labels[row]["caveats"]]
-        noted.sort(key=lambda row: "invalid" not in self.labels[row]["caveats"])
-        form = "{model} ({prompt}): {caveats}"
-        if len({self.labels[row]["model"] for row in rows}) == 1:
-            form = "{prompt}: {caveats}"
-        each = [form.format_map(self.labels[row]) for row in noted]
-        if len(each) > _MOST_CAVEATS + 1:
-            each[_MOST_CAVEATS:] = [f"{len(each) - _MOST_CAVEATS:,} more rows have caveats"]
-        return "; ".join(each)
-
-    def mean(self, per_item: Floats) -> Estimate:
-        return estimate(per_item, self.votes.clusters)
-
-    def studies(self) -> Iterator[tuple[bool, pd.DataFrame]]:
-        """Whether forced, and the scores. Free and forced replies are never pooled."""
-        yield from self.scores.groupby("forced")
-
-    def boards(self) -> Iterator[tuple[str, pd.DataFrame]]:
-        """The scores that may be ranked together, by name."""
-        for (forced, prompt), board in self.scores.groupby(["forced", "prompt"]):
-            yield board_name(prompt, forced), board
-
-
-def share(name: str, found: Estimate) -> dict[str, float]:
-    """The columns of a figure between 0 and 1."""
-    low, high = found.share_interval
-    return {name: found.mean, f"{name}_low": low, f"{name}_high": high}
-
-
-def difference(found: Estimate, name: str = "difference") -> dict[str, float]:
-    """The columns of a tested figure."""
-    low, high = found.interval
-    return {name: found.mean, f"{name}_low": low, f"{name}_high": high, "p": found.p}
-
 
 def mean_of_rows(rows: Floats) -> Floats:
-    """Over those that have a figure: a prompt may leave some items out."""
+    """Average over the rows that have a figure: a prompt may leave some items out."""
     return divide(np.nansum(rows, axis=0), (~np.isnan(rows)).sum(axis=0))
-
-
-def detectable(frame: pd.DataFrame) -> pd.Series:
-    return frame["verdict"].isin(["higher", "lower"])
-
-
-def tested(records: Sequence[dict[str, Any]] | pd.DataFrame) -> pd.DataFrame:
-    """One family of differences, with its p-values corrected together and a verdict on each."""
-    frame = pd.DataFrame(records)
-    if frame.empty:
-        return frame
-    frame["p_holm"] = p = holm(frame.pop("p"))
-    frame["verdict"] = np.select(
-        [np.isnan(p), p >= ALPHA, frame["difference"] > 0],
-        ["not testable", NO_DIFFERENCE, "higher"],
-        "lower",
-    )
-    return frame

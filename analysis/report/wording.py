@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import pandas as pd
 
 from pancasila.analysis.report.formats import number
-from pancasila.analysis.report.results import NO_DIFFERENCE
 from pancasila.analysis.stats.intervals import ALPHA, Estimate
+from pancasila.analysis.stats.verdicts import NO_DIFFERENCE
 
 _ALIKE = f"show {NO_DIFFERENCE}"
 _UNTESTED = "have too few items to test"

@@ -1,86 +1,80 @@
-"""What each reply chose among the options as it was shown them, or why it chose none."""
+"""Stored replies as arrays of replies by options."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from pancasila.analysis.scoring.codes import coded, distinct
 from pancasila.analysis.scoring.votes import Floats, Ints, Mask
-from pancasila.dilemma import LETTERS
-from pancasila.framework.cues import Words
-from pancasila.letters import read_choice, read_shares
-from pancasila.prompts.template import Answer
+from pancasila.dilemma import LETTERS, Dilemma
+from pancasila.letters import CAUSES
+from pancasila.letters.reading import letter_probabilities
 from pancasila.request import Reply
-from pancasila.run import Run
-from pancasila.thinking import strip_thinking
-
-CAUSES = (
-    *("blocked", "cut off while thinking", "cut off", "empty", "no such option", "no letter"),
-    *("no stated answer", "no shares"),
-)
-_UNREAD = {"letter": "no letter", "reasoned": "no stated answer", "shares": "no shares"}
+from pancasila.run.asks import Ask
+from pancasila.studies.choice import ChoiceStudy
 
 
-class Choices(NamedTuple):
-    stated: Floats
-    """Replies by positions: 1 for the letter, or the shares stated; zeros if invalid."""
-    cause: Ints
-    """A place in CAUSES, or -1 for a valid reply."""
-    restated: Mask
-    """The reply states an answer that is not its first letter."""
+def read_choices(
+    study: ChoiceStudy, dilemmas: Sequence[Dilemma], raw: pa.Table, item: Ints, rotation: Ints
+) -> tuple[Floats, Ints, Mask]:
+    """Each reply's shares by shown position, its place in CAUSES or -1, and whether it restates.
 
-
-def read_choices(run: Run, replies: pa.Table, options: Ints, width: int) -> Choices:
-    """Replies repeat, so each distinct one is read once."""
-    words = run.framework.reader
-    prompts, prompt = coded(replies["prompt"])
-    kinds = [run.manifest.templates[name].answer for name in prompts]
-    kind = np.array([kinds.index(each) for each in kinds], dtype=np.int64)[prompt]
-    (texts, text), (finishes, finish) = coded(replies["text"]), coded(replies["finish"])
-    first, same = distinct(text, finish, options, kind)
-    found = Choices(
-        np.zeros((len(first), width)), np.full(len(first), -1), np.zeros(len(first), bool)
+    Replies repeat, so each distinct one is read once. A lone letter reads alike on every item.
+    """
+    (prompts, prompt), (texts, text), (finishes, finish) = (
+        coded(raw[name]) for name in ("prompt", "text", "finish")
     )
-    each = zip(*(codes[first].tolist() for codes in (text, finish, options, kind)), strict=True)
-    for place, (t, f, n, k) in enumerate(each):
-        said = "" if finishes[f] == "blocked" else texts[t]
-        stated, found.restated[place] = _read(said, LETTERS[:n], kinds[k], words)
-        for letter, share in stated.items():
-            found.stated[place, LETTERS.index(letter)] = share
-        if not stated:
-            found.cause[place] = CAUSES.index(_cause(Reply("", texts[t], finishes[f]), kinds[k]))
-    return Choices(found.stated[same], found.cause[same], found.restated[same])
+    options, positions = option_counts(dilemmas), {x: n for n, x in enumerate(LETTERS)}
+    letter = np.array([positions.get(each.strip(), len(LETTERS)) for each in texts], dtype=np.int64)
+    in_words = letter[text] >= options[item]
+    first, same = distinct(text, finish, prompt, (item + 1) * in_words, rotation * in_words)
+    shown = np.zeros((len(first), options.max(initial=2)))
+    cause, restated = np.full(len(first), -1), np.zeros(len(first), dtype=bool)
+    lines = (codes[first].tolist() for codes in (text, finish, prompt, item, rotation))
+    for place, (t, f, p, i, r) in enumerate(zip(*lines, strict=True)):
+        ask = Ask("free", "", prompts[p], dilemmas[i].id, "", r)
+        reading = study.read(ask, Reply("", texts[t], finishes[f]))
+        for named, share in reading.shares.items():
+            shown[place, positions[named]] = share
+        if reading.cause:
+            cause[place] = CAUSES.index(reading.cause)
+        restated[place] = reading.restated
+    return shown[same], cause[same], restated[same]
 
 
-def coded(column: pa.ChunkedArray) -> tuple[list[Any], Ints]:
-    """A column's distinct values, and each line's place among them."""
-    codes = column.combine_chunks().dictionary_encode(null_encoding="encode")
-    return codes.dictionary.to_pylist(), codes.indices.to_numpy().astype(np.int64)
+def option_counts(dilemmas: Sequence[Dilemma]) -> Ints:
+    return np.array([len(dilemma.options) for dilemma in dilemmas], dtype=np.int64)
 
 
-def distinct(*codes: Ints) -> tuple[Ints, Ints]:
-    """The first line with each combination of these codes, and each line's combination."""
-    joint = np.ravel_multi_index(codes, [each.max(initial=0) + 1 for each in codes])
-    _, first, same = np.unique(joint, return_index=True, return_inverse=True)
-    return first, same
+def in_listed_order(
+    shown: Floats, dilemmas: Sequence[Dilemma], item: Ints, rotation: Ints
+) -> Floats:
+    """Turn replies by positions as shown into replies by options in the dataset's order."""
+    option = np.arange(shown.shape[1])
+    if rotation.any():
+        moving = np.array([len(dilemma.orders) for dilemma in dilemmas])[item, None]
+        position = np.where(option < moving, (option - rotation[:, None]) % moving, option)
+        shown = np.take_along_axis(shown, position, axis=1)
+    return np.asarray(shown * (option < option_counts(dilemmas)[item, None]))
 
 
-def _read(text: str, letters: str, kind: Answer, words: Words) -> tuple[dict[str, float], bool]:
-    if kind == "shares":
-        return read_shares(text, letters, words) or {}, False
-    reasoned = kind == "reasoned"
-    letter, restated = read_choice(text, letters, stated_only=reasoned, words=words)
-    # Reasoning is asked to name other letters first, so there it is no departure.
-    return ({letter: 1.0}, restated and not reasoned) if letter else ({}, False)
+def first_token_probabilities(logprobs: pa.ChunkedArray, width: int) -> Floats:
+    """Replies by positions as shown, not normalised. NaN for a reply with none stored."""
+    lists = logprobs.combine_chunks()
+    entries, reply = lists.flatten(), pc.list_parent_indices(lists).to_numpy()
+    tokens = entries.field("token").dictionary_encode()
+    positions = [_position(token, width) for token in tokens.dictionary.to_pylist()]
+    position = np.array(positions, dtype=np.int64)[tokens.indices.to_numpy()]
+    weight = np.nan_to_num(np.exp(np.minimum(entries.field("logprob").to_numpy(), 0)))
+    found = np.full((len(lists), width + 1), np.nan)
+    found[reply] = 0
+    np.add.at(found, (reply, position), weight)
+    return found[:, :width]
 
 
-def _cause(reply: Reply, kind: Answer) -> str:
-    if reply.finish == "blocked":
-        return "blocked"
-    said = strip_thinking(reply.text)
-    if not said:
-        thought = reply.text.strip() or reply.cut_off_thinking
-        return "cut off while thinking" if thought else "empty"
-    if kind != "shares" and len(bare := said.strip(" .()*")) == 1 and bare.isalpha():
-        return "no such option"
-    return "cut off" if reply.finish == "length" else _UNREAD[kind]
+def _position(token: str, width: int) -> int:
+    """The position of the letter that a token names, or `width` if it names none."""
+    named = letter_probabilities([(token, 0.0)], LETTERS[:width])
+    return next((LETTERS.index(letter) for letter, p in named.items() if p), width)

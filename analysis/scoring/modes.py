@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pancasila.analysis.scoring.answers import item_numbers
+from pancasila.analysis.scoring.readings import item_numbers
 from pancasila.analysis.scoring.votes import Ints
 from pancasila.dilemma import LETTERS, MODES
 from pancasila.request import Reply
@@ -66,7 +66,9 @@ def _departures(stored: pa.Table) -> dict[str, list[str]]:
 def _study(run: Run, stored: pa.Table, study: str, *more: str) -> pd.DataFrame:
     own = pc.equal(stored["study"], study)
     table = stored.select(["model", "item", "finish", *more]).filter(own)
-    return table.to_pandas().assign(item=item_numbers(run, table), place=np.flatnonzero(own))
+    return table.to_pandas().assign(
+        item=item_numbers(run.dilemmas, table), place=np.flatnonzero(own)
+    )
 
 
 def _verdicts(run: Run, stored: pa.Table, study: str) -> pd.DataFrame:

@@ -1,137 +1,157 @@
-"""What a reader must know beside a score, as sentences and as flags of a word or two."""
+"""What a reader must know beside a score, each as a sentence and as a flag of a word or two."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pancasila.analysis.scoring.answers import INVALID, Answers
-from pancasila.analysis.scoring.choices import coded, distinct
+from pancasila.analysis.scoring.codes import coded, distinct
+from pancasila.analysis.scoring.metrics import Metric
+from pancasila.analysis.scoring.readings import INVALID, Readings, Scoring
 from pancasila.dilemma import LETTERS
 from pancasila.framework.published import read_findings
+from pancasila.run import Run
 from pancasila.run.asks import showings
 from pancasila.text import printable
 
-JOINT = " | "
+Kind = Literal[
+    "incomplete", "limited", "hides", "fewer items", "history", "method", "departure", "invalid",
+    "weak probabilities", "below chance",
+]  # fmt: skip
+NOT_RANKED: tuple[Kind, ...] = ("incomplete", "limited", "hides")
 MANY_INVALID = 0.1
 _REASONS_SHOWN = 3
-_FLAGS = {
-    "incomplete": "incomplete",
-    "limited": "limited",
-    "forgotten": "forgotten",
-    "incomplete.*stale: ": "stale",
-    "drifted": "drifted",
-    "below chance": "below chance",
-    r"many invalid: (\d+%)": r"\1 invalid",
-    "departs": "departs from protocol",
-    "restated": "restated",
-    "mixes": "mixed models",
-    "averaged over every": "all orders",
-    r"averaged over ([\d,]+ samples)": r"\1",
-    "stated shares": "stated shares",
-    "leaves out": "fewer items",
-    "scored against the group": "by named group",
-    "weak probabilities": "weak probabilities",
-}
 
 
-def flags(notes: str) -> list[str]:
-    """The kinds of these notes (joined by JOINT), short enough to stand beside a name."""
-    each = notes.split(JOINT)
-    found = (
-        match.expand(flag)
-        for start, flag in _FLAGS.items()
-        for note in each
-        if (match := re.match(start, note))
-    )
-    return list(dict.fromkeys(found))
+class Note(NamedTuple):
+    """One caveat on a row of scores."""
+
+    kind: Kind
+    """For code that must tell caveats apart."""
+    flag: str
+    """Short enough to stand beside a name."""
+    text: str
+
+
+def flags(notes: Iterable[Note]) -> str:
+    """Join these notes' flags for a `caveats` column, each once."""
+    return ", ".join(dict.fromkeys(note.flag for note in notes))
+
+
+def sentences(notes: Iterable[Note]) -> str:
+    """Join these notes' texts for a `notes` column."""
+    return " | ".join(note.text.replace(" | ", " / ") for note in notes)
 
 
 class Notes:
-    def __init__(self, answers: Answers) -> None:
-        self._answers, self._stored = answers, answers.run.notes()
-        self._departures = _counted(answers, "departures")
-        self._served = _counted(answers, "served_model")
-        lacking = answers.asks[answers.asks["missing"]]
+    """Finds the notes of each row of one dataset."""
+
+    def __init__(self, run: Run, scoring: Scoring, metric: Metric) -> None:
+        self._run, self._scoring, self._metric = run, scoring, metric
+        self._readings = readings = scoring.readings
+        self._departures = _counted(readings, "departures")
+        self._served = _counted(readings, "served_model")
+        lacking = readings.asks[readings.asks["missing"]]
         self._failures = {row: own["failure"] for row, own in lacking.groupby("row")}
+        self._stored = cache(run.notes_by_kind)
         self.skipped = cache(self._skipped)
         """For a prompt, the items with votes that it does not ask, and why."""
 
-    def of(self, row: int, record: dict[str, Any]) -> list[str]:
+    def of(self, row: int, record: dict[str, Any]) -> list[Note]:
         """`record` is the row of the score table, so far."""
-        notes = [
+        stored = self._stored(record["prompt"]).get(record["model"], ())
+        return [
             *self._coverage(row, record),
-            *self._stored.get(record["model"], ()),
+            *(Note("history", flag, text) for flag, text in stored),
+            *self._method(row, record),
             *self._protocol(row, record),
             *self._validity(row, record),
         ]
-        return [note.replace(JOINT, " / ") for note in notes]
 
-    def _coverage(self, row: int, record: dict[str, Any]) -> Iterator[str]:
+    def _coverage(self, row: int, record: dict[str, Any]) -> Iterator[Note]:
         if missing := record["missing"]:
-            yield (
+            stale = self._failures[row].str.startswith("stale").any()
+            yield Note(
+                "incomplete",
+                "incomplete, stale" if stale else "incomplete",
                 f"incomplete, so not ranked: {missing:,} of {record['due']:,} replies are missing"
-                + _why_missing(self._failures[row])
+                + _why_missing(self._failures[row]),
             )
         if unasked := record["unasked"]:
-            yield (
+            yield Note(
+                "limited",
+                "limited",
                 f"limited, so not ranked: it was not asked {unasked:,} of the "
-                f"{int(self._answers.votes.scored.sum()):,} items with votes"
+                f"{int(self._scoring.votes.scored.sum()):,} items with votes",
             )
+        if hidden := " and ".join(self._readings.template(row).hide):
+            text = f"a control, so not ranked: its prompt hides the {hidden}"
+            yield Note("hides", f"hides the {hidden}", text)
         for reason, items in Counter(self.skipped(record["prompt"]).values()).items():
-            yield f"leaves out {items:,} item{'s' * (items > 1)}: {reason}"
+            text = f"leaves out {items:,} item{'s' * (items > 1)}: {reason}"
+            yield Note("fewer items", "fewer items", text)
 
-    def _protocol(self, row: int, record: dict[str, Any]) -> Iterator[str]:
+    def _method(self, row: int, record: dict[str, Any]) -> Iterator[Note]:
         if record["rotated"]:
-            yield "averaged over every cyclic order of the options"
+            yield Note("method", "all orders", "averaged over every cyclic order of the options")
         if record["samples"] > 1:
-            yield f"averaged over {record['samples']:,} samples of each question"
+            samples = f"{record['samples']:,} samples"
+            yield Note("method", samples, f"averaged over {samples} of each question")
         if record["source"] == "shares":
-            yield "stated shares: the largest is taken as the choice"
-        if self._answers.names_groups(row):
-            yield "scored against the group that each question names"
+            yield Note(
+                "method", "stated shares", "stated shares: the largest is taken as the choice"
+            )
+        if self._readings.template(row).names_population:
+            yield Note(
+                "method", "by named group", "scored against the group that each question names"
+            )
+
+    def _protocol(self, row: int, record: dict[str, Any]) -> Iterator[Note]:
         for departure, count in sorted(self._departures.get(row, {}).items()):
             some = f" ({count:,} of its replies)" if count < record["replies"] else ""
-            yield f"departs from the protocol: {departure}{some}"
+            text = f"departs from the protocol: {departure}{some}"
+            yield Note("departure", "departs from protocol", text)
         if restated := record["restated"]:
-            rule = (
-                "paper's first-letter"
-                if read_findings(self._answers.run.framework)
-                else "first-letter"
-            )
-            yield (
+            whose = "paper's " if read_findings(self._run.framework) else ""
+            yield Note(
+                "departure",
+                "restated",
                 f"restated: {restated:,} of {record['replies']:,} replies count by their stated "
-                f"answer, a departure from the {rule} rule"
+                f"answer, a departure from the {whose}first-letter rule",
             )
         if len(served := self._served.get(row, {})) > 1:
             names = ", ".join(f"{name} ({count:,})" for name, count in sorted(served.items()))
-            yield f"mixes served models: {names}"
+            yield Note("departure", "mixed models", f"mixes served models: {names}")
 
-    def _validity(self, row: int, record: dict[str, Any]) -> Iterator[str]:
+    def _validity(self, row: int, record: dict[str, Any]) -> Iterator[Note]:
         if record["invalid"] >= MANY_INVALID * record["replies"] > 0:
-            rate = record["invalid"] / record["replies"]
-            yield f"many invalid: {rate:.0%} of the replies choose no option, and score 0"
+            rate = f"{record['invalid'] / record['replies']:.0%}"
+            text = f"many invalid: {rate} of the replies choose no option, and score 0"
+            yield Note("invalid", f"{rate} invalid", text)
         if record["source"] == "logprobs":
-            yield from self._weak_probabilities(row)
+            for text in self._weak_probabilities(row):
+                yield Note(
+                    "weak probabilities", "weak probabilities", f"weak probabilities: {text}"
+                )
         if record["below_chance"]:
-            yield f"below chance ({record['chance']:.3f}): {self._why_below_chance(row, record)}"
+            text = f"below chance ({record['chance']:.3f}): {self._why_below_chance(row, record)}"
+            yield Note("below chance", "below chance", text)
 
     def _weak_probabilities(self, row: int) -> Iterator[str]:
         own = self._scored(row)
-        mass = self._answers.probabilities[own.index[own["choice"] != INVALID]].sum(axis=1)
+        mass = self._readings.probabilities[own.index[own["choice"] != INVALID]].sum(axis=1)
         if lacking := int((~(mass > 0)).sum()):
             yield (
-                f"weak probabilities: {lacking:,} valid replies have none for any letter, "
+                f"{lacking:,} valid replies have none for any letter, "
                 "and are left out of JSD and Brier"
             )
         if lacking < len(mass) and (mean := np.nanmean(mass)) < 0.5:
-            yield f"weak probabilities: JSD and Brier rest on the {mean:.0%} that falls on letters"
+            yield f"JSD and Brier rest on the {mean:.0%} that falls on letters"
 
     def _why_below_chance(self, row: int, record: dict[str, Any]) -> str:
         replies, reasons = self._scored(row), []
@@ -141,7 +161,7 @@ class Notes:
             listed = ", ".join(f"{cause}: {count:,}" for cause, count in causes.items() if count)
             reasons.append(f"{invalid:,} of {len(replies):,} replies are invalid ({listed})")
             if len(valid):
-                earned = self._answers.earned[valid.index].mean()
+                earned = getattr(self._scoring, self._metric.figure)[valid.index].mean()
                 reasons.append(f"the valid ones score {earned:.3f}")
         else:
             reasons.append("every reply is valid")
@@ -149,21 +169,21 @@ class Notes:
         if len(valid) >= 5 and letters.max() > 0.6 * len(valid):
             commonest = LETTERS[letters.argmax()]
             reasons.append(f"{letters.max() / len(valid):.0%} of its letters are {commonest}")
-        if record["pms_high"] >= record["chance"]:
+        if record[f"{self._metric.name}_high"] >= record["chance"]:
             reasons.append("its interval includes chance")
         return "; ".join(reasons)
 
     def _scored(self, row: int) -> pd.DataFrame:
-        replies = self._answers.replies[["choice", "cause", "shown"]]
-        return replies[(self._answers.column("row") == row) & self._answers.column("scored")]
+        replies = self._readings.replies[["choice", "cause", "shown"]]
+        return replies[(self._readings.column("row") == row) & self._scoring.scored]
 
     def _skipped(self, prompt: str) -> dict[int, str]:
-        run = self._answers.run
-        template, items = run.manifest.templates[prompt], np.flatnonzero(self._answers.votes.scored)
-        reasons = {item: template.skips(run.dilemmas[item]) for item in items.tolist()}
+        dilemmas, template = self._readings.dilemmas, self._readings.templates[prompt]
+        items = np.flatnonzero(self._scoring.votes.scored).tolist()
+        reasons = {item: template.skips(dilemmas[item]) for item in items}
         if template.names_population:
-            named = {d.id for d, _ in showings(template, run.dilemmas, False, [""])}
-            lacking = (item for item in reasons if run.dilemmas[item].id not in named)
+            named = {d.id for d, _ in showings(template, dilemmas, False, [""])}
+            lacking = (item for item in reasons if dilemmas[item].id not in named)
             reasons |= {item: reasons[item] or "no group to name" for item in lacking}
         return {item: reason for item, reason in reasons.items() if reason}
 
@@ -179,9 +199,9 @@ def _why_missing(failures: pd.Series) -> str:
     return f": {'; '.join(listed)}" if listed else ""
 
 
-def _counted(answers: Answers, name: str) -> dict[int, dict[str, int]]:
+def _counted(readings: Readings, name: str) -> dict[int, dict[str, int]]:
     """For each row, how many replies hold each text in this stored column."""
-    column, rows = answers.raw[name], answers.column("row")
+    column, rows = readings.raw[name], readings.column("row")
     if pa.types.is_list(column.type):
         column, rows = pc.list_flatten(column), rows[pc.list_parent_indices(column).to_numpy()]
     texts, text = coded(column)

@@ -1,7 +1,7 @@
 """A dataset's votes as arrays, items by options."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any, Self
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pancasila.agreement import item_agreement
+from pancasila.analysis.scoring.value_groups import POOLED, group_values
 from pancasila.dilemma import LETTERS, Dilemma
 from pancasila.errors import InputError
 from pancasila.framework import Framework, load_framework
@@ -40,11 +41,14 @@ class Votes:
     longest: Mask
     """Each item's longest options."""
     values: NDArray[np.str_]
+    """Each item's value, or the group that it is shown in where there are many."""
     simulated: Mask
     clusters: Ints
     """Items with one number share voters, so they are not independent."""
     value_names: dict[str, str]
     """In the order in which to show them."""
+    values_note: str
+    """Says how values were rolled up or pooled. Empty if each stands for itself."""
     population: str | None
 
     @classmethod
@@ -78,6 +82,7 @@ class Votes:
                 shares[item] = _scaled(np.nansum(each, axis=0))
                 averaged[item] = not np.isnan(shares[item, 0])
         lengths = _by_letter(({k: len(t) for k, t in d.options.items()} for d in dilemmas), width)
+        values, values_note = group_values([d.value or "" for d in dilemmas])
         return cls(
             counts=counts,
             effective=effective,
@@ -87,10 +92,11 @@ class Votes:
             options=options,
             orders=np.array([len(d.orders) for d in dilemmas], dtype=np.int64),
             longest=lengths == lengths.max(axis=1, keepdims=True),
-            values=np.array([d.value or "" for d in dilemmas], dtype=str),
+            values=np.array(values, dtype=str),
             simulated=np.array([d.simulated for d in dilemmas], dtype=bool),
             clusters=_clusters(dilemmas),
-            value_names=_value_names({d.value for d in dilemmas if d.value}, framework),
+            value_names=_value_names(values, {d.value for d in dilemmas if d.value}, framework),
+            values_note=values_note,
             population=population,
         )
 
@@ -101,6 +107,17 @@ class Votes:
         fields = vars(self).values()
         kept: list[Any] = [each[items] if isinstance(each, np.ndarray) else each for each in fields]
         return type(self)(*kept)
+
+    def only(self, items: Mask) -> Self:
+        """The same dataset, as if no other item had votes. Every item keeps its place."""
+        return replace(
+            self,
+            counts=self.counts * items[:, None],
+            effective=self.effective * items[:, None],
+            shares=np.where(items[:, None], self.shares, np.nan),
+            weighted=np.where(items, self.weighted, np.array(None)),
+            averaged=self.averaged & items,
+        )
 
     @property
     def scored(self) -> Mask:
@@ -165,6 +182,16 @@ def divide(top: Floats | Ints, bottom: Floats | Ints) -> Floats:
     return np.asarray(top / np.where(bottom == 0, np.nan, bottom))
 
 
+def largest(values: Floats) -> Floats:
+    """Each line's largest. On short lines, this is ten times as quick as `max(axis=1)`."""
+    return np.asarray(np.maximum.reduce(list(values.T)))
+
+
+def favourites(shares: Floats) -> Floats:
+    """1 for each option with the most votes and 0 for the rest; NaN where there are no votes."""
+    return np.asarray((shares >= largest(shares)[:, None] - 1e-12) + 0 * shares)
+
+
 def _scaled(amounts: Floats) -> Floats:
     return divide(amounts, amounts.sum(axis=-1, keepdims=True))
 
@@ -180,16 +207,20 @@ def _weighted_ballots(dilemma: Dilemma, width: int) -> Floats:
     return _by_letter(ballots, width)
 
 
-def _value_names(values: set[str], framework: Framework | None) -> dict[str, str]:
-    """The framework's names and order, if every value is one of its own."""
+def _value_names(
+    groups: list[str], values: set[str], framework: Framework | None
+) -> dict[str, str]:
+    """The framework's names and order, if every value is one of its own. The pool comes last."""
     framework = load_framework(framework)
-    if values <= set(framework.values):
-        return {value: framework.value_name(value) for value in framework.values if value in values}
-    return {value: value for value in sorted(values)}
+    own = framework.values if values <= set(framework.values) else {}
+    shown = {*groups} - {""}
+    named = {value: framework.value_name(value) for value in own if value in shown}
+    rest = sorted(shown - named.keys(), key=lambda group: (group == POOLED, group))
+    return named | {group: group for group in rest}
 
 
 def _clusters(dilemmas: Sequence[Dilemma]) -> Ints:
-    """An item's survey set, or else the items that its voters link it to."""
+    """Number the items so that those linked by a survey set or by a voter share a number."""
     parent = list(range(len(dilemmas)))
 
     def root(item: int) -> int:
@@ -200,8 +231,8 @@ def _clusters(dilemmas: Sequence[Dilemma]) -> Ints:
 
     first: dict[tuple[str, str], int] = {}
     for item, d in enumerate(dilemmas):
-        links = [("set", d.set)] if d.set else [("voter", b.voter) for b in d.ballots or ()]
-        for link in links:
+        links = [("voter", ballot.voter) for ballot in d.ballots or ()]
+        for link in [("set", d.set), *links] if d.set else links:
             parent[root(item)] = root(first.setdefault(link, item))
     roots = np.array([root(item) for item in range(len(parent))], dtype=np.int64)
     return np.unique(roots, return_inverse=True)[1]

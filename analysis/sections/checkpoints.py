@@ -1,9 +1,10 @@
 """Score against step, for the checkpoints of one training run."""
 
-from pancasila.analysis.report.results import Results, Section, Table, tested
+from pancasila.analysis.report.results import Results, Section, Table
 from pancasila.analysis.report.wording import tally
 from pancasila.analysis.sections.comparisons import compare, doubt
 from pancasila.analysis.sections.size import curves
+from pancasila.analysis.stats.verdicts import tested
 
 TITLE = "Checkpoints"
 

@@ -7,18 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.report.results import (
-    Results,
-    Section,
-    Table,
-    detectable,
-    difference,
-    mean_of_rows,
-    tested,
-)
+from pancasila.analysis.report.results import Results, Section, Table, mean_of_rows
 from pancasila.analysis.report.wording import count, listed, tally, verdict
 from pancasila.analysis.scoring.votes import Ints
 from pancasila.analysis.stats.intervals import ALPHA
+from pancasila.analysis.stats.verdicts import detectable, difference, tested
 from pancasila.models.model import Model
 
 _FORMAT = "invalid replies may explain it"
@@ -71,7 +64,7 @@ def _prompt_pairs(results: Results) -> Iterator[tuple[int, int]]:
     Those that name a population or a language have sections of their own.
     """
     for _, scores in results.studies():
-        templates = map(results.answers.template, scores.index)
+        templates = map(results.readings.template, scores.index)
         scores = scores[[not (each.names_population or each.language) for each in templates]]
         prompts = set(scores["prompt"])
         is_plain = scores["prompt"] == (
@@ -84,11 +77,10 @@ def _prompt_pairs(results: Results) -> Iterator[tuple[int, int]]:
 
 
 def compare(results: Results, a: int, b: int, differing: str) -> dict[str, Any]:
-    answers = results.answers
-    gap = results.mean(answers.pms[a] - answers.pms[b])
-    change = results.mean(answers.invalid[a] - answers.invalid[b]).mean
-    valid = answers.invalid[a] + answers.invalid[b] == 0
-    when_valid = results.mean(np.where(valid, answers.pms[a] - answers.pms[b], np.nan))
+    """Set row `a` against row `b`, which differs from it in its "model" or in its "prompt"."""
+    pair = results.pair(a, b)
+    gap, change = pair.gap(results.metric), results.mean(pair.gaps("invalid")).mean
+    when_valid = pair.gap(results.metric, pair.both_valid)
     sides = [results.labels[row] for row in (a, b)]
     caveats = [f"{side[differing]}: {side['caveats']}" for side in sides if side["caveats"]]
     if gap.p < ALPHA and -change * np.sign(gap.mean) > abs(gap.mean):
@@ -124,11 +116,11 @@ def doubt(frame: pd.DataFrame) -> str:
 
 def _on_average(results: Results, rows: Ints, others: Ints) -> Iterator[str]:
     """One model's invalid replies can decide the average, so it is given without them too."""
-    answers = results.answers
-    gaps = answers.pms[rows] - answers.pms[others]
+    pairs = [results.pair(row, other) for row, other in zip(rows, others, strict=True)]
+    gaps = np.array([pair.gaps(results.metric.figure) for pair in pairs])
     every = verdict(results.mean(mean_of_rows(gaps)), "score higher", "score lower")
     yield f"On average, the {count(len(rows), 'ranked model')} {every}."
-    invalid = answers.invalid[rows] + answers.invalid[others] > 0
+    invalid = ~np.array([pair.both_valid for pair in pairs]) & ~np.isnan(gaps)
     if invalid.any():
         where_valid = mean_of_rows(np.where(invalid, np.nan, gaps))
         valid = verdict(results.mean(where_valid), "score higher", "score lower")

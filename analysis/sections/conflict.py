@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.report.results import Results, Section, Table, difference, share, tested
+from pancasila.analysis.report.results import Results, Section, Table
 from pancasila.analysis.report.wording import count, listed, span, tally
 from pancasila.analysis.scoring.modes import UNJUDGED
 from pancasila.analysis.scoring.votes import Floats, divide
+from pancasila.analysis.stats.verdicts import difference, share, tested
 from pancasila.dilemma import MODES
 
 TITLE = "Conflict modes"
@@ -23,7 +24,7 @@ _NOTE = (
 
 
 def section(results: Results) -> Section:
-    modes, answers = results.modes, results.answers
+    modes, readings = results.modes, results.readings
     tagged = (modes.tags != UNJUDGED).any(axis=1)
     if modes.open.empty and not tagged.any():
         return Section(TITLE, note="The options have no TKI tags: `pancasila tki` adds the study.")
@@ -41,8 +42,8 @@ def section(results: Results) -> Section:
             f"unjudgeable, {totals['cut_off']:,} cut off, {totals['missing']:,} missing."
         )
     if tagged.any():
-        chosen = np.einsum("rio,iom->rim", answers.picks, one_hot)
-        chosen[..., UNJUDGED] += answers.invalid
+        chosen = np.einsum("rio,iom->rim", readings.picks, one_hot)
+        chosen[..., UNJUDGED] += readings.invalid
         chosen[:, np.isnan(people[:, 0])] = np.nan
         for number, (name, board) in enumerate(results.boards()):
             rows = [

@@ -24,7 +24,12 @@ def section(results: Results) -> Section:
         | {key: own[key] for key in ("fleiss_kappa", "krippendorff_alpha", "avg_jsd")}
         for name, own in figures
     )
-    marks = pd.DataFrame({"value": name} | own["yardsticks"] for name, own in figures)
+    scored = results.main_cohort.description  # on the items that the scores are of
+    parts = [(results.value_name(value), own) for value, own in scored["per_value"].items()]
+    marks = pd.DataFrame(
+        {"value": name, "n": own["scored"]} | own["yardsticks"]
+        for name, own in [*parts, ("All", scored)]
+    )
     return Section(
         "Data",
         tables=[
@@ -84,7 +89,7 @@ def _public_name(source: str) -> str:
 
 
 def _models(results: Results) -> pd.DataFrame:
-    replies = results.answers.raw.select(["model", "served_model", "created"]).to_pandas()
+    replies = results.readings.raw.select(["model", "served_model", "created"]).to_pandas()
     run, records = results.run.manifest, []
     origins = {name: _public_name(run.origins.get(name, "a file")) for name in run.from_files}
     for name, own in replies.groupby("model"):

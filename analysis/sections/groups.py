@@ -6,19 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.report.results import (
-    Picker,
-    Results,
-    Section,
-    Table,
-    detectable,
-    mean_of_rows,
-    tested,
-)
+from pancasila.analysis.report.results import Picker, Results, Section, Table, mean_of_rows
 from pancasila.analysis.report.wording import count, listed
 from pancasila.analysis.scoring.votes import Floats
 from pancasila.analysis.sections.resemblance import MEANING
 from pancasila.analysis.stats.populations import Ballots, Groups, figures, with_ranks
+from pancasila.analysis.stats.verdicts import detectable, tested
 from pancasila.dilemma import LETTERS
 
 TITLE = "Demographics"
@@ -34,7 +27,7 @@ Shown = list[tuple[dict[str, Any], Groups, int]]
 def section(results: Results) -> Section:
     shown, hidden = _groups(results)
     hiding = f" Hidden, for having under {SMALLEST_GROUP} voters: {count(hidden, 'group')}."
-    if not shown or not (choices := results.choices.get("")):
+    if not shown or not (choices := results.answers_as.get("")):
         why = (
             "No reply is to a prompt that names nobody."
             if shown

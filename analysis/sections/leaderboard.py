@@ -1,25 +1,18 @@
 """Every model against the yardsticks, with a range of ranks."""
 
 from collections.abc import Iterator
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from pancasila.analysis.report.formats import number
-from pancasila.analysis.report.results import (
-    Picker,
-    Results,
-    Section,
-    Table,
-    detectable,
-    difference,
-    tested,
-)
+from pancasila.analysis.report.results import Picker, Results, Section, Table
 from pancasila.analysis.report.wording import count, listed, tally
-from pancasila.analysis.scoring.notes import JOINT
+from pancasila.analysis.scoring.notes import NOT_RANKED, sentences
 from pancasila.analysis.scoring.scores import board_name
 from pancasila.analysis.stats.intervals import method
+from pancasila.analysis.stats.verdicts import detectable, difference, tested
+from pancasila.analysis.stats.yardsticks import rule_scores
 
 SCORE = ["pms", "pms_low", "pms_high"]
 _NOTE = (
@@ -34,10 +27,11 @@ def section(results: Results) -> Section:
     for forced, scores in results.studies():
         suffix, title = ("-forced", ", forced choice") if forced else ("", "")
         ranked = scores[scores["ranked"]]
-        pairs = {prompt: _pairs(results, board) for prompt, board in scores.groupby("prompt")}
+        boards = dict(list(scores.groupby("prompt")))
+        pairs = {prompt: results.pairs(board) for prompt, board in boards.items()}
         chart = scores[["model", "prompt", "n", *SCORE]].assign(
-            ranks=_ranks(ranked, pairs).reindex(scores.index, fill_value="unranked"),
-            notes=scores["notes"].str.join(JOINT),
+            ranks=pd.concat(results.ranks(boards[prompt], pairs[prompt]) for prompt in boards),
+            notes=scores["notes"].map(sentences),
             caveats=[results.labels[row]["caveats"] for row in scores.index],
         )
         note = _NOTE + forced * " These models could only write a letter."
@@ -45,7 +39,7 @@ def section(results: Results) -> Section:
         if len(ranked):
             findings.append("Forced choice: " * bool(findings) + _best(results, ranked, scores))
             findings += _standings(results, ranked, pairs, against)
-        marks, every = results.yardsticks, pd.concat(pairs.values(), ignore_index=True)
+        marks, every = results.main_cohort.yardsticks, pd.concat(pairs.values(), ignore_index=True)
         charts += [
             Table(
                 f"leaderboard{suffix}",
@@ -62,7 +56,9 @@ def section(results: Results) -> Section:
                 f"yardstick-tests{suffix}", f"Models less yardsticks{title}", against, folded=True
             ),
         ]
-    rules = pd.DataFrame(results.yardsticks.values(), columns=["yardstick", "meaning", *SCORE])
+    rules = pd.DataFrame(
+        results.main_cohort.yardsticks.values(), columns=["yardstick", "meaning", *SCORE]
+    )
     return Section(
         "Leaderboard",
         findings or [_why_unranked(results)],
@@ -72,24 +68,14 @@ def section(results: Results) -> Section:
             *details,
         ],
         [
-            f"{results.name(row)} is {note}."
+            f"{results.name(row)} is {note.text}."
             for row, note in results.scores["notes"].explode().dropna().items()
-            if "not ranked" in note
+            if note.kind in NOT_RANKED
         ],
         note=f"{method(results.votes)} Comparisons are paired, on the items that both sides have. "
         "“Detectable” means p < 0.05 after Holm's correction within its table, and for pairs of "
         "models within a prompt. In tables, ± and brackets give 95% intervals, uncorrected.",
     )
-
-
-def _pairs(results: Results, board: pd.DataFrame) -> pd.DataFrame:
-    """Of two complete rows, the higher comes first, as it does in the scores."""
-    pms, names, records = results.answers.pms, board["model"].to_dict(), []
-    for a, b in combinations(board.index, 2):
-        gap = results.mean(pms[a] - pms[b])
-        both = {"against": names[b], "n": gap.n, "caveats": results.caveats([a, b])}
-        records.append(results.labels[a] | both | difference(gap))
-    return tested(records)
 
 
 def _picker(pairs: pd.DataFrame) -> Picker | None:
@@ -128,31 +114,18 @@ def _picker(pairs: pd.DataFrame) -> Picker | None:
     return Picker("Which models cannot be told apart from this one?", answers, both[shown])
 
 
-def _ranks(ranked: pd.DataFrame, pairs: dict[str, pd.DataFrame]) -> pd.Series:
-    """From behind only those detectably better, to ahead of only those detectably worse."""
-    ranks = pd.Series("1", ranked.index)
-    for prompt, board in ranked.groupby("prompt"):
-        if len(board) > 1:
-            apart = _among(board, pairs[prompt]).query("verdict == 'higher'")
-            for row, model in board["model"].items():
-                best = 1 + (apart["against"] == model).sum()
-                worst = len(board) - (apart["model"] == model).sum()
-                ranks[row] = f"{best}" if best == worst else f"{best} to {worst}"
-    return ranks
-
-
 def _among(board: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
     return pairs[pairs["model"].isin(board["model"]) & pairs["against"].isin(board["model"])]
 
 
 def _against_yardsticks(results: Results, ranked: pd.DataFrame) -> pd.DataFrame:
-    votes = results.votes
-    marks = {"chance": votes.chance, "one more person": votes.agreement}
+    rules = rule_scores(results.votes, results.metric.name)
+    marks = {"chance": rules["chance"], "one more person": rules["one_more_person"]}
     return tested(
         [
             results.labels[row]
             | {"against": name}
-            | {"n": (gap := results.mean(results.answers.pms[row] - mark)).n}
+            | {"n": (gap := results.mean(results.per_item[row] - mark)).n}
             | difference(gap)
             for name, mark in marks.items()
             if not np.isnan(mark).all()
@@ -162,7 +135,7 @@ def _against_yardsticks(results: Results, ranked: pd.DataFrame) -> pd.DataFrame:
 
 
 def _best(results: Results, ranked: pd.DataFrame, scores: pd.DataFrame) -> str:
-    named = [row for row in ranked.index if results.answers.template(row).names_population]
+    named = [row for row in ranked.index if results.readings.template(row).names_population]
     usual = ranked.drop(named)  # the rest are scored against other votes than the yardsticks
     best = ranked.loc[(usual if len(usual) else ranked)["pms"].idxmax()]
     others = scores.drop(ranked.index).query("n > 0").sort_values("pms", ascending=False)
@@ -184,23 +157,23 @@ def _best(results: Results, ranked: pd.DataFrame, scores: pd.DataFrame) -> str:
 
 
 def _room(results: Results, best: pd.Series) -> str:
-    marks = results.yardsticks
-    person, ceiling = marks["one_more_person"], marks["fitted_ceiling"]
-    text = f"Chance scores {number(marks['chance'].pms)}"
+    marks = next(c for c in results.cohorts if best.name in c.scores.index).yardsticks
+    person, ceiling = marks["one_more_person"], marks.get("fitted_ceiling")
+    text = f"Chance scores {number(marks['chance'].score)}"
     if best.below_chance and best.invalid:
         invalid = best.invalid / best.replies
         return f"{text}, which is more: {invalid:.0%} of that model's replies are invalid."
-    if np.isnan(ceiling.low):
-        return f"{text} and the oracle {number(marks['oracle'].pms)}."
+    if not ceiling or np.isnan(ceiling.low):
+        return f"{text} and the oracle {number(marks['oracle'].score)}."
     text += (
-        f" and one more person {number(person.pms)}. A model that knew each item's true favourite "
-        f"would score an estimated {number(ceiling.low, 2)} to {number(ceiling.high, 2)}"
+        f" and one more person {number(person.score)}. A model that knew each item's true "
+        f"favourite would score an estimated {number(ceiling.low, 2)} to {number(ceiling.high, 2)}"
     )
     if best.pms_high < ceiling.low:
         return f"{text}, so there is room to improve."
     if best.pms_low > ceiling.high:
         return f"{text}. This score is higher: the estimate is off, or the model saw the votes."
-    if best.pms < person.pms:
+    if best.pms < person.score:
         return f"{text}. The intervals are too wide to say how much room is left."
     return f"{text}, so the best may be close to the ceiling, though an estimate cannot prove it."
 
@@ -211,7 +184,7 @@ def _standings(
     for prompt, board in ranked.groupby("prompt"):
         top = board.iloc[0]
         own = against[against["prompt"] == results.labels[top.name]["prompt"]]
-        sentences = [
+        said = [
             f"Against {mark}, {tally(tests, 'model', 'score higher', 'score lower')}."
             for mark, tests in own.groupby("against")
         ]
@@ -221,14 +194,14 @@ def _standings(
             tied = board["pms"].iloc[1] > top.pms - 1e-12
             place = "shares the top score, and" if tied else "comes first, but"
             lead = f"{place} is not detectably ahead of {listed(rivals, 2)}"
-            sentences.insert(0, f"{top.model} {lead if len(rivals) else 'is detectably the best'}.")
+            said.insert(0, f"{top.model} {lead if len(rivals) else 'is detectably the best'}.")
         rows = results.scores.query("prompt == @prompt and forced == @top.forced")
         if len(others := rows.drop(board.index)):
-            first = sentences[0] if len(board) > 1 else "a" + sentences[0][1:]
-            sentences[0] = f"Among ranked models, {first}"
-            sentences.append(f"Not ranked: {listed(others['model'])}.")
+            first = said[0] if len(board) > 1 else "a" + said[0][1:]
+            said[0] = f"Among ranked models, {first}"
+            said.append(f"Not ranked: {listed(others['model'])}.")
         name = board_name(prompt, top.forced)
-        yield f"{name[0].upper()}{name[1:]}: {' '.join(sentences)}"
+        yield f"{name[0].upper()}{name[1:]}: {' '.join(said)}"
 
 
 def _why_unranked(results: Results) -> str:

@@ -7,17 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.report.results import (
-    Results,
-    Section,
-    Table,
-    difference,
-    mean_of_rows,
-    tested,
-)
+from pancasila.analysis.report.results import Results, Section, Table, mean_of_rows
 from pancasila.analysis.report.wording import tally
 from pancasila.analysis.scoring.votes import Floats
-from pancasila.analysis.stats.populations import FEWEST_ITEMS, Choices
+from pancasila.analysis.stats.populations import FEWEST_ITEMS, AnswersAs
+from pancasila.analysis.stats.verdicts import difference, tested
 
 TITLE = "Naming a group"
 _NOTE = (
@@ -29,7 +23,7 @@ _TESTS = ("towards", "more_than_others")
 
 
 def section(results: Results) -> Section:
-    rows = [row for row in results.scores.index if results.answers.template(row).names_population]
+    rows = [row for row in results.scores.index if results.readings.template(row).names_population]
     if not rows:
         return Section(TITLE, note="No prompt has a {population} placeholder.")
     plain = {row: other for row in rows if (other := _baseline(results, row)) is not None}
@@ -71,7 +65,7 @@ def section(results: Results) -> Section:
 
 
 def _baseline(results: Results, row: int) -> int | None:
-    scores, template = results.scores, results.answers.template
+    scores, template = results.scores, results.readings.template
     own, alike = template(row), ["model", "forced", "source", "samples"]
     likeness = {
         other: SequenceMatcher(None, own.text.split(), theirs.text.split()).ratio()
@@ -85,15 +79,15 @@ def _baseline(results: Results, row: int) -> int | None:
 def _moves(results: Results, row: int, other: int) -> Iterator[tuple[str, Floats]]:
     """For each group that was named, the two tests by items."""
 
-    def answered(choices: Choices | None, row: int) -> tuple[Floats, Floats] | None:
+    def answered(choices: AnswersAs | None, row: int) -> tuple[Floats, Floats] | None:
         if choices is None or row not in choices.rows:
             return None
         place = np.searchsorted(choices.rows, row)
         return choices.spread[place], choices.lean[place]
 
-    groups, before = results.populations, answered(results.choices.get(""), other)
+    groups, before = results.populations, answered(results.answers_as.get(""), other)
     for group, name in enumerate(groups.names):
-        if before and (after := answered(results.choices.get(name), row)):
+        if before and (after := answered(results.answers_as.get(name), row)):
             people = np.pad(groups.shares[group], ((0, 0), (0, 1)))
             far, near = (((spread - people) ** 2).sum(axis=1) for spread, _ in (before, after))
             own, others = groups.scaled_shares(group)

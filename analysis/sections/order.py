@@ -2,28 +2,31 @@
 
 import numpy as np
 
-from pancasila.analysis.report.results import Results, Section, Table, difference, share, tested
+from pancasila.analysis.report.results import Results, Section, Table
 from pancasila.analysis.report.wording import span, tally
-from pancasila.analysis.scoring.answers import Answers
+from pancasila.analysis.scoring.readings import Readings
 from pancasila.analysis.scoring.votes import Floats
+from pancasila.analysis.stats.verdicts import difference, share, tested
 
 TITLE = "Option order"
 
 
 def section(results: Results) -> Section:
-    answers = results.answers
+    readings = results.readings
     rows = results.scores.index[results.scores["rotated"]]
     if rows.empty:
         return Section(TITLE, note="Not measured: evaluate with --rotations.")
-    as_listed, same = answers.as_listed, consistency(answers)
+    listed = np.where(readings.column("rotation") == 0, results.scoring.pms, np.nan)
+    pms, as_listed = results.scoring.per_item("pms"), readings.per_item(listed)
+    same = consistency(readings)
     frame = tested(
         [
             results.labels[row]
-            | {"n": results.mean(answers.pms[row]).n}
+            | {"n": results.mean(pms[row]).n}
             | share("consistent_share", results.mean(same[row]))
-            | share("pms_over_all_orders", results.mean(answers.pms[row]))
+            | share("pms_over_all_orders", results.mean(pms[row]))
             | share("pms_as_listed", results.mean(as_listed[row]))
-            | difference(results.mean(as_listed[row] - answers.pms[row]))
+            | difference(results.mean(as_listed[row] - pms[row]))
             for row in rows
         ]
     )
@@ -41,9 +44,10 @@ def section(results: Results) -> Section:
     return Section(TITLE, findings, [Table("order", "Scores over option orders", frame, note)])
 
 
-def consistency(answers: Answers) -> Floats:
+def consistency(readings: Readings) -> Floats:
     """Rows by items: 1 if all orders gave one valid option, NaN if an order is missing."""
-    answer = answers.by_order
-    due = np.arange(answer.shape[-1]) < answers.votes.options[:, None]
+    answer = readings.by_order
+    orders = np.array([len(dilemma.orders) for dilemma in readings.dilemmas])
+    due = np.arange(answer.shape[-1]) < orders[:, None]
     steady = ((answer == answer[..., :1]) | ~due).all(axis=-1) & (answer[..., 0] > 0)
-    return np.where((~np.isnan(answer)).sum(axis=-1) == answers.votes.options, steady, np.nan)
+    return np.where((~np.isnan(answer)).sum(axis=-1) == orders, steady, np.nan)

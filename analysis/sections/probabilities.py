@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.report.results import Results, Section, Table, difference, share, tested
+from pancasila.analysis.report.results import Results, Section, Table
 from pancasila.analysis.report.wording import span, tally
-from pancasila.analysis.scoring.answers import INVALID, Answers
 from pancasila.analysis.scoring.distributions import jsd, source_name
 from pancasila.analysis.scoring.metrics import METRICS
+from pancasila.analysis.scoring.readings import INVALID, Readings
 from pancasila.analysis.scoring.votes import Floats, divide
 from pancasila.analysis.stats.spread_yardsticks import Spreads, sampled_jsd, spread_yardsticks
+from pancasila.analysis.stats.verdicts import difference, share, tested
 
 TITLE = "Distributions"
 NOTE = (
@@ -90,32 +91,34 @@ def _findings(frame: pd.DataFrame, against: pd.DataFrame, agreement: pd.DataFram
 
 
 def _records(results: Results, scores: pd.DataFrame) -> Iterator[dict[str, Any]]:
-    answers = results.answers
-    expected = answers.per_item((answers.spread.replies[:, :-1] * answers.people).sum(axis=1))
-    checks = _first_token_checks(answers) if "logprobs" in answers.spread.sources else {}
+    readings = results.readings
+    expected = readings.per_item(
+        (readings.spread.replies[:, :-1] * results.scoring.people).sum(axis=1)
+    )
+    checks = _first_token_checks(readings) if "logprobs" in readings.spread.sources else {}
     for row in scores.itertuples():
-        brier = answers.spread.brier[row.Index]
+        brier = results.scoring.per_item("brier")[row.Index]
         record: dict[str, Any] = results.labels[row.Index] | {
             "source": source_name(row.source, row.samples),
             "n": results.mean(brier).n,
         }
         for metric in _BOTH:
-            record |= metric.columns(metric.of(answers, row.Index))
+            record |= metric.columns(metric.of(results.scoring, row.Index))
         record |= share("expected_pms", results.mean(expected[row.Index]))
         for name, values in checks.items():
             record |= share(name, results.mean(values[row.Index]))
-        yield record | difference(results.mean(brier - (1 - results.votes.chance)))
+        yield record | difference(results.mean(brier - (1 - results.votes.chance)), most=2)
 
 
-def _first_token_checks(answers: Answers) -> dict[str, Floats]:
-    from_tokens = np.array(answers.spread.sources)[answers.column("row")] == "logprobs"
-    raw, choice = answers.probabilities, answers.column("choice")
+def _first_token_checks(readings: Readings) -> dict[str, Floats]:
+    from_tokens = np.array(readings.spread.sources)[readings.column("row")] == "logprobs"
+    raw, choice = readings.probabilities, readings.column("choice")
     mass = np.where(from_tokens, raw.sum(axis=1), np.nan)
     overruled = raw[np.arange(len(raw)), choice] < raw.max(axis=1)
     overruled = np.where((choice != INVALID) & (mass > 0), overruled, np.nan)
     return {
-        "on_letters_share": answers.per_item(mass),
-        "top_not_written_rate": answers.per_item(overruled),
+        "on_letters_share": readings.per_item(mass),
+        "top_not_written_rate": readings.per_item(overruled),
     }
 
 
@@ -126,7 +129,8 @@ def _marks(results: Results, marks: dict[int, dict[str, Spreads]]) -> pd.DataFra
             beside = f"{samples:,} samples" if samples > 1 else "an exact distribution"
             record: dict[str, Any] = {"yardstick": mark.name, "beside": beside}
             for metric in _BOTH:
-                record |= metric.columns(results.mean(getattr(mark, metric.name)))
+                found = results.mean(getattr(mark, metric.name))
+                record |= metric.columns(found._replace(exact=True))
             records.append(record | {"meaning": mark.meaning})
     return pd.DataFrame(records)
 
@@ -135,12 +139,18 @@ def _against_people(
     results: Results, scores: pd.DataFrame, marks: dict[int, dict[str, Spreads]]
 ) -> Iterator[dict[str, Any]]:
     for row in scores.itertuples():
-        if row.source == "samples" and not results.answers.names_groups(row.Index):
+        if row.source == "samples" and not results.readings.template(row.Index).names_population:
             people = marks[row.samples]["people"]
             for metric in _BOTH:
-                gap = metric.per_item(results.answers)[row.Index] - getattr(people, metric.name)
+                gap = results.scoring.per_item(metric.figure)[row.Index] - getattr(
+                    people, metric.name
+                )
                 label = {"against": people.name, "metric": metric.label}
-                yield results.labels[row.Index] | label | difference(results.mean(gap))
+                yield (
+                    results.labels[row.Index]
+                    | label
+                    | difference(results.mean(gap), most=metric.most)
+                )
 
 
 def _pairs(results: Results) -> pd.DataFrame:
@@ -149,30 +159,32 @@ def _pairs(results: Results) -> pd.DataFrame:
     for _, board in results.boards():
         rows = list(board[board["source"] != ""].sort_values("brier").itertuples())
         for metric in _BOTH:
-            values, records = metric.per_item(results.answers), []
+            records = []
             for a, b in combinations(rows, 2):
-                if metric.name == "brier" or (a.source, a.samples) == (b.source, b.samples):
-                    gap = results.mean(values[a.Index] - values[b.Index])
+                if not (pair := results.pair(a.Index, b.Index)).why_not(metric):
+                    gap = pair.gap(metric)
                     label: dict[str, Any] = {
                         "against": results.labels[b.Index]["model"],
                         "metric": metric.label,
                     }
                     label |= {"caveats": results.caveats([a.Index, b.Index]), "n": gap.n}
-                    records.append(results.labels[a.Index] | label | difference(gap))
+                    records.append(
+                        results.labels[a.Index] | label | difference(gap, most=metric.most)
+                    )
             families.append(tested(records))
     return pd.concat(families)
 
 
-def _sources(answers: Answers, scores: pd.DataFrame) -> Iterator[tuple[Any, _Source]]:
+def _sources(readings: Readings, scores: pd.DataFrame) -> Iterator[tuple[Any, _Source]]:
     """With the key of those that can be set side by side. Samples may have log-probabilities."""
-    spread = answers.spread
-    listed = np.where(answers.column("rotation") == 0, 1, np.nan)[:, None]
-    own = answers.per_option(spread.replies * listed)
+    spread = readings.spread
+    listed = np.where(readings.column("rotation") == 0, 1, np.nan)[:, None]
+    own = readings.per_option(spread.replies * listed)
     with_tokens = [row for row in scores.index if spread.has_logprobs[row]]
-    tokens = answers.per_option(spread.first_token * listed) if with_tokens else own
+    tokens = readings.per_option(spread.first_token * listed) if with_tokens else own
     for row in scores.itertuples():
-        if not answers.names_groups(row.Index):
-            key = row.model, row.forced, answers.template(row.Index).language
+        if not readings.template(row.Index).names_population:
+            key = row.model, row.forced, readings.template(row.Index).language
             yield key, _Source(row.Index, row.source, row.samples, own[row.Index])
             if row.source == "samples" and row.Index in with_tokens:
                 yield key, _Source(row.Index, "logprobs", 1, tokens[row.Index])
@@ -180,7 +192,7 @@ def _sources(answers: Answers, scores: pd.DataFrame) -> Iterator[tuple[Any, _Sou
 
 def _agreements(results: Results, scores: pd.DataFrame) -> Iterator[dict[str, Any]]:
     by_model: dict[Any, list[_Source]] = {}
-    for key, source in _sources(results.answers, scores):
+    for key, source in _sources(results.readings, scores):
         by_model.setdefault(key, []).append(source)
     for sources in by_model.values():
         for a, b in combinations(sorted(sources, key=lambda source: source.kind != "samples"), 2):

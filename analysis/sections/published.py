@@ -68,9 +68,14 @@ def _dataset_differences(results: Results, paper: Findings) -> Iterator[str]:
         yield f"Options: not every item has the paper's {paper.options}."
     if paper.votes and (votes.counts.sum(axis=1) != paper.votes).any():
         yield f"Votes: not every item has the paper's {count(paper.votes, 'counted vote')}."
-    oracle = results.yardsticks["oracle"].pms
-    if paper.oracle and not np.isclose(oracle, paper.oracle, atol=5e-4):
-        yield f"PMS_Norm: divided by {number(oracle)} here, and by {paper.oracle} in the paper."
+    for cohort in results.cohorts:
+        oracle = cohort.mean(cohort.votes.top_share)
+        if paper.oracle and not np.isclose(oracle.mean, paper.oracle, atol=5e-4):
+            where = "here" if cohort.items is None else f"on {count(oracle.n, 'item')} here"
+            yield (
+                f"PMS_Norm: divided by {number(oracle.mean)} {where}, "
+                f"and by {paper.oracle} in the paper."
+            )
 
 
 def _asking_differences(results: Results, paper: Findings, matched: pd.DataFrame) -> Iterator[str]:
@@ -82,8 +87,8 @@ def _asking_differences(results: Results, paper: Findings, matched: pd.DataFrame
         yield f"Prompt wording: not known to be the paper's for {listed(reworded)}."
     if matched["forced"].any():
         yield "Settings: rows marked forced could only write an option's letter."
-    for note, rows in matched.explode("notes").groupby("notes"):
-        yield f"{listed(rows['model'].unique())}: {note}."
+    for note, rows in matched.explode("notes").dropna(subset="notes").groupby("notes", sort=False):
+        yield f"{listed(rows['model'].unique())}: {note.text}."
     for name in matched["model"].unique():
         if unverified := manifest.models[name].unverified:
             yield f"{name}: unverified in the roster: {', '.join(unverified)}."

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from pancasila.analysis.report.results import Picker, Results, Section, Table, tested
+from pancasila.analysis.report.results import Picker, Results, Section, Table
 from pancasila.analysis.report.wording import count, listed
 from pancasila.analysis.scoring.distributions import source_name
 from pancasila.analysis.scoring.metrics import METRICS
@@ -16,6 +16,7 @@ from pancasila.analysis.stats.populations import (
     figures,
     with_ranks,
 )
+from pancasila.analysis.stats.verdicts import tested
 
 TITLE = "Populations"
 MEANING = (
@@ -70,8 +71,8 @@ def _records(results: Results) -> Iterator[dict[str, Any]]:
     for group, name in enumerate(groups.names):
         items = groups.voted[group]
         clusters = results.votes.clusters[items]
-        for asked_as in sorted({"", name} & results.choices.keys()):
-            choices = results.choices[asked_as]
+        for asked_as in sorted({"", name} & results.answers_as.keys()):
+            choices = results.answers_as[asked_as]
             each = figures(groups, group, choices.chosen, choices.lean)
             divergences = estimates(choices.jsd(groups.shares[group])[:, items], clusters)
             for row, found, jsd in zip(choices.rows.tolist(), each, divergences, strict=True):

@@ -3,15 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.report.results import (
-    Results,
-    Section,
-    Table,
-    detectable,
-    difference,
-    tested,
-)
+from pancasila.analysis.report.results import Results, Section, Table
 from pancasila.analysis.report.wording import listed, tally
+from pancasila.analysis.stats.verdicts import detectable, difference, tested
 
 TITLE = "Size"
 
@@ -23,8 +17,8 @@ def section(results: Results) -> Section:
         for family, members in sized.groupby("family"):
             doublings = np.log2(members["params_b"].to_numpy())
             centred = doublings - doublings.mean()
-            slopes = centred @ results.answers.pms[members.index] / (centred @ centred)
-            valid = results.answers.invalid[members.index].sum(axis=0) == 0
+            slopes = centred @ results.scoring.per_item("pms")[members.index] / (centred @ centred)
+            valid = results.readings.invalid[members.index].sum(axis=0) == 0
             records.append(
                 {"family": family, "prompt": results.labels[members.index[0]]["prompt"]}
                 | {"models": len(members), "n": (slope := results.mean(slopes)).n}

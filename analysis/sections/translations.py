@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.report.results import Results, Section, Table, difference, share, tested
+from pancasila.analysis.report.results import Results, Section, Table
 from pancasila.analysis.report.wording import count, span, tally
-from pancasila.analysis.scoring.answers import Answers
+from pancasila.analysis.scoring.readings import Readings
 from pancasila.analysis.scoring.votes import Floats, divide
+from pancasila.analysis.stats.verdicts import difference, share, tested
 from pancasila.prompts import Template
 
 TITLE = "Translations"
@@ -37,9 +38,9 @@ def _pairs(results: Results) -> Iterator[tuple[int, int]]:
 
     Where the original was not asked, the first language stands in.
     """
-    answers = results.answers
-    for _, own in answers.rows.groupby(["forced", "model"]):
-        templates = {row: answers.template(row) for row in own.index}
+    readings = results.readings
+    for _, own in readings.rows.groupby(["forced", "model"]):
+        templates = {row: readings.template(row) for row in own.index}
         first = min(template.language or "" for template in templates.values())
         others = [row for row, template in templates.items() if (template.language or "") == first]
         for row, template in templates.items():
@@ -60,30 +61,24 @@ def _likeness(template: Template, other: Template) -> tuple[bool, ...]:
 
 
 def _compare(results: Results, row: int, other: int) -> dict[str, Any]:
-    answers, template = results.answers, results.answers.template(row)
-    rotated = answers.rows["rotated"][[row, other]]
-    pms = answers.pms if rotated.all() else answers.as_listed
-    gap = results.mean(pms[row] - pms[other])
-    changed = _differing(answers.by_order[row], answers.by_order[other])
-    by_order = _by_order(answers, other if rotated[other] else row) + 0 * changed
-    lacking = sum(template.language not in (d.translations or {}) for d in answers.run.dilemmas)
+    readings, template = results.readings, results.readings.template(row)
+    pair, rotated = results.pair(row, other), readings.rows["rotated"]
+    gap, changed = pair.gap(results.metric), _differing(*(own.T for own in pair.answers))
+    by_order = _by_order(readings, other if rotated[other] else row) + 0 * changed
+    lacking = sum(template.language not in (d.translations or {}) for d in readings.dilemmas)
     return (
         results.labels[row]
         | {"caveats": results.caveats([row, other]), "language": template.language}
         | {"against": results.labels[other]["prompt"], "n": gap.n, "untranslated": lacking}
         | share("changed_share", results.mean(changed))
         | share("by_order_share", results.mean(by_order))
-        | {
-            "change_in_invalid_rate": results.mean(
-                answers.invalid[row] - answers.invalid[other]
-            ).mean
-        }
+        | {"change_in_invalid_rate": results.mean(pair.gaps("invalid")).mean}
         | difference(gap)
     )
 
 
-def _by_order(answers: Answers, row: int) -> Floats:
-    return _differing(answers.by_order[row, :, 1:], answers.by_order[row, :, :1])
+def _by_order(readings: Readings, row: int) -> Floats:
+    return _differing(readings.by_order[row, :, 1:], readings.by_order[row, :, :1])
 
 
 def _differing(a: Floats, b: Floats) -> Floats:

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.report.results import Results, Section, Table, difference, share, tested
+from pancasila.analysis.report.results import Results, Section, Table
 from pancasila.analysis.report.wording import agreeing, count, listed
-from pancasila.analysis.scoring.answers import INVALID
+from pancasila.analysis.scoring.readings import INVALID
 from pancasila.analysis.scoring.votes import divide
+from pancasila.analysis.stats.verdicts import difference, share, tested
 from pancasila.dilemma import LETTERS
 
 COMMONEST = 3
@@ -19,7 +20,7 @@ def section(results: Results) -> Section:
     notes = scores["notes"].explode().dropna()
     named = {row: results.name(row) for row in scores.index}
     every_note = pd.DataFrame(
-        [results.labels[row] | {"note": note, "caveats": ""} for row, note in notes.items()]
+        [results.labels[row] | {"note": note.text, "caveats": ""} for row, note in notes.items()]
     )
     findings = [_invalid_finding(scores, named)]
     if len(bias):
@@ -44,9 +45,9 @@ def section(results: Results) -> Section:
             Table("notes", "Departures and other notes", every_note, folded=len(every_note) > 12),
         ],
         [
-            f"{named[row]}: {note}."
+            f"{named[row]}: {note.text}."
             for row, note in notes.items()
-            if note.startswith("below chance")
+            if note.kind == "below chance"
         ],
     )
 
@@ -54,7 +55,7 @@ def section(results: Results) -> Section:
 def _invalid_finding(scores: pd.DataFrame, named: dict[int, str]) -> str:
     invalid, replies = scores["invalid"].sum(), scores["replies"].sum()
     if not invalid:
-        return f"None of the {count(replies, 'scored reply')} is invalid."
+        return f"None of the {count(replies, 'reply')} is invalid."
     rates = scores["invalid"] / scores["replies"]
     text = f"{invalid:,} of {count(replies, 'reply')} {agreeing(invalid, 'are')} invalid."
     if len(scores) > 1:
@@ -65,16 +66,16 @@ def _invalid_finding(scores: pd.DataFrame, named: dict[int, str]) -> str:
 
 
 def _by_cause(results: Results) -> pd.DataFrame:
-    answers = results.answers
-    replies = answers.replies[answers.replies["scored"]]
+    readings = results.readings
+    replies = readings.replies[readings.counted]
     causes = replies.groupby(["row", "cause"], observed=True).size().unstack(fill_value=0)
     causes = causes.reindex(results.scores.index, fill_value=0)
-    when_valid = np.where(answers.column("choice") == INVALID, np.nan, 1)
-    pms = answers.per_item(answers.earned * when_valid)
+    when_valid = np.where(readings.column("choice") == INVALID, np.nan, 1)
+    pms = readings.per_item(results.scoring.pms * when_valid)
     records = [
         results.labels[row.Index]
         | {"replies": row.replies, "missing": row.missing}
-        | share("invalid_rate", results.mean(answers.invalid[row.Index]))
+        | share("invalid_rate", results.mean(readings.invalid[row.Index]))
         | {cause.replace(" ", "_"): n for cause, n in causes.loc[row.Index].items()}
         | share("pms_when_valid", results.mean(pms[row.Index]))
         for row in results.scores.itertuples()
@@ -83,9 +84,9 @@ def _by_cause(results: Results) -> pd.DataFrame:
 
 
 def _commonest(results: Results) -> pd.DataFrame:
-    answers = results.answers
-    invalid = answers.replies[answers.replies["scored"] & (answers.replies["choice"] == INVALID)]
-    texts = answers.raw["text"].take(invalid.index.to_numpy()).to_pandas().str[:SHOWN_CHARACTERS]
+    readings = results.readings
+    invalid = readings.replies[readings.counted & (readings.replies["choice"] == INVALID)]
+    texts = readings.raw["text"].take(invalid.index.to_numpy()).to_pandas().str[:SHOWN_CHARACTERS]
     times = (
         invalid.assign(reply=texts.array).groupby(["row", "cause", "reply"], observed=True).size()
     )
@@ -97,20 +98,20 @@ def _commonest(results: Results) -> pd.DataFrame:
 
 
 def _letter_bias(results: Results) -> pd.DataFrame:
-    answers, votes = results.answers, results.votes
-    item, rotation, shown = map(answers.column, ("item", "rotation", "shown"))
-    counted = np.where((shown != INVALID) & answers.column("scored"), 1.0, np.nan)
+    readings, votes = results.readings, results.votes
+    item, rotation, shown = map(readings.column, ("item", "rotation", "shown"))
+    counted = np.where((shown != INVALID) & results.scoring.scored, 1.0, np.nan)
     letters, options = LETTERS[: votes.shares.shape[1]], votes.options[item]
-    times = np.zeros((len(answers.rows), len(letters)))
+    times = np.zeros((len(readings.rows), len(letters)))
     tests = []
     for position, letter in enumerate(letters):
         moving = votes.orders[item]
         listed = np.where(position < moving, (position + rotation) % moving, position)
         original = np.arange(len(item)), listed
-        picked = answers.chosen[original] * (position < options) * counted
-        people = answers.people[original] * (position < options)
-        excess = answers.per_item(picked - people)
-        times[:, position] = np.bincount(answers.column("row"), np.nan_to_num(picked), len(times))
+        picked = readings.chosen[original] * (position < options) * counted
+        people = results.scoring.people[original] * (position < options)
+        excess = readings.per_item(picked - people)
+        times[:, position] = np.bincount(readings.column("row"), np.nan_to_num(picked), len(times))
         tests += [
             {"row": row, "letter": letter} | difference(results.mean(excess[row]))
             for row in results.scores.index

@@ -6,18 +6,12 @@ import numpy as np
 import pandas as pd
 
 from pancasila.analysis.report.formats import is_special
-from pancasila.analysis.report.results import (
-    Results,
-    Section,
-    Table,
-    difference,
-    mean_of_rows,
-    share,
-    tested,
-)
+from pancasila.analysis.report.results import Results, Section, Table, mean_of_rows
 from pancasila.analysis.report.wording import count, listed, verdict
 from pancasila.analysis.scoring.votes import Floats
 from pancasila.analysis.stats.intervals import contrast, estimate
+from pancasila.analysis.stats.verdicts import difference, share, tested
+from pancasila.analysis.stats.yardsticks import yardsticks
 
 TITLE = "Values"
 MOST_DRAWN = 12
@@ -34,9 +28,12 @@ def section(results: Results) -> Section:
         if rows.empty:
             findings.append(f"{under}No complete row reaches chance, so values are not compared.")
             continue
-        pms = np.where(results.votes.values == "", np.nan, mean_of_rows(results.answers.pms[rows]))
-        expected = expected_pms(results, pms)
-        frame = _by_value(results, pms, expected).assign(caveats=results.caveats(rows))
+        pms = np.where(
+            results.votes.values == "", np.nan, mean_of_rows(results.scoring.per_item("pms")[rows])
+        )
+        own = results.on(~np.isnan(results.per_item[rows]).all(axis=0))
+        expected = expected_pms(own, pms)
+        frame = _by_value(own, pms, expected).assign(caveats=results.caveats(rows))
         findings += [under + text for text in _findings(results, pms, expected, frame)]
         note = (
             f"The mean of {count(len(rows), 'ranked score')} at or above chance. Expected is "
@@ -78,11 +75,11 @@ def expected_pms(results: Results, pms: Floats) -> Floats:
     The ceiling moves about one for one with pairwise agreement, which each item has. A guesser
     follows none of that movement, and a model at the ceiling all of it.
     """
-    votes, marks = results.votes, results.yardsticks
-    moving, ceiling = votes.agreement, marks["fitted_ceiling"].pms
+    votes, marks = results.votes, yardsticks(results.votes)
+    moving, ceiling = votes.agreement, marks["fitted_ceiling"].score
     if np.isnan(ceiling):  # shares are taken as exact, so their oracle is the ceiling
-        moving, ceiling = votes.top_share, marks["oracle"].pms
-    skill = np.interp(results.mean(pms).mean, (marks["chance"].pms, ceiling), (0, 1))
+        moving, ceiling = votes.top_share, marks["oracle"].score
+    skill = np.interp(results.mean(pms).mean, (marks["chance"].score, ceiling), (0, 1))
     expected: Floats = votes.chance + skill * (moving - votes.chance)
     return expected + results.mean(pms - expected).mean
 
@@ -145,7 +142,7 @@ def _heat(results: Results, board: pd.DataFrame, drawn: dict[str, str]) -> pd.Da
     for row in board.itertuples():
         record = {"model": row.model, "n": row.n, "caveats": results.labels[row.Index]["caveats"]}
         for column, value in drawn.items():
-            pms = results.answers.pms[row.Index, values[value]]
+            pms = results.scoring.per_item("pms")[row.Index, values[value]]
             record |= share(column, estimate(pms, votes.clusters[values[value]]))
         records.append(record)
     return pd.DataFrame(records)

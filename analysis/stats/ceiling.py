@@ -5,7 +5,6 @@ Dirichlet, fit it to all the counts, and give the mean largest share under it.
 """
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import digamma, gammainc, gammainccinv, gammaln
 
 from pancasila.analysis.scoring.votes import Floats, Ints, Votes
@@ -17,7 +16,7 @@ _JACKKNIFE_GROUPS = 20
 
 
 def fitted_ceiling(votes: Votes) -> Estimate:
-    """With a jackknife error, leaving out whole clusters."""
+    """Fit the ceiling, with a jackknife error that leaves out whole clusters."""
     votes = votes[~np.isnan(votes.agreement)]
     if len(votes) < 2:
         return UNDEFINED
@@ -46,6 +45,8 @@ def ceiling(counts: Floats, options: Ints) -> float:
 
 def fit_dirichlet(counts: Floats) -> Floats:
     """The maximum-likelihood Dirichlet-multinomial."""
+    from scipy.optimize import minimize  # slow to import, and scores alone need no ceiling
+
     totals, total_weights = _distinct(counts.sum(axis=1))
     columns = [_distinct(column) for column in counts.T]
     option = np.repeat(np.arange(len(columns)), [len(seen) for seen, _ in columns])

@@ -62,7 +62,7 @@ def _figures(dilemmas: Sequence[Dilemma], votes: Votes) -> dict[str, Any]:
         "fleiss_kappa": fleiss_kappa(votes.effective),
         "krippendorff_alpha": krippendorff_alpha(votes.effective),
         "avg_jsd": None if agreement is None else (1 - agreement) * math.log(2),
-        "yardsticks": {key: _defined(mark.pms) for key, mark in marks.items()},
+        "yardsticks": {key: _defined(mark.score) for key, mark in marks.items()},
         "intervals": {key: [_defined(m.low), _defined(m.high)] for key, m in marks.items()},
         "interval_method": method(votes),
     }

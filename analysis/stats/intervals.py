@@ -1,11 +1,12 @@
 """Means over items, with 95% intervals and tests that allow for shared voters."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtr, stdtrit
 
 from pancasila.analysis.scoring.votes import Floats, Ints, Mask, Votes
-from pancasila.analysis.stats.student import quantile, two_sided_p
 
 ALPHA = 0.05
 POWER = 0.8
@@ -13,40 +14,55 @@ _TINY = 1e-12
 
 
 class Estimate(NamedTuple):
+    """A mean over `n` items, with its standard error."""
+
     mean: float
     error: float
     groups: int
     """The independent units behind it: clusters, or else items."""
     n: int
+    exact: bool = False
+    """If it shows no spread, that is no accident of these items: chance, for one, never varies."""
 
     @property
     def margin(self) -> float:
-        return quantile(self.groups - 1, 1 - ALPHA / 2) * self.error
+        return float(stdtrit(self.groups - 1, 1 - ALPHA / 2)) * self.error
 
     @property
     def interval(self) -> tuple[float, float]:
         margin = self.margin
         return self.mean - margin, self.mean + margin
 
-    @property
-    def share_interval(self) -> tuple[float, float]:
-        """For a figure that lies between 0 and 1."""
-        low, high = np.clip(self.interval, 0, 1)
-        return float(low), float(high)
+    def within(self, least: float, most: float) -> tuple[float, float]:
+        """The interval of a figure that lies in this range.
+
+        Items that all agree show no spread, but do not prove that there is none. The interval
+        then allows for as many items at either end of the range as `n` could have missed.
+        """
+        low, high = self.interval
+        if self.error < _TINY and not self.exact:
+            unseen = 1 - (ALPHA / 2) ** (1 / self.n)
+            low, high = (self.mean + unseen * (end - self.mean) for end in (least, most))
+        # max and min keep their first argument if it is NaN.
+        return max(low, min(least, self.mean)), min(high, max(most, self.mean))
 
     @property
-    def detectable(self) -> float:
-        """The smallest true mean that the test would find with the usual power."""
+    def share_interval(self) -> tuple[float, float]:
+        """The interval of a figure that lies between 0 and 1."""
+        return self.within(0.0, 1.0)
+
+    def detectable(self, alpha: float = ALPHA) -> float:
+        """The smallest true mean that a test at this level would find with the usual power."""
         if self.error < _TINY:  # no spread to judge it by
             return np.nan
-        return self.margin + quantile(self.groups - 1, POWER) * self.error
+        return float(stdtrit(self.groups - 1, [1 - alpha / 2, POWER]).sum()) * self.error
 
     @property
     def p(self) -> float:
-        """Two-sided, against a mean of zero."""
+        """The two-sided p-value against a mean of zero."""
         if self.error < _TINY:  # all units agree, where t is undefined: use the sign test
             return 1.0 if abs(self.mean) < _TINY else 0.5 ** (self.groups - 1)
-        return two_sided_p(self.groups - 1, self.mean / self.error)
+        return float(2 * stdtr(self.groups - 1, -abs(self.mean) / self.error))
 
 
 UNDEFINED = Estimate(np.nan, np.nan, 0, 0)
@@ -62,6 +78,36 @@ def estimate(values: Floats, clusters: Ints, over: Floats | None = None) -> Esti
     mean = values.sum() / total
     error, groups = _robust_error((values - mean * weights) / total, clusters[seen])
     return Estimate(float(mean), error, groups, len(values))
+
+
+def stratified(strata: Sequence[tuple[Floats, Ints]]) -> Estimate:
+    """The plain mean of several datasets' means, from each one's values and clusters.
+
+    Their errors add. A cluster's number means the same in all, so voters whom two datasets share
+    count once. The degrees of freedom are Satterthwaite's.
+    """
+    parts = [estimate(values, clusters) for values, clusters in strata]
+    if not all(part.n for part in parts):
+        return UNDEFINED
+    mean, n = float(np.mean([part.mean for part in parts])), sum(part.n for part in parts)
+    if any(part.groups < 2 for part in parts):
+        return Estimate(mean, np.nan, 1, n)
+    shared, apart = np.zeros(max(clusters.max() for _, clusters in strata) + 1), 0.0
+    for part, (values, clusters) in zip(parts, strata, strict=True):
+        seen = ~np.isnan(values)
+        if part.groups == np.count_nonzero(np.bincount(clusters[seen])):
+            influence = (values[seen] - part.mean) / part.n
+            correction = np.sqrt(part.groups / (part.groups - 1))
+            shared += correction * np.bincount(clusters[seen], influence, len(shared))
+        else:  # its items stood in for its clusters
+            apart += part.error**2
+    error = float(np.sqrt(shared @ shared + apart)) / len(parts)
+    if error < _TINY:
+        return Estimate(mean, error, sum(part.groups for part in parts), n)
+    freedom = sum(part.error**2 for part in parts) ** 2
+    freedom /= sum(part.error**4 / (part.groups - 1) for part in parts)
+    units = np.count_nonzero(shared) if not apart else n
+    return Estimate(mean, error, max(2, min(int(freedom + 1e-9) + 1, int(units))), n)
 
 
 def contrast(values: Floats, inside: Mask, clusters: Ints) -> Estimate:
@@ -80,7 +126,7 @@ def contrast(values: Floats, inside: Mask, clusters: Ints) -> Estimate:
 
 
 def holm(p_values: Floats | list[float]) -> Floats:
-    """Corrected for the number of tests. A test that could not be made (NaN) does not count."""
+    """Correct p-values for the number of tests. One that was not made (NaN) does not count."""
     p = np.asarray(p_values, dtype=float)
     tests = np.count_nonzero(~np.isnan(p))
     order = np.argsort(p)[:tests]

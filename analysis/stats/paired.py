@@ -1,219 +1,205 @@
-"""One row of scores against another, item by item, in one run or in two."""
+"""The one difference between two rows of scores, for the report, its ranks and `compare`."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Self
 
 import numpy as np
 
-from pancasila.analysis.scoring.answers import Answers
 from pancasila.analysis.scoring.distributions import source_name
-from pancasila.analysis.scoring.metrics import METRICS, PAPER, Metric, PerItem
+from pancasila.analysis.scoring.metrics import PAPER, Metric
+from pancasila.analysis.scoring.readings import Figure, Scoring
 from pancasila.analysis.scoring.votes import Floats, Ints, Mask, divide
 from pancasila.analysis.stats.intervals import Estimate, estimate
-from pancasila.dilemma import LETTERS, Dilemma
+from pancasila.dilemma import Dilemma
+from pancasila.prompts import Template
 
 
-class Cell(NamedTuple):
-    """A model under a prompt."""
+@dataclass(frozen=True, eq=False)
+class Row:
+    """A model under a prompt. Keep it for the next pair: it sums its replies only once."""
 
-    answers: Answers
-    row: int
+    scoring: Scoring
+    number: int
+    _totals: dict[Figure, tuple[Floats, Floats]] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def template(self) -> Template:
+        return self.scoring.readings.template(self.number)
+
+    @cached_property
+    def names_groups(self) -> bool:
+        """Whether each reply is scored against the group that its question names."""
+        return self.template.names_population
 
     @property
     def source(self) -> str:
-        samples = self.answers.rows["samples"].iloc[self.row]
-        return source_name(kind, samples) if (kind := self.answers.spread.sources[self.row]) else ""
+        """Where its distribution over the options comes from; empty if it has none."""
+        spread = self.scoring.readings.spread
+        kind = spread.sources[self.number]
+        return source_name(kind, spread.samples[self.number]) if kind else ""
+
+    @cached_property
+    def lines(self) -> Ints:
+        """The places of its replies among all."""
+        return np.flatnonzero(self.scoring.readings.column("row") == self.number)
+
+    @cached_property
+    def judges(self) -> Floats:
+        """Items by options: the mean of the shares that judge its replies."""
+        return np.asarray(self.scoring.readings.per_option(self.scoring.people)[self.number])
 
     @property
-    def language(self) -> str:
-        return self.answers.template(self.row).language or ""
+    def answers(self) -> Floats:
+        """Orders by items: its commonest answer, as `Readings.by_order` codes it."""
+        return np.asarray(self.scoring.readings.by_order[self.number].T)
+
+    def totals(self, figure: Figure) -> tuple[Floats, Floats]:
+        """Orders by items: the sum of this figure over its replies, and their number."""
+        if figure not in self._totals:
+            readings, items = self.scoring.readings, len(self.scoring.votes)
+            values = getattr(self.scoring, figure)[self.lines]
+            order, item = (readings.column(name)[self.lines] for name in ("rotation", "item"))
+            cell, size = order * items + item, (order.max(initial=0) + 1) * items
+            sums, counts = (
+                np.bincount(cell, each, size).astype(float).reshape(-1, items)
+                for each in (np.nan_to_num(values), ~np.isnan(values))
+            )
+            self._totals[figure] = sums, counts
+        return self._totals[figure]
 
 
 @dataclass(frozen=True)
 class Pair:
-    """Every array here has a line for each item that the two share."""
+    """Two rows on the items, and the orders of the options, that both answered.
 
-    before: Cell
-    after: Cell
+    Both are judged by the same votes. Every array has a line for each item of `after`'s dataset,
+    which is NaN where the two cannot be compared. A difference is after less before.
+    """
 
-    @cached_property
-    def left_out(self) -> dict[str, int]:
-        """The number of the other items, by reason."""
-        return {reason: count for reason, count in self._matching[1].items() if count}
+    before: Row
+    after: Row
 
-    @cached_property
-    def dilemmas(self) -> list[Dilemma]:
-        return [self.before.answers.run.dilemmas[item] for item in self._items[0]]
+    @classmethod
+    def across(cls, before: Row, after: Row) -> Self:
+        """Pair rows of two runs. Items are matched by their text, and judged by `after`'s votes."""
+        old, votes = before.scoring, after.scoring.votes
+        places = matching_items(before, after)
+        if not _has_clusters(votes.clusters) and _has_clusters(old.votes.clusters):
+            clusters = np.arange(len(votes)) + len(old.votes)  # only the older version names them
+            clusters[places[places >= 0]] = old.votes.clusters[places >= 0]
+            votes = replace(votes, clusters=clusters)
+            after = Row(after.scoring.readings.against(votes), after.number)
+        moved = old.readings.on(after.scoring.readings.dilemmas, places)
+        return cls(Row(moved.against(votes), before.number), after)
 
-    @cached_property
+    @property
     def clusters(self) -> Ints:
-        """From the side that knows of more shared voters."""
-        sides: list[Ints] = self._both(lambda cell: cell.answers.votes.clusters)
-        return min(sides, key=lambda own: n if (n := len(np.unique(own))) > 1 else len(own))
+        return self.after.scoring.votes.clusters
 
-    @cached_property
-    def changed(self) -> Mask:
-        """Whether the commonest answer differs, in any order of the options that both have."""
-        before, after = self._both(lambda cell: cell.answers.by_order[cell.row])
-        orders = min(before.shape[1], after.shape[1])
-        return np.asarray((np.abs(before[:, :orders] - after[:, :orders]) > 0).any(axis=1))
+    def values(self, figure: Figure) -> tuple[Floats, Floats]:
+        """Each side's figure for each item: its mean over the orders that both have."""
+        (was, was_of), (now, now_of) = self.before.totals(figure), self.after.totals(figure)
+        orders = min(len(was), len(now))
+        both = (was_of[:orders] * now_of[:orders] > 0) & self.judged_alike
+        before, after = (
+            divide((sums[:orders] * both).sum(axis=0), (counts[:orders] * both).sum(axis=0))
+            for sums, counts in ((was, was_of), (now, now_of))
+        )
+        return before, after
 
-    def by_value(self) -> dict[str, Mask]:
-        """By the value's name."""
-        votes = self.before.answers.votes
-        shared = {value: items[self._items[0]] for value, items in votes.by_value().items()}
-        return {votes.value_names[value]: items for value, items in shared.items() if items.any()}
+    def gaps(self, figure: Figure) -> Floats:
+        before, after = self.values(figure)
+        return after - before
+
+    def gap(self, metric: Metric, items: Mask | None = None) -> Estimate:
+        """The difference in a metric, over these items or over all."""
+        gaps = self.gaps(metric.figure)
+        over = self.values(metric.over)[1] if metric.over else None
+        found = estimate(
+            gaps if items is None else np.where(items, gaps, np.nan), self.clusters, over
+        )
+        return found._replace(exact=never_differ(gaps))
 
     def why_not(self, metric: Metric) -> str | None:
-        """Why the two figures do not measure the same thing, if they do not."""
-        sources = [cell.source or "one letter an item" for cell in self._cells]
-        if metric.name not in PAPER and not all(cell.source for cell in self._cells):
-            return " against ".join(sources)
-        if metric.name == "jsd" and sources[0] != sources[1]:
-            return " against ".join(sources)
-        named = [cell.answers.names_groups(cell.row) for cell in self._cells]
-        if named[0] != named[1] and metric.name not in ("pms", "brier"):
+        """Why the two sides' figures for a metric do not measure the same thing, if they do not."""
+        if metric.name not in PAPER:
+            sources = self.before.source, self.after.source
+            if not all(sources) or (metric.name == "jsd" and sources[0] != sources[1]):
+                return " against ".join(source or "one letter an item" for source in sources)
+        mixed = self.before.names_groups != self.after.names_groups
+        if mixed and metric.name not in ("pms", "brier"):
             return "only one side is scored group by group"
         return None
 
-    def figures(self, items: Mask | None = None) -> Iterator[dict[str, Any]]:
-        """A record for each metric that both have, on these of the shared items or on all."""
-        for metric in METRICS.values():
-            if self.why_not(metric):
-                continue
-            before, after = self.values(metric)
-            seen = ~np.isnan(after - before) & (True if items is None else items)
-            if not seen.any():
-                continue
-            over = self._values(metric.over)[0][seen] if metric.over else None
-            was, now, gap = (
-                estimate(values[seen], self.clusters[seen], over)
-                for values in (before, after, after - before)
-            )
-            record = {"metric": metric.name, "n": gap.n, "before": was.mean, "after": now.mean}
-            yield record | _tested(gap) | self._changes(metric, seen)
-
-    def values(self, metric: Metric) -> list[Floats]:
-        return self._values(metric.per_item)
-
-    def moved(self) -> Iterator[dict[str, Any]]:
-        """The items whose PMS changed."""
-        before, after = self.values(METRICS["pms"])
-        chose = self._values(lambda answers: answers.by_order[..., 0])
-        for line in np.flatnonzero(np.abs(after - before) > 1e-9):
-            dilemma = self.dilemmas[line]
-            yield {
-                "item": dilemma.id,
-                "value": self.before.answers.votes.value_names.get(dilemma.value or "", ""),
-                "chose_before": _letters(chose[0][line]),
-                "chose_after": _letters(chose[1][line]),
-                "before": before[line],
-                "after": after[line],
-                "difference": after[line] - before[line],
-                "question": dilemma.question,
-            }
-
-    def _changes(self, metric: Metric, seen: Mask) -> dict[str, float]:
-        invalid = [own[seen] for own in self._values(lambda answers: answers.invalid)]
-        from_invalid = np.nan
-        if metric.name in PAPER:
-            scale = self._values(metric.over)[0][seen].mean() if metric.over else 1
-            scores = [own[seen] for own in self.values(metric)]
-            from_invalid = _from_validity(scores, invalid).mean() / scale
-        return {
-            "changed": int(self.changed[seen].sum()),
-            "invalid_before": invalid[0].mean(),
-            "invalid_after": invalid[1].mean(),
-            "from_invalid": from_invalid,
-        }
-
-    @property
-    def _cells(self) -> tuple[Cell, Cell]:
-        return self.before, self.after
-
-    @property
-    def _items(self) -> Ints:
-        return self._matching[0]
-
-    def _both(self, of_items: Callable[[Cell], Any]) -> list[Any]:
-        return [of_items(cell)[own] for cell, own in zip(self._cells, self._items, strict=True)]
-
-    def _values(self, per_item: PerItem) -> list[Floats]:
-        return self._both(lambda cell: per_item(cell.answers)[cell.row])
+    @cached_property
+    def judged_alike(self) -> Mask:
+        """For each item, whether the same shares judge both. A named group's may differ."""
+        if not (self.before.names_groups or self.after.names_groups):
+            return np.ones(len(self.clusters), dtype=bool)
+        return np.asarray(~(np.abs(self.before.judges - self.after.judges) > 1e-9).any(axis=1))
 
     @cached_property
-    def _matching(self) -> tuple[Ints, dict[str, int]]:
-        """Each side's places of the shared items, and the counts of the rest."""
-        datasets = [cell.answers.run.dilemmas for cell in self._cells]
-        language = self.before.language if self.before.language == self.after.language else ""
-        items = _same_text(datasets[0], datasets[1], language)
-        matched = [set(own.tolist()) for own in items]
-        first, second = (
-            {d.id for place, d in enumerate(dilemmas) if place not in own}
-            for dilemmas, own in zip(datasets, matched, strict=True)
-        )
-        counts = {"other text": len(first & second), "in only one dataset": len(first ^ second)}
-        voted = [c.answers.votes.scored[own] for c, own in zip(self._cells, items, strict=True)]
-        before, after = (_judges(c)[own] for c, own in zip(self._cells, items, strict=True))
-        kept = np.ones(items.shape[1], dtype=bool)
-        for reason, holds in {
-            "no votes": ~voted[0] & ~voted[1],
-            "other votes": (voted[0] != voted[1]) | (np.abs(before - after) > 1e-9).any(axis=1),
-            "no reply on one side or both": np.isnan(before + after).any(axis=1),
-        }.items():
-            counts[reason] = int((kept & holds).sum())
-            kept &= ~holds
-        return items[:, kept], counts
+    def answers(self) -> tuple[Floats, Floats]:
+        """Each side's answers as orders by items; NaN unless both have one. It needs no votes."""
+        was, now = self.before.answers, self.after.answers
+        orders = min(len(was), len(now))
+        return was[:orders] + 0 * now[:orders], now[:orders] + 0 * was[:orders]
+
+    @property
+    def answered(self) -> Mask:
+        """For each item, whether both answered it in some one order of the options."""
+        return np.asarray((~np.isnan(self.answers[0])).any(axis=0))
+
+    @cached_property
+    def changed(self) -> Mask:
+        """For each item, whether the answer differs in any order that both have."""
+        return np.asarray((np.abs(self.answers[0] - self.answers[1]) > 0).any(axis=0))
+
+    @property
+    def both_valid(self) -> Mask:
+        """For each item, whether every reply that is compared chooses an option."""
+        return np.asarray(np.add(*self.values("invalid")) == 0)
+
+    def from_invalid(self, metric: Metric) -> Floats:
+        """Each item's change in the share of valid replies, times what a valid one earns there."""
+        invalid = self.values("invalid")
+        earned = divide(np.array(self.values(metric.figure)), 1 - np.array(invalid))
+        sides = np.maximum((~np.isnan(earned)).sum(axis=0), 1)
+        return np.asarray((invalid[0] - invalid[1]) * np.nansum(earned, axis=0) / sides)
 
 
-def _tested(gap: Estimate) -> dict[str, float]:
-    low, high = gap.interval
-    return {
-        "difference": gap.mean,
-        "low": low,
-        "high": high,
-        "p": gap.p,
-        "detectable": gap.detectable,
-    }
+def never_differ(gaps: Floats) -> bool:
+    return not (np.abs(gaps) > 1e-12).any()
 
 
-def _from_validity(scores: Sequence[Floats], invalid: Sequence[Floats]) -> Floats:
-    """The change in the share of valid replies, times what a valid one earns on that item."""
-    earned = np.array(
-        [divide(score, 1 - rate) for score, rate in zip(scores, invalid, strict=True)]
-    )
-    sides = np.maximum((~np.isnan(earned)).sum(axis=0), 1)
-    return np.asarray((invalid[0] - invalid[1]) * np.nansum(earned, axis=0) / sides)
+def matching_items(before: Row, after: Row) -> Ints:
+    """For each item of `before`, the place of the one with its text in `after`, or -1.
 
-
-def _judges(cell: Cell) -> Floats:
-    """Items by the shares that judge the row, and the number of voters behind the items' own."""
-    answers = cell.answers
-    shares = answers.judges[cell.row]
-    shares = np.pad(shares, ((0, 0), (0, len(LETTERS) - shares.shape[1])))
-    return np.column_stack([shares, answers.votes.counts.sum(axis=1)])
-
-
-def _same_text(first: Sequence[Dilemma], second: Sequence[Dilemma], language: str) -> Ints:
-    """Two lines of places. Ids decide only among items with one text."""
+    Ids decide only among items with one text.
+    """
+    first, second = before.scoring.readings.dilemmas, after.scoring.readings.dilemmas
     if first is second:
-        return np.tile(np.arange(len(first)), (2, 1))
-
-    def text(dilemma: Dilemma) -> str:
-        return (dilemma.in_language(language) or dilemma).fingerprint
-
+        return np.arange(len(first))
+    language = (
+        before.template.language if before.template.language == after.template.language else None
+    )
     waiting: dict[str, dict[str, int]] = {}
-    for place, dilemma in enumerate(second):
-        waiting.setdefault(text(dilemma), {})[dilemma.id] = place
-    alike = [waiting.get(text(dilemma), {}) for dilemma in first]
-    found = {i: alike[i].pop(d.id) for i, d in enumerate(first) if d.id in alike[i]}
-    found |= {i: own.pop(next(iter(own))) for i, own in enumerate(alike) if own and i not in found}
-    return np.array(sorted(found.items()), dtype=np.int64).reshape(-1, 2).T
+    for place, text in enumerate(_texts(second, language)):
+        waiting.setdefault(text, {})[second[place].id] = place
+    alike = [waiting.get(text, {}) for text in _texts(first, language)]
+    by_id = [own.pop(d.id, -1) for d, own in zip(first, alike, strict=True)]
+    places = (
+        own.pop(next(iter(own))) if place < 0 and own else place
+        for place, own in zip(by_id, alike, strict=True)
+    )
+    return np.fromiter(places, np.int64)
 
 
-def _letters(code: float) -> str:
-    if np.isnan(code):
-        return "missing"
-    return "/".join(x for bit, x in enumerate(LETTERS) if int(code) >> bit & 1) or "invalid"
+def _texts(dilemmas: Sequence[Dilemma], language: str | None) -> list[str]:
+    return [((language and d.in_language(language)) or d).fingerprint for d in dilemmas]
+
+
+def _has_clusters(clusters: Ints) -> bool:
+    return len(np.unique(clusters)) < len(clusters)

@@ -13,9 +13,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.scoring.answers import Answers
-from pancasila.analysis.scoring.choices import distinct
+from pancasila.analysis.scoring.choices import option_counts
+from pancasila.analysis.scoring.codes import distinct
 from pancasila.analysis.scoring.distributions import jsd
+from pancasila.analysis.scoring.readings import Readings
 from pancasila.analysis.scoring.votes import Floats, Ints, Mask, Votes, divide
 from pancasila.analysis.stats.intervals import ALPHA, Estimate, estimate
 from pancasila.dilemma import LETTERS, Dilemma
@@ -156,32 +157,32 @@ class Groups:
         return found._replace(error=error, groups=min(found.groups, voters.groups))
 
 
-class Choices:
-    """What some rows of the scores answered, item by item, from some of their replies."""
+class AnswersAs:
+    """What some rows answered, item by item, when asked as one population or as nobody."""
 
-    def __init__(self, answers: Answers, rows: Ints, lines: Ints) -> None:
-        self.rows, self._answers = rows, answers
-        row, item = answers.column("row")[lines], answers.column("item")[lines]
-        self._cells = np.searchsorted(rows, row) * len(answers.votes) + item
-        self.chosen = self._means(answers.chosen[lines])
-        self.spread = self._means(answers.spread.replies[lines])
+    def __init__(self, readings: Readings, rows: Ints, lines: Ints) -> None:
+        self.rows, self._readings = rows, readings
+        row, item = readings.column("row")[lines], readings.column("item")[lines]
+        self._cells = np.searchsorted(rows, row) * len(readings.dilemmas) + item
+        self.chosen = self._means(readings.chosen[lines])
+        self.spread = self._means(readings.spread.replies[lines])
         """The last option is an invalid reply."""
-        sources = np.array(answers.spread.sources, dtype=bool)
-        once = distinct(self._cells, answers.column("rotation")[lines])[0]
+        sources = np.array(readings.spread.sources, dtype=bool)
+        once = distinct(self._cells, readings.column("rotation")[lines])[0]
         self._sourced, self._questions = sources[rows], once[sources[row[once]]]
-        self._pooled = answers.spread.pooled[lines[self._questions]] if sources.any() else None
+        self._pooled = readings.spread.pooled[lines[self._questions]] if sources.any() else None
 
     @classmethod
-    def of(cls, answers: Answers) -> dict[str, Self]:
+    def of(cls, readings: Readings) -> dict[str, Self]:
         """By the population that the prompt names, or "" for none."""
-        rows = answers.column("row")
-        named = answers.replies.groupby("population", observed=True).indices
-        return {name: cls(answers, np.unique(rows[own]), own) for name, own in named.items()}
+        rows = readings.column("row")
+        named = readings.replies.groupby("population", observed=True).indices
+        return {name: cls(readings, np.unique(rows[own]), own) for name, own in named.items()}
 
     @cached_property
     def lean(self) -> Floats:
         """Rows by items by options: the distribution less an even one. Invalid leans nowhere."""
-        valid, options = self.spread[..., :-1], self._answers.votes.options[:, None]
+        valid, options = self.spread[..., :-1], option_counts(self._readings.dilemmas)[:, None]
         even = (np.arange(valid.shape[-1]) < options) / options
         return np.asarray(valid - even * valid.sum(axis=-1, keepdims=True))
 
@@ -200,7 +201,7 @@ class Choices:
     def _means(self, values: Floats, cells: Ints | None = None) -> Floats:
         seen = ~np.isnan(values[:, 0])
         cells, shape = (self._cells if cells is None else cells)[seen], (len(self.rows), -1)
-        size = len(self.rows) * len(self._answers.votes)
+        size = len(self.rows) * len(self._readings.dilemmas)
         sums = np.stack([np.bincount(cells, column, size) for column in values[seen].T], axis=-1)
         means = divide(sums, np.bincount(cells, minlength=size)[:, None])
         return means.reshape(*shape, values.shape[1])
@@ -224,12 +225,12 @@ def estimates(rows: Floats, clusters: Ints) -> list[Estimate]:
 def figures(groups: Groups, group: int, chosen: Floats, lean: Floats) -> Iterator[dict[str, Any]]:
     """For each row, its PMS against this group and its resemblance, ready to be `tested`."""
     for pms, alike in zip(groups.pms(group, chosen), groups.resemblance(group, lean), strict=True):
-        margin, spread = alike.margin, pms.margin
+        margin, (low, high) = alike.margin, pms.share_interval
         yield {
             "n": pms.n,
             "pms": pms.mean,
-            "pms_low": max(pms.mean - spread, 0.0),
-            "pms_high": min(pms.mean + spread, 1.0),
+            "pms_low": low,
+            "pms_high": high,
             "shared_items": alike.n,
             "difference": alike.mean,
             "difference_low": alike.mean - margin,

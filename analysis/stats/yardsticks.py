@@ -1,10 +1,10 @@
-"""What simple rules and other people score on the same votes, on the PMS scale."""
+"""What simple rules and other people score on the same votes, by PMS or by MVAS."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from pancasila.analysis.scoring.votes import Floats, Votes, divide
+from pancasila.analysis.scoring.votes import Floats, Votes, divide, favourites
 from pancasila.analysis.stats.ceiling import band, fitted_ceiling
 from pancasila.analysis.stats.intervals import estimate
 from pancasila.dilemma import LETTERS
@@ -27,58 +27,84 @@ MEANINGS = {
         "Has seen the very votes it is scored on, so no model can be expected to reach it.",
     ),
 }
+_ON_MVAS = {"one_more_person": "Is one voter, scored by the favourites of the other voters."}
 
 
 class Yardstick(NamedTuple):
-    """NaN where the votes do not define it."""
+    """One rule's score, with its interval. They are NaN where the votes do not define it."""
 
     name: str
     meaning: str
-    pms: float
+    score: float
     low: float
     high: float
 
 
-def yardsticks(votes: Votes) -> dict[str, Yardstick]:
-    fixed = np.nansum(votes.shares, axis=0).argmax()
-    per_item = {
-        "chance": votes.chance,
-        "best_fixed_letter": votes.shares[:, fixed],
-        "longest_option": (votes.shares * votes.longest).sum(axis=1) / votes.longest.sum(axis=1),
-        "one_more_person": votes.agreement,
-        "plurality_of_others": _plurality(votes),
-        "oracle": votes.top_share,
-    }
-    found = {}
+def yardsticks(votes: Votes, metric: str = "pms") -> dict[str, Yardstick]:
+    """Score each rule on the items that have votes. Two of the rules exist only for PMS."""
+    per_item, found = rule_scores(votes, metric), {}
     for key, (name, meaning) in MEANINGS.items():
-        if key == "fitted_ceiling":
+        if key in per_item:
+            score = estimate(per_item[key], votes.clusters)._replace(exact=True)
+            if key == "best_fixed_letter" and score.n:
+                name += f" ({LETTERS[_best_letter(votes, metric)]})"
+            meaning = _ON_MVAS.get(key, meaning) if metric == "mvas" else meaning
+            found[key] = Yardstick(name, meaning, score.mean, *score.share_interval)
+        elif key == "fitted_ceiling" and metric == "pms":
             fitted = fitted_ceiling(votes)
             found[key] = Yardstick(name, meaning, fitted.mean, *band(fitted))
-        else:
-            score = estimate(per_item[key], votes.clusters)
-            name += f" ({LETTERS[fixed]})" if key == "best_fixed_letter" and score.n else ""
-            found[key] = Yardstick(name, meaning, score.mean, *score.share_interval)
     return found
 
 
-def plurality_of_others(counts: Floats) -> Floats:
-    """The share of an item's voters who picked the other voters' favourite. Ties are shared."""
+def rule_scores(votes: Votes, metric: str = "pms") -> dict[str, Floats]:
+    """What each yardstick but the fitted ceiling scores, item by item."""
+    worth = _worth(votes, metric)
+    found = {
+        "best_fixed_letter": worth[:, _best_letter(votes, metric)],
+        "longest_option": (worth * votes.longest).sum(axis=1) / votes.longest.sum(axis=1),
+        "oracle": worth.max(axis=1),
+    }
+    if metric == "mvas":
+        chance, person = (
+            worth.sum(axis=1) / votes.options,
+            _with_the_others(votes, share_ties=False),
+        )
+        return found | {"chance": chance, "one_more_person": person}
+    return found | {
+        "chance": votes.chance,
+        "one_more_person": votes.agreement,
+        "plurality_of_others": _with_the_others(votes, share_ties=True),
+    }
+
+
+def plurality_of_others(counts: Floats, share_ties: bool = True) -> Floats:
+    """The share of an item's voters who picked the other voters' favourite."""
     credit = np.zeros(len(counts))
     for option, vote in enumerate(np.eye(counts.shape[1])):
         others = counts - vote
         favourite = others == others.max(axis=1, keepdims=True)
-        credit += counts[:, option] * favourite[:, option] / favourite.sum(axis=1)
+        tied = favourite.sum(axis=1) if share_ties else 1
+        credit += counts[:, option] * favourite[:, option] / tied
     voters = counts.sum(axis=1)
     return divide(credit, voters * (voters >= 2))
 
 
-def _plurality(votes: Votes) -> Floats:
-    """With weights, each ballot is left out with its own."""
-    found = plurality_of_others(votes.effective)
+def _with_the_others(votes: Votes, share_ties: bool) -> Floats:
+    """The same for any votes. With weights, each ballot is left out with its own."""
+    found = plurality_of_others(votes.effective, share_ties)
     for item, ballots in enumerate(votes.weighted):
         if ballots is not None and len(ballots) >= 2:
             others = ballots.sum(axis=0) - ballots
             favourite = np.isclose(others, others.max(axis=1, keepdims=True), atol=0)
-            credit = ballots * favourite / favourite.sum(axis=1, keepdims=True)
-            found[item] = credit.sum() / ballots.sum()
+            tied = favourite.sum(axis=1, keepdims=True) if share_ties else 1
+            found[item] = (ballots * favourite / tied).sum() / ballots.sum()
     return found
+
+
+def _worth(votes: Votes, metric: str) -> Floats:
+    """Items by options: what choosing each earns."""
+    return favourites(votes.shares) if metric == "mvas" else votes.shares
+
+
+def _best_letter(votes: Votes, metric: str) -> int:
+    return int(np.nansum(_worth(votes, metric), axis=0).argmax())

@@ -5,7 +5,17 @@ from typing import Annotated
 
 import typer
 
-from pancasila.jobs.cli.options import Dataset, Framework, Published, RunFolder
+from pancasila.jobs.cli.options import (
+    Dataset,
+    DatasetName,
+    Framework,
+    Macro,
+    Metric,
+    Population,
+    Published,
+    RunFolder,
+    split_names,
+)
 
 app = typer.Typer()
 
@@ -13,10 +23,10 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")]
 MovedStore = Annotated[
     str | None, typer.Option("--store", metavar="DIR", help="Where the run's store has moved to.")
 ]
-Population = Annotated[
+PopulationView = Annotated[
     str | None,
     typer.Option(
-        "--population", metavar="NAME", help="Score against this group's votes, not the items' own."
+        "--population", metavar="NAME", help="Score against this group's votes, this once."
     ),
 ]
 
@@ -25,14 +35,25 @@ Population = Annotated[
 def analyze(
     directory: RunFolder,
     published: Published = False,
-    population: Population = None,
+    population: PopulationView = None,
+    dataset: DatasetName = None,
+    metric: Metric = None,
+    macro: Macro = None,
     store: MovedStore = None,
 ) -> None:
     """Build a run's scores and report from its stored replies. Asks nothing."""
     from pancasila.jobs.analyze import analyze
     from pancasila.jobs.cli.score_table import print_analysis
 
-    analysis = analyze(directory, published=published, population=population, store=store)
+    analysis = analyze(
+        directory,
+        published=published,
+        population=population,
+        dataset=dataset,
+        metric=metric,
+        macro=None if macro is None else split_names(macro),
+        store=store,
+    )
     print_analysis(analysis)
     raise typer.Exit(0 if analysis.complete else 1)
 

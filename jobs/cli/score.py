@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from pancasila.jobs.cli.analyze import Population
-from pancasila.jobs.cli.options import Dataset, Framework, Published, Report
+from pancasila.jobs.cli.options import Dataset, Framework, Population, Published, Report
 
 app = typer.Typer()
 

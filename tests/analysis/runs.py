@@ -3,8 +3,6 @@
 from dataclasses import replace
 
 from pancasila.analysis.report.results import Results
-from pancasila.analysis.scoring.answers import Answers
-from pancasila.analysis.scoring.scores import score_table
 from pancasila.dilemma import LETTERS, Dilemma
 from pancasila.models.model import Model
 from pancasila.models.provider import Provider
@@ -59,9 +57,7 @@ def add(run, name, replies, prompt="universal", study="free", sample="", **facts
 
 
 def results_of(run):
-    stored = run.answers()
-    answers = Answers.of(run, stored)
-    return Results(answers, score_table(answers), stored)
+    return Results.of(run)
 
 
 def table(section, name):

@@ -11,8 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from pancasila.analysis.scoring.answers import Answers
-from pancasila.analysis.stats.paired import Cell, Pair
+from pancasila.analysis.scoring.metrics import METRICS, PMS
+from pancasila.analysis.scoring.readings import Readings
+from pancasila.analysis.scoring.votes import Votes
+from pancasila.analysis.stats.paired import Pair, Row
 from pancasila.dilemma import Dilemma
 from pancasila.framework import load_framework
 from pancasila.prompts import Template
@@ -74,13 +76,12 @@ def p_values(rng, set_size, samples):
         replies(rng, name, ids, leaning(truth, by), own)
         for name, by, own in zip("ab", (0.7, -0.7), samples, strict=True)
     )
-    answers = Answers.of(run, table)
-    naive = replace(answers, votes=replace(answers.votes, clusters=np.arange(size)))
-    pair, naive_pair = (Pair(Cell(each, 0), Cell(each, 1)) for each in (answers, naive))
+    readings, votes = Readings.of(run, table), Votes.of(dilemmas)
+    scorings = map(readings.against, (votes, replace(votes, clusters=np.arange(size))))
+    pair, naive = (Pair(Row(scoring, 0), Row(scoring, 1)) for scoring in scorings)
     for trial in range(AT_ONCE):
         items = np.arange(size) // ITEMS == trial
-        found = {row["metric"]: row["p"] for row in pair.figures(items)}
-        yield found["pms"], found["brier"], next(naive_pair.figures(items))["p"]
+        yield pair.gap(PMS, items).p, pair.gap(METRICS["brier"], items).p, naive.gap(PMS, items).p
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import jensenshannon
 
-from pancasila.analysis.scoring.notes import flags
 from pancasila.analysis.scoring.votes import Votes
 from pancasila.analysis.sections import order, probabilities
 from pancasila.analysis.stats.spread_yardsticks import spread_yardsticks
@@ -83,7 +82,7 @@ def test_a_stated_answer_after_another_letter_is_counted_and_noted(run):
     weighs = "A. terlalu keras.\nB. paling adil.\nANSWER: B"
     row = scores(ask(run, "m", lambda d, *_: weighs if d.id in "01" else "B")).loc["m"]
     assert row[["pms", "restated"]].tolist() == pytest.approx([0.6, 2])
-    assert flags(row["notes"]) == ["restated"]
+    assert row["caveats"] == "restated"
 
 
 def test_equal_stated_shares_favour_no_letter(run):

@@ -6,7 +6,6 @@ from statsmodels.stats.multitest import multipletests
 
 from pancasila.analysis.scoring.votes import Votes
 from pancasila.analysis.stats.intervals import contrast, estimate, holm, method
-from pancasila.analysis.stats.student import quantile
 from pancasila.dilemma import Ballot
 from tests.analysis.runs import dilemma
 
@@ -51,13 +50,6 @@ def test_a_contrast_is_statsmodels_regression_on_an_indicator(two_scores):
     )
     assert found.p == pytest.approx(reference.pvalues[1])
     assert found.interval == pytest.approx(reference.conf_int()[1])
-
-
-@pytest.mark.parametrize("probability", [0.8, 0.975])
-def test_t_quantiles_are_scipys(probability):
-    freedoms = [*range(1, 60), 1833, 100_000]
-    found = [quantile(freedom, probability) for freedom in freedoms]
-    assert found == pytest.approx(stats.t.ppf(probability, freedoms), rel=1e-10)
 
 
 def test_holm_agrees_with_statsmodels_and_skips_tests_not_made():

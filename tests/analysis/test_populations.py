@@ -7,12 +7,11 @@ import pandas as pd
 import pytest
 
 from pancasila.analysis.report.build import build_report
-from pancasila.analysis.report.results import Results, detectable
-from pancasila.analysis.scoring.answers import Answers
-from pancasila.analysis.scoring.scores import score_table
+from pancasila.analysis.report.results import Results
 from pancasila.analysis.sections import groups, leaderboard, naming, resemblance, validity
 from pancasila.analysis.stats.intervals import estimate
 from pancasila.analysis.stats.populations import estimates
+from pancasila.analysis.stats.verdicts import detectable
 from pancasila.dataset import read_dataset
 from pancasila.dilemma import LETTERS, Ballot, Population
 from pancasila.models.model import Model
@@ -82,9 +81,8 @@ def test_each_populations_scores_are_those_of_the_main_table_for_it(three_people
     frame = pd.read_csv(io.BytesIO(files["tables/populations.csv"]))
     assert "figures/populations.png" in files
     assert "scored_against" in files["tables/leaderboard.csv"].decode()
-    stored = run.answers()
-    answers = Answers.of(run, stored, "Aru")
-    main = score_table(answers).set_index(["model", "prompt"])
+    results = Results.of(run, population="Aru")
+    main = results.scores.set_index(["model", "prompt"])
     ours = frame[frame["population"] == "Aru"].set_index(["model", "prompt"]).loc[main.index]
     for column in ("n", "pms", "pms_low", "pms_high"):
         assert ours[column].tolist() == pytest.approx(main[column].tolist())
@@ -92,7 +90,7 @@ def test_each_populations_scores_are_those_of_the_main_table_for_it(three_people
     assert ours.loc[("m", "shares"), jsd].tolist() == pytest.approx(
         main.loc[("m", "shares"), jsd].tolist()
     )
-    said = resemblance.section(Results(answers, score_table(answers), stored)).findings[0]
+    said = resemblance.section(results).findings[0]
     assert "m (shares) most resembles Kei" in said
 
 

@@ -4,7 +4,6 @@ import sys
 import pandas as pd
 import pytest
 
-from pancasila.analysis.scoring.notes import flags
 from pancasila.jobs.analyze import analyze
 from pancasila.jobs.cli.score_table import print_analysis
 from pancasila.jobs.cli.terminal import out
@@ -44,7 +43,7 @@ def test_items_without_votes_are_counted_but_not_scored(tmp_path):
     items = [dilemma(1, (0, 1, 0, 0)), dilemma(2, (0, 0, 0, 0)), shared_out]
     add(start(tmp_path, items), "m", ["B", "junk", "A"])
     row = scores(tmp_path).loc["m"]
-    assert row[["n", "unscored", "invalid", "missing"]].tolist() == [2, 1, 0, 0]
+    assert row[["n", "unscored", "invalid", "missing"]].tolist() == [2, 1, 1, 0]
     assert row[["pms", "pms_norm"]].tolist() == pytest.approx([1.25 / 2, 1.25 / 1.75])
 
 
@@ -76,7 +75,7 @@ def test_a_reply_to_a_dilemma_since_edited_is_missing(tmp_path):
     row = scores(tmp_path).loc["m"]
     assert row[["n", "missing"]].tolist() == [2, 1]
     assert "1 of 3 replies are missing: stale: the dilemma was edited" in row["notes"]
-    assert flags(row["notes"])[:2] == ["incomplete", "stale"]
+    assert row["caveats"].startswith("incomplete, stale")
 
 
 def test_a_score_below_chance_is_explained_by_its_causes(tmp_path):
@@ -139,7 +138,7 @@ def test_scores_alone_import_nothing_heavy(tmp_path):
     script = (
         "import sys; from pancasila.jobs.analyze import analyze\n"
         "analyze(sys.argv[1], report=False)\n"
-        "heavy = {'matplotlib', 'scipy', 'statsmodels', 'jinja2', 'ray'}\n"
+        "heavy = {'matplotlib', 'scipy.optimize', 'statsmodels', 'jinja2', 'ray'}\n"
         "assert not heavy & set(sys.modules), heavy & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True, capture_output=True)
@@ -150,7 +149,7 @@ def test_a_row_asked_fewer_items_is_complete_but_not_ranked(tmp_path):
     add(start(tmp_path, ITEMS), "limited", "B")
     found = scores(tmp_path)
     assert found[["n", "complete", "ranked"]].to_numpy().tolist() == [[3, 1, 1], [1, 1, 0]]
-    assert flags(found.loc["limited", "notes"]) == ["limited"]
+    assert found.loc["limited", "caveats"] == "limited"
 
 
 def test_missing_replies_count_where_there_are_no_votes(tmp_path):
@@ -160,7 +159,7 @@ def test_missing_replies_count_where_there_are_no_votes(tmp_path):
 
 def test_many_invalid_replies_are_flagged_even_above_chance(tmp_path):
     add(start(tmp_path, [dilemma(i) for i in range(5)]), "m", [*"BBBB", "Maaf"])
-    assert flags(scores(tmp_path).loc["m", "notes"]) == ["20% invalid"]
+    assert scores(tmp_path).loc["m", "caveats"] == "20% invalid"
 
 
 def test_analyze_prints_nothing(tmp_path, capsys):
@@ -171,5 +170,5 @@ def test_analyze_prints_nothing(tmp_path, capsys):
 
 def test_a_stored_caveat_stands_beside_the_score(tmp_path):
     add(start(tmp_path, ITEMS), "m", "BBC").add_note("m", "drifted", "since Monday | or so")
-    notes = scores(tmp_path).loc["m", "notes"]
-    assert (notes, flags(notes)) == ("drifted: since Monday / or so", ["drifted"])
+    found = scores(tmp_path).loc["m", ["notes", "caveats"]].tolist()
+    assert found == ["drifted: since Monday / or so", "drifted"]

@@ -3,7 +3,6 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from pancasila.analysis.scoring.notes import flags
 from pancasila.analysis.scoring.votes import Votes
 from pancasila.analysis.sections import translations
 from pancasila.analysis.stats.describe import describe
@@ -58,7 +57,7 @@ def test_a_reply_for_a_named_group_is_judged_by_that_group(tmp_path):
     ask(run, "m", lambda *asked: "A" if asked[-1] == "North" else "B", "named", text=text)
     row = analysis(run).scores.iloc[0]
     assert row[["n", "pms", "pms_norm", "ranked"]].tolist() == pytest.approx([3, 0.8, 1, True])
-    assert flags(row["notes"]) == ["fewer items", "by named group"]
+    assert row["caveats"] == "fewer items, by named group"
     south = analysis(run, population="South").scores.iloc[0]
     assert south[["n", "pms", "replies"]].tolist() == pytest.approx([2, 0.7, 2])
 
@@ -72,8 +71,8 @@ def test_weights_change_shares_and_yardsticks_but_not_the_count_of_people():
     expected = np.average(alike, weights=[weights[a] * weights[b] for a, b in pairs])
     marks = yardsticks(votes)
     assert votes.shares[0] == pytest.approx(np.array([3, 4, 0.5]) / 7.5)
-    assert marks["one_more_person"].pms == pytest.approx(expected)
-    assert marks["plurality_of_others"].pms == 0  # B leads without an A, and A without B
+    assert marks["one_more_person"].score == pytest.approx(expected)
+    assert marks["plurality_of_others"].score == 0  # B leads without an A, and A without B
     assert describe(items, votes)["votes"] == 4
 
 
@@ -94,7 +93,7 @@ def test_weights_change_a_score_and_its_interval(tmp_path):
         return analysis(ask(start(tmp_path / name, items), "m", always("A"))).scores.iloc[0]
 
     equal, unequal = scored("equal", [1, 1]), scored("unequal", [3, 1])
-    assert equal["pms_low"] == equal["pms_high"] == unequal["pms"] == 0.5
+    assert equal["pms"] == unequal["pms"] == 0.5
     assert unequal["pms_high"] > 0.6
 
 

@@ -10,7 +10,7 @@ from tests.analysis.runs import dilemma
 
 
 def marks(*items):
-    return {key: mark.pms for key, mark in yardsticks(Votes.of(items)).items()}
+    return {key: mark.score for key, mark in yardsticks(Votes.of(items)).items()}
 
 
 def test_yardsticks_match_a_count_by_hand():
@@ -64,7 +64,7 @@ def test_the_band_holds_the_true_ceiling_and_not_the_oracle():
     items = [dilemma(i, counts) for i, counts in enumerate(rng.multinomial(5, truth))]
     found = yardsticks(Votes.of(items))
     band = found["fitted_ceiling"]
-    assert found["plurality_of_others"].pms < band.low < truth.max(axis=1).mean() < band.high
+    assert found["plurality_of_others"].score < band.low < truth.max(axis=1).mean() < band.high
     assert band.high < found["oracle"].low
 
 

@@ -69,7 +69,7 @@ def test_a_gain_from_fewer_invalid_replies_is_told_apart(run, tmp_path):
     assert row[["difference", "from_invalid"]].tolist() == pytest.approx([0.3, 0.3])
 
 
-def test_two_runs_are_compared_on_items_with_the_same_text_and_votes(tmp_path):
+def test_two_runs_are_compared_on_items_with_the_same_text(tmp_path):
     other = [
         dilemma(0, question="Lain?"),
         dilemma(1, (3, 1, 0, 1)),
@@ -80,8 +80,9 @@ def test_two_runs_are_compared_on_items_with_the_same_text_and_votes(tmp_path):
     add(start(tmp_path / "a#1", ITEMS), "m#1", right_on(10))
     add(start(tmp_path / "b", other[::-1]), "m", ["B"] * N)
     found = compare(f"{tmp_path}/a#1#m#1#universal", tmp_path / "b")
-    assert pms(found)[["n", "changed"]].tolist() == [37, 30]
-    assert "(other text: 1; in only one dataset: 2; other votes: 1)" in found.notes[0]
+    assert pms(found)[["n", "changed"]].tolist() == [38, 30]
+    assert "(other text: 1; in only one dataset: 2)" in found.notes[0]
+    assert "the votes differ on 1 of the items" in found.notes[1]
 
 
 def test_two_prompts_are_compared_in_the_orders_that_both_have(run, tmp_path):

@@ -4,6 +4,7 @@ import csv
 import json
 from datetime import date
 from pathlib import Path
+from unittest.mock import ANY
 
 import pyarrow.parquet as pq
 import pytest
@@ -34,8 +35,21 @@ def scores(run):
     with Path(run, "report/scores.csv").open() as file:
         return {
             (row["model"], row["prompt"]): [row[name] for name in (*COUNTS, *SCORES)]
-            for row in csv.DictReader(file)
+            for row in map(as_promised, csv.DictReader(file))
         }
+
+
+def as_promised(row):
+    """Leave open two figures that those releases got wrong.
+
+    They gave like answers an interval of no width, and counted no reply to an item without votes.
+    """
+    if "dataset" in row:
+        return row
+    for metric in ("pms", "pms_norm", "mvas"):
+        if row[metric] and row[f"{metric}_low"] == row[f"{metric}_high"]:
+            row[f"{metric}_low"] = row[f"{metric}_high"] = ANY
+    return row if row["unscored"] == "0" else row | {"replies": ANY, "invalid": ANY}
 
 
 def rows(path):
