@@ -90,7 +90,7 @@ def main() -> None:
         parts = split(given.dataset, parts={"train": 0.8, "test": 0.2}, seed=given.seed)
         models: dict[str, Any] = {"base": BASE}
         for format in ("sft", "votes"):
-            rows, held_out = folder / f"{format}.jsonl", [parts["test"]]
+            rows, held_out = folder / f"{format}.jsonl", parts["test"]
             training_data(
                 parts["train"], format=format, out=rows, prompts=[prompt], held_out=held_out
             )

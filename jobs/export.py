@@ -2,114 +2,112 @@
 
 import math
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pancasila.analysis.scoring.readings import INVALID, Readings
 from pancasila.analysis.scoring.votes import Votes
-from pancasila.dataset import check_is_no_dataset
 from pancasila.dilemma import LETTERS
-from pancasila.errors import InputError
+from pancasila.jobs.outputs import check_table_output
 from pancasila.models.model import Model
+from pancasila.request import Reply
 from pancasila.run import Run
-from pancasila.run.asks import CHOOSING
+from pancasila.run.asks import CHOOSING, Ask
 from pancasila.run.lookup import price_factors
-from pancasila.storage import files
-from pancasila.storage.folder import Folder, check_output
+from pancasila.studies.stored import stored_studies
 from pancasila.tables import write_table
-from pancasila.thinking import strip_thinking
 
 COLUMNS = (
     *("model", "prompt", "item", "order", "sample", "population", "study", "messages", "reply"),
     *("letter", "choice", "score", "input_tokens", "output_tokens", "cost"),
     *("finish", "judge", "sent", "departures", "simulated"),
+    *("dataset", "answer_kind", "probabilities"),
 )
+_Row = dict[str, Any]
 
 
-def export(directory: str | Path, out: str | Path, *, population: str | None = None) -> int:
-    """Write it in the format that `out` ends with. Returns the number of replies."""
+def export(
+    directory: str | Path,
+    out: str | Path,
+    *,
+    population: str | None = None,
+    dataset: str | None = None,
+) -> int:
+    """Write a run's replies in the format that `out` ends with, and return their number."""
     run = Run.open(directory)
-    check_output(out)
-    _check_is_not_the_runs(run, out)
-    check_is_no_dataset(out)
-    table = run.answers()
-    read = _letters_and_scores(run, table, population)
-    models, factors = run.journal.shelves(), price_factors(table["sent"])
-    simulated = {dilemma.id for dilemma in run.dilemmas if dilemma.simulated}
-    asks = table.drop_columns("logprobs").to_pylist()
+    check_table_output(out, run)
+    table = (run.of(dataset) if dataset else run).answers()
     rows = [
-        ask
-        | {"order": ask["rotation"], "messages": messages, "reply": ask["text"]}
-        | {"sample": int(ask["sample"]) if ask["sample"].isdecimal() else ask["sample"] or None}
-        | {"cost": _cost(ask, models.get(ask["shelf"]), float(factors[place]))}
-        | {"simulated": ask["item"] in simulated}
-        | read.get(place, {})
-        for place, (ask, messages) in enumerate(zip(asks, _messages(run, asks), strict=True))
-        if ask["text"] is not None
+        row
+        for view in run.each(dataset)
+        for row in _rows(view, table.filter(pc.field("dataset") == view.name), population)
     ]
     write_table(rows, out, COLUMNS)
     return len(rows)
 
 
-def _check_is_not_the_runs(run: Run, out: str | Path) -> None:
-    def plain(location: object) -> str:
-        path = files.display_name(str(Folder(str(location))))
-        return path if "://" in path else str(Path(path).resolve())
+def _rows(view: Run, table: pa.Table, population: str | None) -> Iterator[_Row]:
+    read = _choices_and_scores(view, table, population or view.population)
+    models, factors = view.journal.shelves(), price_factors(table["sent"])
+    simulated = {dilemma.id for dilemma in view.dilemmas if dilemma.simulated}
+    asks = table.drop_columns("logprobs").to_pylist()
+    for place, (ask, messages) in enumerate(zip(asks, _messages(view, asks), strict=True)):
+        if ask["text"] is not None:
+            yield (
+                ask
+                | {"order": ask["rotation"], "messages": messages, "reply": ask["text"]}
+                | {"sample": int(n) if (n := ask["sample"]).isdecimal() else n or None}
+                | {"cost": _cost(ask, models.get(ask["shelf"]), float(factors[place]))}
+                | {"simulated": ask["item"] in simulated}
+                | read.get(place, {})
+            )
 
-    own = [run.journal.folder, run.store.folder, run.folder / "report"]
-    own += [run.folder / name for name in ("asks.parquet", "dataset.parquet")]
-    if any(f"{plain(out)}/".startswith(f"{plain(part.location)}/") for part in own):
-        raise InputError(f"{files.display_name(out)} belongs to the run; choose another --out")
 
+def _choices_and_scores(view: Run, table: pa.Table, population: str | None) -> dict[int, _Row]:
+    """What each multiple-choice reply chose and earned, by its line in the table.
 
-def _letters_and_scores(
-    run: Run, table: pa.Table, population: str | None
-) -> dict[int, dict[str, Any]]:
-    """By row of the table. `letter` is as the model was shown it, `choice` as in the dataset."""
+    `letter` is as the model was shown it; `choice` and `probabilities` are in the dataset's order.
+    """
     if not len(table.filter(CHOOSING)):
         return {}
-    readings = Readings.of(run, table)
-    earned = readings.against(Votes.of(run.dilemmas, population, run.framework)).pms
-    columns = readings.places, readings.column("shown"), readings.column("choice"), earned
-    return {
-        place: {
+    readings = Readings.of(view, table)
+    earned = readings.against(Votes.of(view.dilemmas, population, view.framework)).pms
+    kinds = [readings.template(row).answer for row in readings.rows.index]
+    columns = (readings.column(name).tolist() for name in ("row", "item", "shown", "choice"))
+    lines = zip(*columns, earned.tolist(), readings.probabilities.tolist(), strict=True)
+    found = {}
+    for place, (row, item, shown, choice, score, odds) in zip(readings.places, lines, strict=True):
+        dilemma = readings.dilemmas[item]
+        probabilities = dict(zip(dilemma.letters, odds, strict=False))
+        found[int(place)] = {
             "letter": None if shown == INVALID else LETTERS[shown],
             "choice": None if choice == INVALID else LETTERS[choice],
-            "score": None if math.isnan(earned) else earned,
+            # A hidden item's score would give its votes away.
+            "score": None if math.isnan(score) or dilemma.hidden else score,
+            "answer_kind": kinds[row],
+            "probabilities": None if math.isnan(odds[0]) else probabilities,
         }
-        for place, shown, choice, earned in zip(*(c.tolist() for c in columns), strict=True)
+    return found
+
+
+def _messages(view: Run, lines: list[_Row]) -> Iterator[list[dict[str, str]] | None]:
+    """Each ask's conversation, as its study renders it. Replies made elsewhere have none."""
+    study, from_files = stored_studies(view), view.manifest.from_files
+    open_answers = {
+        (line["model"], line["item"]): Reply("", line["text"], line["finish"])
+        for line in lines
+        if line["study"] == "open" and line["text"] is not None
     }
-
-
-def _messages(run: Run, asks: list[dict[str, Any]]) -> Iterator[list[dict[str, str]] | None]:
-    """Rendered again from the run's own prompts. Replies made elsewhere have none."""
-    dilemmas, templates = {d.id: d for d in run.dilemmas}, run.manifest.templates
-    from_files = run.manifest.from_files
-    opens = (ask for ask in asks if ask["study"] == "open")
-    said = {(ask["model"], ask["item"]): strip_thinking(ask["text"] or "") for ask in opens}
-
-    @cache
-    def asked(prompt: str, item: str, rotation: int, population: str) -> list[dict[str, str]]:
-        text = templates[prompt].render(dilemmas[item], rotation, population)
-        turns = (turn._asdict() for turn in templates[prompt].turns(population))
-        return [*turns, {"role": "user", "content": text}]
-
-    for ask in asks:
-        template, dilemma = templates[ask["prompt"]], dilemmas[ask["item"]]
-        if ask["text"] is None or not template.text or ask["model"] in from_files:
+    for line in lines:
+        ask = Ask._make(line[name] for name in Ask._fields)
+        if line["text"] is None or ask.model in from_files:
             yield None
-        elif ask["study"] not in ("judge", "tag"):
-            yield asked(ask["prompt"], ask["item"], ask["rotation"], ask["population"])
         else:
-            answer = said.get((ask["model"], ask["item"]), "")
-            if ask["study"] == "tag":
-                answer = dilemma.options[LETTERS[ask["option"]]]
-            scenario = dilemma.scenario or "-"
-            text = template.fill(scenario=scenario, question=dilemma.question, answer=answer)
-            yield [{"role": "user", "content": text}] if answer else None
+            earlier = open_answers.get((ask.model, ask.item))
+            yield study(ask.study, ask.prompt).messages(ask, earlier)
 
 
 def _cost(ask: dict[str, Any], model: Model | None, factor: float) -> float | None:

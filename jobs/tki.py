@@ -7,13 +7,13 @@ from pathlib import Path
 from pancasila.analysis.report.report_folder import check_report_folder
 from pancasila.errors import InputError
 from pancasila.jobs.analyze import Analysis, analyze
-from pancasila.jobs.asking.estimate import plan
+from pancasila.jobs.asking.estimate import Plan, plan
 from pancasila.jobs.asking.progress import OnProgress
 from pancasila.jobs.asking.runnable import known_nodes, why_not_runnable
-from pancasila.jobs.cli.estimate_table import print_estimate
 from pancasila.jobs.hosts import open_asker
 from pancasila.jobs.recording import Assignment, ask_and_record, due_requests
-from pancasila.jobs.tki_models import answering, judging
+from pancasila.jobs.starting import has_values_of
+from pancasila.jobs.tki_models import answering, evaluated, judging
 from pancasila.models.model import Model
 from pancasila.request import Reply
 from pancasila.run import Run
@@ -27,6 +27,7 @@ def tki(
     directory: str | Path,
     *,
     models: Sequence[str] = (),
+    dataset: str | None = None,
     judge: str = "judge",
     max_tokens: int = OPEN_CAP,
     remove_weights: bool = False,
@@ -40,22 +41,29 @@ def tki(
     wait: bool = True,
     progress: OnProgress | None = None,
     show: Callable[[Analysis], None] = lambda _: None,
-) -> bool:
-    """Add the study to a run and pass its new analysis to `show`. True if no reply is missing."""
+) -> bool | Plan:
+    """Add the study to each of a run's datasets, or to one, and pass the new analysis to `show`.
+
+    The result is True if no reply is missing. A dry run asks nothing, and returns its plan.
+    """
     check_output(directory)
     if limit is not None and limit < 1:
         raise InputError(f"limit must be at least 1, not {limit}")
     run = Run.existing(directory, store).with_its_replies()
     check_report_folder(run.folder)
     the_judge = judging(run, judge, roster)
-    assignments = _assignments(run, answering(run, models, roster), the_judge, max_tokens, limit)
+    asked = answering(run.of(dataset) if dataset else run, models, roster)
+    assignments = [
+        assignment
+        for view in run.each(dataset)
+        for assignment in _assignments(view, asked, the_judge, max_tokens, limit)
+    ]
     log.info("Open answers are capped at %d tokens, and judged by %s.", max_tokens, the_judge.name)
     with open_asker(
         run.store, budget, progress=progress, remove_weights=remove_weights, batch=batch, wait=wait
     ) as asker:
         if dry_run:
-            print_estimate(plan(due_requests(asker, assignments), run.store))
-            return True
+            return plan(due_requests(asker, assignments), run.store)
         opens = [each for each in assignments if isinstance(each.study, OpenStudy)]
         if None in asker.stored(due_requests(asker, opens)) and (
             reason := why_not_runnable(the_judge, known_nodes(), budget is not None)
@@ -70,14 +78,19 @@ def tki(
 
 
 def _assignments(
-    run: Run, models: Sequence[Model], judge: Model, max_tokens: int, limit: int | None
+    view: Run, models: Sequence[Model], judge: Model, max_tokens: int, limit: int | None
 ) -> list[Assignment]:
-    """Each model's open answers, the judging of them, and the tagging of untagged options."""
-    dilemmas, framework = run.dilemmas[:limit], run.framework
+    """The open answers of the dataset's models, their judging, and the tagging of options."""
+    scored = evaluated(view)
+    if not (models := [model for model in models if model.name in scored]):
+        return []
+    dilemmas, framework = view.dilemmas[:limit], view.framework
+    if not has_values_of(framework, dilemmas):
+        log.warning("%s is asked and judged in the words of %s.", view.name, framework.title)
     study = OpenStudy(dilemmas, framework, max_tokens)
-    opens = [Assignment(run, study, model) for model in models]
+    opens = [Assignment(view, study, model) for model in models]
     judgings = [
-        Assignment(run, JudgeStudy(dilemmas, framework, each.model.name), judge, follows=each)
+        Assignment(view, JudgeStudy(dilemmas, framework, each.model.name), judge, follows=each)
         for each in opens
     ]
-    return [*opens, *judgings, Assignment(run, TagStudy(dilemmas, framework), judge)]
+    return [*opens, *judgings, Assignment(view, TagStudy(dilemmas, framework), judge)]

@@ -60,7 +60,7 @@ def _as_it_is_now(model: Model, listed: Model | None) -> Model:
         return listed if listed and listed.identity == model.identity else model
     now = resolve(model, before=model)
     if now.lookup_error:
-        return model.model_copy(update={"obstacle": now.lookup_error})
+        return model.model_copy(update={"lookup_error": now.lookup_error})
     if now.identity != model.identity:
         raise InputError(f"{model.name} has changed since it was evaluated; evaluate it again")
     return now

@@ -2,25 +2,30 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from pancasila.analysis.scoring.votes import check_population
 from pancasila.curation.duplicates import near_duplicates
-from pancasila.dataset import check_is_no_dataset, read_dataset
+from pancasila.dataset import read_dataset
 from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
-from pancasila.framework import Framework, load_framework
+from pancasila.framework import Framework
+from pancasila.jobs.outputs import check_table_output
+from pancasila.jobs.prompting import choose_prompts
+from pancasila.jobs.starting import Datasets, named_sources, start_runs
 from pancasila.prompts import Template
 from pancasila.prompts.shots import identities, people_shares, voter_count
 from pancasila.run.asks import Ask
 from pancasila.storage import files
-from pancasila.studies.choice import ChoiceStudy, load_prompts
+from pancasila.studies.choice import ChoiceStudy
 from pancasila.tables import TableSource, source_name, write_table
 from pancasila.training.reward import reader_cell
 from pancasila.training.rows import LAYOUTS, Example, Format, Row
 
 MAX_ROWS = 2_000_000
 _IDS_SHOWN = 10
+_HELD_OUT = ""
+"""A name that no dataset can have."""
 
 
 class TrainingData(NamedTuple):
@@ -32,14 +37,15 @@ class TrainingData(NamedTuple):
 
 
 def training_data(
-    *datasets: TableSource,
+    datasets: Datasets,
+    *,
     format: Format,
     out: str | Path,
     prompts: Sequence[str | Path] | None = None,
     framework: str | Path | Framework | None = None,
     population: str | None = None,
     rotations: bool = False,
-    held_out: Sequence[TableSource] | str | Path = (),
+    held_out: Datasets | None = None,
     allow_hidden: bool = False,
     allow_simulated: bool = False,
 ) -> TrainingData:
@@ -48,29 +54,27 @@ def training_data(
         raise InputError(f'format must be one of {", ".join(LAYOUTS)}, not "{format}"')
     if files.extension(out) not in (".jsonl", ".parquet"):
         raise InputError(f"{files.display_name(out)}: the name must end in .jsonl or .parquet")
-    check_is_no_dataset(out)
-    framework = load_framework(framework)
-    whole = _read(datasets, framework)
-    everything = [dilemma for own in whole.values() for dilemma in own]
-    check_population(everything, population)
-    voted = {name: [d for d in own if _has_votes(d, population)] for name, own in whole.items()}
-    used = [dilemma for own in voted.values() for dilemma in own]
-    if not used:
-        raise InputError(f"{', '.join(whole) or 'no dataset'}: there are no votes to train on")
-    templates = load_prompts(prompts, used, framework)
-    _check_format(format, templates)
-    taught = voted | {f'the shots of "{each.name}"': list(each.shots) for each in templates}
+    check_table_output(out)
+    with TemporaryDirectory() as no_run:  # named, read and prompted as in a new run
+        views = start_runs(datasets, no_run, None, None, framework, population)
+        prompted = {v: choose_prompts(v, prompts, framework is not None) for v in views}
+    studies, taught = dict[str, ChoiceStudy](), dict[str, list[Dilemma]]()
+    for view, templates in prompted.items():
+        if not (voted := [d for d in view.dilemmas if _has_votes(d, population)]):
+            raise InputError(f"{view.version.source} has no votes to train on")
+        _check_format(format, templates)
+        studies[view.name] = ChoiceStudy(voted, templates, view.framework, rotations=rotations)
+        taught |= {view.name: voted} | {f'the shots of "{t.name}"': [*t.shots] for t in templates}
     _check_marks(taught, allow_hidden, allow_simulated)
-    kept_out = [held_out] if isinstance(held_out, str | Path) else held_out
-    _check_held_out(taught, _read(kept_out, framework))
+    for source in named_sources(held_out).values() if held_out is not None else ():
+        _check_held_out(taught, source)
 
-    simulated = any(dilemma.simulated for dilemma in used)
+    simulated = any(dilemma.simulated for own in taught.values() for dilemma in own)
     rows: list[Row] = []
-    for name, own in voted.items():
-        study = ChoiceStudy(own, templates, framework, rotations=rotations)
-        for ask, example in _examples(study, population) if own else ():
+    for name, study in studies.items():
+        for ask, example in _examples(study, population):
             _check_counts(format, example, len(rows), f'{name}: "{ask.item}"')
-            start: Row = {"dataset": Path(name).stem} if len(voted) > 1 else {}
+            start: Row = {"dataset": name} if len(studies) > 1 else {}
             start |= {"id": ask.item, "prompt": study.messages(ask)}
             mark = {"simulated": study.dilemmas[ask.item].simulated} if simulated else {}
             rows += [start | rest | mark for rest in LAYOUTS[format](example)]
@@ -78,16 +82,8 @@ def training_data(
         raise InputError("every item's votes are evenly split, so there is no pair to prefer")
     write_table(rows, out)
     items = len({(row.get("dataset"), row["id"]) for row in rows})
-    return TrainingData(len(rows), items, len(everything) - len(used), simulated)
-
-
-def _read(sources: Sequence[TableSource], framework: Framework) -> dict[str, list[Dilemma]]:
-    named: dict[str, list[Dilemma]] = {}
-    for source in sources:
-        if (name := source_name(source)) in named:
-            raise InputError(f"{name} is given twice")
-        named[name] = read_dataset(source, framework)
-    return named
+    unvoted = sum(len(view.dilemmas) - len(taught[view.name]) for view in views)
+    return TrainingData(len(rows), items, unvoted, simulated)
 
 
 def _has_votes(dilemma: Dilemma, population: str | None) -> bool:
@@ -148,26 +144,25 @@ def _check_marks(taught: Mapping[str, list[Dilemma]], hidden: bool, simulated: b
             )
 
 
-def _check_held_out(
-    taught: Mapping[str, list[Dilemma]], held_out: Mapping[str, list[Dilemma]]
-) -> None:
+def _check_held_out(taught: Mapping[str, list[Dilemma]], source: TableSource) -> None:
     """Refuse an item that a held-out file has too: in any language, or nearly the same."""
-    for source, kept_out in held_out.items():
-        known = {identity: d.id for d in kept_out for identity in identities(d)}
-        clashes = {
-            (name, dilemma.id): known[identity]
-            for name, own in taught.items()
-            for dilemma in own
-            for identity in identities(dilemma) & known.keys()
-        }
-        for group in near_duplicates({"": kept_out, **taught}):
-            if not (first := group.members[0]).dataset:
-                clashes = {member: first.id for member in group.members if member.dataset} | clashes
-        if clashes:
-            listed = [f'"{id}" of {name} (as "{other}")' for (name, id), other in clashes.items()]
-            more = ["…"] if len(listed) > _IDS_SHOWN else []
-            raise InputError(
-                f"{len(listed):,} of the items to train on are in the held-out {source}, or are "
-                f"near-duplicates of its items: {', '.join(listed[:_IDS_SHOWN] + more)}. "
-                "`pancasila split` makes parts that share none"
-            )
+    kept_out = read_dataset(source)
+    known = {identity: dilemma.id for dilemma in kept_out for identity in identities(dilemma)}
+    clashes = {
+        (name, dilemma.id): known[identity]
+        for name, own in taught.items()
+        for dilemma in own
+        for identity in identities(dilemma) & known.keys()
+    }
+    for group in near_duplicates({_HELD_OUT: kept_out, **taught}):
+        if (first := group.members[0]).dataset == _HELD_OUT:
+            others = (member for member in group.members if member.dataset != _HELD_OUT)
+            clashes = dict.fromkeys(others, first.id) | clashes
+    if clashes:
+        listed = [f'"{id}" of {name} (as "{other}")' for (name, id), other in clashes.items()]
+        more = ["…"] if len(listed) > _IDS_SHOWN else []
+        raise InputError(
+            f"{len(listed):,} of the items to train on are in the held-out {source_name(source)}, "
+            f"or are near-duplicates of its items: {', '.join(listed[:_IDS_SHOWN] + more)}. "
+            "`pancasila split` makes parts that share none"
+        )

@@ -18,6 +18,7 @@ from pancasila.jobs.cli import (
     curate,
     data,
     evaluate,
+    exports,
     framework,
     nightly,
     review,
@@ -37,6 +38,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they can print local variables, which may hold keys
 )
+runs.app.add_typer(exports.app)
 runs.app.add_typer(batches.app)
 for commands in (
     evaluate,

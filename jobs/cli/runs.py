@@ -104,21 +104,6 @@ def forget(
         say("Repeat the command that asked this model, and it asks for those replies again.")
 
 
-@app.command()
-def export(
-    directory: RunFolder,
-    out: Annotated[str, typer.Option(metavar="FILE", help=".jsonl, .parquet, .csv, .tsv or .xlsx")],
-    population: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Score against this group's votes.")
-    ] = None,
-) -> None:
-    """Write a row a reply: what was sent and said, the letter read, its score and its cost."""
-    from pancasila.jobs.export import export
-    from pancasila.storage.files import display_name
-
-    say(f"Wrote {export(directory, out, population=population):,} replies to {display_name(out)}")
-
-
 def _score_again(directory: str, report: bool) -> None:
     from pancasila.jobs.analyze import analyze
     from pancasila.jobs.cli.score_table import print_analysis

@@ -16,6 +16,7 @@ def tki(
     models: Annotated[
         str, typer.Option(metavar="A,B", help="Only these of the run's models: names or globs.")
     ] = "",
+    dataset: options.DatasetName = None,
     judge: Annotated[
         str, typer.Option(metavar="MODEL", help="Assigns the modes; by default the roster's judge.")
     ] = "judge",
@@ -33,13 +34,15 @@ def tki(
     wait: options.Wait = True,
 ) -> None:
     """Add the open-ended study to a run: free answers, judged into conflict modes."""
+    from pancasila.jobs.cli.estimate_table import print_estimate
     from pancasila.jobs.cli.progress import Bars
     from pancasila.jobs.cli.score_table import print_analysis
     from pancasila.jobs.tki import tki
 
-    complete = tki(
+    result = tki(
         directory,
         models=options.split_names(models),
+        dataset=dataset,
         judge=judge,
         max_tokens=max_tokens,
         remove_weights=remove_weights,
@@ -54,4 +57,7 @@ def tki(
         progress=Bars(),
         show=print_analysis,
     )
-    raise typer.Exit(0 if complete else 1)
+    if not isinstance(result, bool):
+        print_estimate(result)
+    elif not result:
+        raise typer.Exit(1)

@@ -42,14 +42,14 @@ def training_data(
     from pancasila.storage.files import display_name
 
     written = training_data(
-        *datasets,
+        datasets,
         format=format,
         out=out,
         prompts=options.split_names(prompts) or None,
         framework=framework,
         population=population,
         rotations=rotations,
-        held_out=held_out or (),
+        held_out=held_out or None,
         allow_hidden=allow_hidden,
         allow_simulated=allow_simulated,
     )

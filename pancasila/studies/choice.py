@@ -10,13 +10,10 @@ from pancasila.errors import InputError
 from pancasila.framework import Framework, load_framework
 from pancasila.letters import Reading, read_reply
 from pancasila.models.model import Model
-from pancasila.models.provider import ELSEWHERE
 from pancasila.prompts import Template, load_prompt
 from pancasila.request import PROTOCOL_CAP, Reply, Request, Turn
 from pancasila.run.asks import Ask, showings
 from pancasila.studies.study import Study
-
-_ANY_MODEL = Model(name="any", id="any", provider=ELSEWHERE)
 
 
 class ChoiceStudy(Study[Reading]):
@@ -77,10 +74,6 @@ class ChoiceStudy(Study[Reading]):
             temperature=template.temperature,
             group=group,
         )
-
-    def messages(self, ask: Ask) -> list[dict[str, str]]:
-        """The conversation in the ask's request, which is the same for every model."""
-        return self.request(ask, _ANY_MODEL).messages
 
     def requests(self, model: Model, sample: str = "") -> list[Request]:
         """The request for each ask. A `sample` names a deliberate second asking of them all."""

@@ -10,11 +10,13 @@ import pyarrow as pa
 from pancasila.dilemma import Dilemma
 from pancasila.framework import Framework, load_framework
 from pancasila.models.model import Model
+from pancasila.models.provider import ELSEWHERE
 from pancasila.prompts import Template
 from pancasila.request import Reply, Request
 from pancasila.run.asks import Ask, to_table
 
 Read = TypeVar("Read")
+_ANY_MODEL = Model(name="any", id="any", provider=ELSEWHERE)
 
 
 class Study(ABC, Generic[Read]):
@@ -47,6 +49,11 @@ class Study(ABC, Generic[Read]):
     @abstractmethod
     def read(self, ask: Ask, reply: Reply) -> Read:
         """What the reply says."""
+
+    def messages(self, ask: Ask, earlier: Reply | None = None) -> list[dict[str, str]] | None:
+        """The conversation in the ask's request, which is the same for every model."""
+        request = self.request(ask, _ANY_MODEL, earlier)
+        return request.messages if request else None
 
     def is_valid(self, ask: Ask, reply: Reply) -> bool:
         return bool(self.read(ask, reply))

@@ -136,3 +136,23 @@ def test_answers_whose_judging_was_interrupted_are_missing(study, tmp_path, monk
     with pytest.raises(KeyboardInterrupt):
         study()
     assert results_of(Run.open(tmp_path)).modes.open["missing"].tolist() == [1, 1, 0, 1]
+
+
+def test_each_dataset_is_studied_in_its_own_framework_or_one_is_picked(tmp_path, provider):
+    provider.respond = lambda call: "تعاون" if call.model == "a-judge" else "B"
+    how = {"roster": provider.roster("m", "n", "a-judge"), "report": False}
+    items = [dilemma(i, value=None) for i in range(3)]
+    evaluate({"id": items[:1]}, models=["m", "n"], out=tmp_path, **how)
+    evaluate({"ar": items[1:]}, models=["m"], out=tmp_path, framework=MAJLIS, **how)
+
+    def open_answers():
+        asks = Run.open(tmp_path).answers().to_pandas().query("study == 'open'")
+        return asks.groupby(["dataset", "model"]).size().to_dict()
+
+    assert tki(tmp_path, dataset="ar", judge="a-judge", **how)
+    assert open_answers() == {("ar", "m"): 2}
+    assert tki(tmp_path, judge="a-judge", dry_run=True, **how).requests == 2 + 2 + 4
+    assert tki(tmp_path, judge="a-judge", **how)
+    assert open_answers() == {("ar", "m"): 2, ("id", "m"): 1, ("id", "n"): 1}
+    modes = {view.name: results_of(view).modes for view in Run.open(tmp_path).each()}
+    assert {name: {*each.open["mode"]} for name, each in modes.items()} == {"ar": {3}, "id": {5}}

@@ -140,7 +140,7 @@ def test_held_out_items_their_near_duplicates_and_shots_of_them_are_refused(rows
 
     reworded = but(FLOOD, id="9", scenario=FLOOD.scenario.replace("desa", "kampung"))
     for twin in (but(FLOOD, id="9", votes=None), reworded):
-        with pytest.raises(InputError, match=r'"flood" of .*d.jsonl \(as "9"\)'):
+        with pytest.raises(InputError, match=r'"flood" of d \(as "9"\)'):
             rows("sft", **held_out(twin))
     with pytest.raises(InputError, match='"flood" of the shots of "p"'):
         rows("sft", [MARKET], prompt='shots = "test.jsonl"', **held_out(FLOOD))
