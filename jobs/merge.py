@@ -90,7 +90,9 @@ def _check_they_fit(one: Run, other: Run) -> None:
             raise InputError(
                 f'{both} {what}s for the dataset "{one.name}"; evaluate both with one, {rename}'
             )
-    _check_names(one, other, one.manifest.templates, other.manifest.templates)
+    first, second = one.datasets[one.name], other.datasets[other.name]
+    _check_names(one, other, first.models, second.models)
+    _check_names(one, other, first.templates, second.templates)
 
 
 def _check_names(one: Run, other: Run, own: Named, theirs: Named) -> None:
@@ -110,7 +112,7 @@ def _add(source: Run, target: Run, datasets: _Datasets) -> None:
     # Each run's forgotten times must leave the other's replies alone.
     spans = list(_spans_to_take(source, target, views, taken))
     spared = _to_spare(source, target, taken)
-    for shelf in dict.fromkeys(model.shelf for model in theirs.models.values()):
+    for shelf in dict.fromkeys(model.shelf for model in theirs.every_model):
         source.store.copy_batches(shelf, target.store)
         taken = _copy_replies(shelf, source.store, target.store, taken)
     with target.writing():
@@ -238,7 +240,7 @@ def _record(source: Run, target: Run, asks: pa.Table) -> None:
     # Where a question's last ask is already recorded, its earlier ones would displace that.
     new = unrecorded(latest_of_each(asks), target.asks().filter(pc.field("stale") == ""))
     asks = asks.filter(pc.is_in(joined(asks, QUESTION), joined(new, QUESTION)))
-    theirs, origins = source.manifest, target.manifest.origins
+    theirs, origins = source.datasets[source.name], target.manifest.origins
     target.record(theirs.models.values(), theirs.templates.values(), asks)
     if origins := theirs.origins | origins:
         target.journal.add(Entry(dataset=target.name, origins=origins))

@@ -14,7 +14,7 @@ from pancasila.analysis.report.report_folder import ReportFolder
 from pancasila.analysis.report.results import Results
 from pancasila.errors import InputError
 from pancasila.run import Run
-from pancasila.run.asks import CHOOSING, rows_of
+from pancasila.run.asks import CHOOSING, among, rows_of
 from pancasila.run.lookup import Usage
 from pancasila.run.manifest import Entry, Span
 from pancasila.run.run import pick_models
@@ -53,10 +53,11 @@ def show(
         )
     )
     usage, models = run.usage(), []
-    for name, model in run.manifest.models.items():
+    for name in run.manifest.models:
         if dataset and name not in usage and not (rows["model"] == name).any():
             continue
-        times = pd.to_datetime(asks["created"][asks["shelf"] == model.shelf], unit="s", utc=True)
+        shelves = [model.shelf for model in run.manifest.every_model if model.name == name]
+        times = pd.to_datetime(asks["created"][asks["shelf"].isin(shelves)], unit="s", utc=True)
         span = {"first": times.min(), "last": times.max()}
         models.append({"model": name} | usage.get(name, Usage())._asdict() | span)
     frame = pd.DataFrame(models, columns=["model", *Usage._fields, "first", "last"])
@@ -115,14 +116,15 @@ def forget(
     The next command asks them again under new keys. Returns the note that its scores now carry.
     """
     run = _narrowed(Run.open(directory), dataset)
-    (name, chosen), *others = pick_models(run.manifest.models, [model]).items()
+    name, *others = pick_models(run.manifest.models, [model])
     if others:
         raise InputError(f'"{model}" names several models; forget takes one')
     start, now = _seconds(since), time.time()
     end = now if until is None else min(_seconds(until, end_of_day=True), now)
-    span, table = Span(chosen.shelf, start, end, "", dataset or ""), run.answers()
-    times = table.filter(pc.field("shelf") == chosen.shelf)["created"].drop_null().to_numpy()
-    if not (count := int(span.covers(chosen.shelf, times).sum())):
+    shelves = sorted({view.manifest.models[name].shelf for view in run.each()})
+    table = run.answers()
+    times = table.filter(among("shelf", shelves))["created"].drop_null().to_numpy()
+    if not (count := int(((start <= times) & (times <= end)).sum())):
         has = f"from {_utc(times.min())} to {_utc(times.max())}" if len(times) else "none"
         raise InputError(f"{name} has no reply in that time; the run's are {has} (UTC)")
     earlier = ", ".join(_scores_in_words(run, table.filter(pc.field("model") == name)))
@@ -131,7 +133,8 @@ def forget(
         f"UTC, were set aside{f'; with them its PMS was {earlier}' if earlier else ''}"
     )
     if not dry_run:
-        run.journal.add(Entry(forgotten=[span._replace(note=note)]))
+        spans = [Span(shelf, start, end, note, dataset or "") for shelf in shelves]
+        run.journal.add(Entry(forgotten=spans))
     return note
 
 

@@ -7,7 +7,7 @@ import json
 import logging
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cached_property, reduce
 
@@ -36,6 +36,7 @@ class _Summary(BaseModel):
     """The part of `run.json` that shows which entries there should be."""
 
     format: int
+    store: str | None = None
     entries: list[str] = []
     updated: datetime | None = None
     """The time of the last entry. Format 2 has only this."""
@@ -49,6 +50,8 @@ class Journal:
         """Oldest first, in today's format."""
         self.manifest = Manifest()
         self._is_writing = self._has_written = self._summary_is_due = False
+        self._store = str(run / "store")
+        """Where the summary says that the replies are, for when the journal cannot."""
         self._open()
 
     def __bool__(self) -> bool:
@@ -130,7 +133,8 @@ class Journal:
         return {model.shelf: model for entry in self.entries for model in entry.models.values()}
 
     def _as_they_stand(self, entry: Entry, asks: pa.Table) -> pa.Table:
-        models, templates = self.manifest.models, self.manifest.datasets[entry.dataset].templates
+        run = self.manifest.of(entry.dataset)
+        models, templates = run.models, run.templates
         if any(each.dropped for each in self.entries):
             # A command that was under way may have added to what was dropped.
             kept = among("model", ["", *models]) & (among("prompt", templates) | ~CHOOSING)
@@ -156,16 +160,19 @@ class Journal:
             raise
         except InputError as error:
             torn = error
+        self._store = (summary and summary.store) or self._store
         if summary and summary.format == 1 and not self.folder.exists(_FROM_FORMAT_1):
             self._files[_FROM_FORMAT_1] = self._read_format_1()
             self._add_up()
         self.refresh()
         if torn and not self:
             raise self._damaged(str(torn)) if self._run.exists("asks.parquet") else torn
+        self._check_none_is_lost(summary)
+        self._summary_is_due = bool(self) and not summary
         if torn:
             log.warning("%s/%s is damaged, and is rebuilt from the journal.", self._run, SUMMARY)
-            self._summary_is_due = True
-        self._check_none_is_lost(summary)
+            with suppress(OSError):  # the run may be read-only
+                self._write_summary()
 
     def _check_none_is_lost(self, summary: _Summary | None) -> None:
         if summary and not self:
@@ -218,12 +225,9 @@ class Journal:
             raise self._damaged(f"{self._run} is damaged ({error})") from None
 
     def _damaged(self, fault: str) -> InputError:
-        store = "the run's store"
-        if self._run.exists("store"):
-            store = str(self._run / "store")
         return InputError(
-            f"{fault}. Restore it; or repeat your commands with a new --out, and --store set to "
-            f"{store}, which buys no stored reply again"
+            f"{fault}. Restore it; or repeat your commands with a new --out and --store "
+            f"{self._store}, which buys no stored reply again"
         )
 
     def _write_summary(self) -> None:

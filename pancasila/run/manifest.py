@@ -60,6 +60,8 @@ class DatasetVersion(BaseModel):
 class Dataset(DatasetVersion):
     """One of a run's datasets, in its latest version."""
 
+    models: dict[str, Model] = {}
+    """As last asked on this dataset. A name may stand for a later model on another."""
     templates: dict[str, Template] = {}
     origins: dict[str, str] = {}
     """By model, the file from which replies made elsewhere were read."""
@@ -76,6 +78,7 @@ class _RunWide(BaseModel):
     store: str | None = None
     """Unset for the run's own store, so that the folder can be moved."""
     models: dict[str, Model] = {}
+    """By name, as last asked."""
     judges: list[Model] = []
     """The judge's role in the user's roster."""
     shelves_with_replies: list[str] = []
@@ -118,10 +121,20 @@ class Manifest(_RunWide):
     updated: datetime | None = None
 
     def of(self, name: str) -> Self:
-        """The same with only this dataset, and the forgotten times that apply to it."""
-        datasets = {name: self.datasets[name]} if name in self.datasets else {}
-        forgotten = [span for span in self.forgotten if span.dataset in ("", name)]
-        return self.model_copy(update={"datasets": datasets, "forgotten": forgotten})
+        """The same with only this dataset, its models, and the forgotten times that apply."""
+        own = self.datasets.get(name)
+        changes = {
+            "datasets": {name: own} if own else {},
+            "models": self.models | own.models if own else self.models,
+            "forgotten": [span for span in self.forgotten if span.dataset in ("", name)],
+        }
+        return self.model_copy(update=changes)
+
+    @property
+    def every_model(self) -> list[Model]:
+        """Each model that a name stands for, on any dataset."""
+        earlier = (model for each in self.datasets.values() for model in each.models.values())
+        return list({(m.name, m.shelf): m for m in (*earlier, *self.models.values())}.values())
 
     @property
     def only_name(self) -> str:
@@ -164,6 +177,9 @@ class Manifest(_RunWide):
             span._replace(spared=(*span.spared, *entry.spared.get(span.shelf, ())))
             for span in self.forgotten
         )
+        if (None, None) in entry.dropped:
+            macro = [name for name in macro if name in datasets]
+            models = models | {n: m for each in datasets.values() for n, m in each.models.items()}
         changes = {
             "store": entry.store if entry.moves_store else self.store,
             "models": {name: model for name, model in models.items() if name not in gone},
@@ -178,8 +194,6 @@ class Manifest(_RunWide):
             "datasets": datasets,
             "updated": entry.updated,
         }
-        if (None, None) in entry.dropped:
-            changes["macro"] = [name for name in macro if name in datasets]
         return self.model_copy(update=changes)
 
     def _datasets_after(self, entry: Entry) -> dict[str, Dataset]:
@@ -189,18 +203,12 @@ class Manifest(_RunWide):
             datasets[entry.dataset] = Dataset(**earlier | dict(entry.version))
         if (None, None) in entry.dropped:
             datasets.pop(entry.dataset, None)
-        redefined = changed_names(entry.models, self.models) if entry.defines else []
         for name, each in datasets.items():
-            unfinished = {*redefined, *(entry.models if name == entry.dataset else ())}
             if entry.dropped or entry.forgotten:
-                unfinished = {*each.finished}
-            changes: dict[str, Any] = {
-                "finished": {m: done for m, done in each.finished.items() if m not in unfinished}
-            }
-            if name == entry.dataset:
-                changes["finished"] |= entry.finished
-                changes |= _prompts_and_origins_after(each, entry)
-            datasets[name] = each.model_copy(update=changes)
+                gone = {model for model, prompt in entry.dropped if prompt is None}
+                models = {n: model for n, model in each.models.items() if n not in gone}
+                each = each.model_copy(update={"models": models, "finished": {}})
+            datasets[name] = _dataset_after(each, entry) if name == entry.dataset else each
         return datasets
 
     def _versions_after(self, entry: Entry) -> dict[str, str]:
@@ -211,16 +219,20 @@ class Manifest(_RunWide):
         return versions
 
 
-def _prompts_and_origins_after(dataset: Dataset, entry: Entry) -> dict[str, Any]:
-    templates, origins = dataset.templates, dataset.origins
+def _dataset_after(dataset: Dataset, entry: Entry) -> Dataset:
+    models, templates, origins = dataset.models, dataset.templates, dataset.origins
     if entry.defines:
-        templates = templates | entry.templates
+        models, templates = models | entry.models, templates | entry.templates
         origins = {model: file for model, file in origins.items() if model not in entry.models}
     gone = {prompt for model, prompt in entry.dropped if model is None}
-    return {
+    finished = {m: done for m, done in dataset.finished.items() if m not in entry.models}
+    changes = {
+        "models": models,
         "templates": {name: each for name, each in templates.items() if name not in gone},
         "origins": origins | entry.origins,
+        "finished": finished | entry.finished,
     }
+    return dataset.model_copy(update=changes)
 
 
 Named = Mapping[str, Model] | Mapping[str, Template]

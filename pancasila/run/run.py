@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from importlib import metadata
+from itertools import combinations
 from pathlib import Path
 from typing import Any, Self, get_args
 
@@ -104,13 +105,13 @@ class Run:
     def with_its_replies(self) -> Self:
         """Return the run, after checking that its store is the one that holds its replies."""
         run = self.journal.manifest
-        shelves = {name: model.shelf for name, model in run.models.items()}
+        shelves = {model.shelf: model.name for model in run.every_model}
         stores = self.store, Store(run.store or self.store.folder)
         expected = {*run.shelves_with_replies}
         expected |= {s for s in run.marked_shelves if not any(e.is_marked(s) for e in stores)}
-        must_hold = {name: shelf for name, shelf in shelves.items() if shelf in expected}
+        must_hold = {name: shelf for shelf, name in shelves.items() if shelf in expected}
         self._shared = choose_store(
-            self.folder, run.store, self.store.folder.location, shelves.values(), must_hold
+            self.folder, run.store, self.store.folder.location, shelves, must_hold
         )
         return self
 
@@ -240,6 +241,11 @@ class Run:
             found[name] = list(dict.fromkeys(notes))
         return {name: notes for name, notes in found.items() if notes}
 
+    def mixed_models(self, datasets: Collection[str]) -> set[str]:
+        """The names that stand for different models on these datasets, and so have no macro."""
+        sides = [self.journal.manifest.datasets[name].models for name in datasets]
+        return {name for one, other in combinations(sides, 2) for name in changed_names(one, other)}
+
     def private_files(self) -> list[str]:
         """The run's files that hold voters' names or details, replaced datasets' included."""
         versions = (entry.version for entry in self.journal.entries)
@@ -313,7 +319,7 @@ class Run:
                 self.private_files()  # earlier releases left them open to all
             if entry.version:
                 self.copies.save(entry.version)
-            stale.warn_of_names(self.journal.asks, self.manifest, entry)
+            stale.warn_of_names(self.journal.asks, self.journal.manifest, entry)
             if len(new) or self.journal.would_change(entry):
                 self.journal.add(entry, new)
         self._recorded_rows |= rows_of(asks)
@@ -412,8 +418,10 @@ class Run:
 
     def _with_marks(self, entry: Entry) -> Entry:
         """Mark the entry's empty shelves, so that a moved store is missed even after a kill."""
-        models = self.manifest.models | entry.models if entry.moves_store else entry.models
-        shelves = {model.shelf for model in models.values()} - {*self.manifest.shelves_with_replies}
+        models = [*entry.models.values()]
+        if entry.moves_store:
+            models += self.journal.manifest.after(entry).every_model
+        shelves = {model.shelf for model in models} - {*self.manifest.shelves_with_replies}
         entry.shelves_with_replies = sorted(filter(self.store.has, shelves))
         entry.marked_shelves = sorted(shelves - {*entry.shelves_with_replies})
         for shelf in entry.marked_shelves:

@@ -33,13 +33,16 @@ def warn_of_dataset(
         _warn(f"The dataset {name} changes: {changes}", asks.filter(outdated | falls_short))
 
 
-def warn_of_names(asks: pa.Table, before: Manifest, entry: Entry) -> None:
-    """Say which names the entry redefines: a model's on all datasets, a prompt's on its own."""
-    for name in changed_names(entry.models, before.models):
-        _warn(f'The model "{name}" has changed', asks.filter(among("model", [name])))
-    for name in changed_names(entry.templates, before.templates):
-        own = among("prompt", [name]) & among("dataset", [entry.dataset])
-        _warn(f'The prompt "{name}" has changed', asks.filter(own))
+def warn_of_names(asks: pa.Table, run: Manifest, entry: Entry) -> None:
+    """Say which of its dataset's models and prompts the entry gives a new meaning."""
+    if before := run.datasets.get(entry.dataset):
+        for column, names in (
+            ("model", changed_names(entry.models, before.models)),
+            ("prompt", changed_names(entry.templates, before.templates)),
+        ):
+            for name in names:
+                own = among("dataset", [entry.dataset]) & among(column, [name])
+                _warn(f'The {column} "{name}" has changed', asks.filter(own))
 
 
 def _texts(dilemma: Dilemma) -> set[str]:
