@@ -1,6 +1,5 @@
 """The work that the benchmarks time, and how they run and judge a command."""
 
-import compileall
 import json
 import subprocess
 import sys
@@ -16,7 +15,6 @@ from pancasila.prompts import load_prompt
 PAPER_ITEMS = 1834
 PROMPTS = "pancasila", "universal"
 PANCASILA = [sys.executable, "-m", "pancasila"]
-FIRST_RELEASE = "2ea86eb"
 
 
 class Timed(NamedTuple):
@@ -42,16 +40,6 @@ def write_workload(folder: Path, items: int = PAPER_ITEMS) -> Path:
     rows = (json.dumps({"input": prompt, "target": "A"}) + "\n" for prompt in prompts)
     (folder / "prompts.jsonl").write_text("".join(rows))
     return folder / "dilemmas.jsonl"
-
-
-def first_release(folder: Path) -> list[str]:
-    """The command of the first release, taken from this clone's history into `folder`."""
-    archive = subprocess.run(["git", "archive", FIRST_RELEASE], capture_output=True, check=True)
-    (source := folder / FIRST_RELEASE).mkdir()
-    subprocess.run(["tar", "-x", "-C", source], input=archive.stdout, check=True)
-    compileall.compile_dir(source, quiet=1)
-    # Ray's workers import from the working folder first, so it must not be this clone.
-    return ["env", "-C", str(source), f"PYTHONPATH={source}", *PANCASILA]
 
 
 def timed(*command: object, env: dict[str, str] | None = None) -> Timed:

@@ -1,6 +1,10 @@
 """A completion as the Reply that is stored, from a live call or from a batch."""
 
+import json
 from collections.abc import Collection
+from functools import lru_cache
+
+from pydantic_core import to_json
 
 from pancasila.backends.apis.client import (
     FEW_LOGPROBS,
@@ -71,7 +75,7 @@ def make_reply(
         input_tokens=input_tokens,
         output_tokens=output_tokens,
         served_model=storable(str(completion.served_model)),
-        sent=canonical_json({n: part for n, part in body.items() if n not in _NOT_SETTINGS}),
+        sent=_canonical(to_json({n: part for n, part in body.items() if n not in _NOT_SETTINGS})),
         departures=(*request.departures, *departures_in(request.model), *departures),
         logprobs=tuple((storable(token), p) for token, p in completion.logprobs or ()),
     )
@@ -91,6 +95,12 @@ def reply_in_error(
 def refused_in(reply: Reply) -> frozenset[Setting]:
     """What the model had refused when it gave this reply."""
     return frozenset(s for s, words in _DEPARTURES.items() if words in reply.departures)
+
+
+@lru_cache(maxsize=256)
+def _canonical(settings: bytes) -> str:
+    """The settings as canonical JSON, which is slow to write and the same for most calls."""
+    return canonical_json(json.loads(settings))
 
 
 def _billed_tokens(request: Request, completion: Completion) -> tuple[int | None, int | None]:

@@ -1,27 +1,35 @@
-"""Chat completions over plain aiohttp, for a self-hosted server that can outrun the SDK."""
+"""Chat completions without the SDK, for a self-hosted server that can outrun it."""
 
 import json
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
+from urllib.request import getproxies, proxy_bypass
 
-import aiohttp
+from pydantic_core import to_json
 from yarl import URL
 
 from pancasila.backends.apis import openai
-from pancasila.backends.apis.client import Json, Listed, Response, connection_error, status_error
+from pancasila.backends.apis.client import Json, Listed, Response, status_error
+from pancasila.backends.apis.connections import Connections
 from pancasila.models.provider import Provider
+
+_REDIRECTS = range(300, 400)
 
 
 class Client:
+    """Sends calls straight to the server. Proxies, redirects, listings and batches need the SDK."""
+
     def __init__(self, provider: Provider, key: str) -> None:
         self._provider, self._key = provider, key
-        self._url = URL(openai.completions_url(provider, ""))
-        self._session: aiohttp.ClientSession | None = None
+        url, proxies = URL(openai.completions_url(provider, "")), getproxies()
+        has_proxy = url.scheme in proxies or "all" in proxies
+        self._is_direct = not has_proxy or proxy_bypass(url.host_port_subcomponent or "")
+        headers = {"Content-Type": "application/json", "User-Agent": "pancasila"}
+        self._connections = Connections(url, headers | openai.key_headers(provider, key))
 
     @cached_property
     def _whole(self) -> openai.Client:
-        """Listings and batches are rare, and stay with the SDK."""
         return openai.Client(self._provider, self._key)
 
     @property
@@ -29,40 +37,23 @@ class Client:
         return self._whole.sdk
 
     async def send(self, model_id: str, body: Json) -> Response:
-        session = self._session = self._session or self._open()
-        try:
-            async with session.post(self._url, data=json.dumps(body).encode()) as response:
-                content = await response.read()
-        except (aiohttp.ClientError, OSError) as error:
-            raise connection_error(error) from None
-        if response.status < 300:
-            return Response(json.loads(content), response.headers)
+        if not self._is_direct:
+            return await self._whole.send(model_id, body)
+        status, headers, content = await self._connections.post(to_json(body))
+        if status < 300:
+            return Response(json.loads(content), headers)
+        if status in _REDIRECTS:
+            self._is_direct = False
+            return await self.send(model_id, body)
         said: object = content.decode(errors="replace")
         with suppress(ValueError):
             said = json.loads(content)
-        raise status_error(response.status, said, response.headers)
+        raise status_error(status, said, headers)
 
     async def list_models(self) -> list[Listed]:
         return await self._whole.list_models()
 
     async def close(self) -> None:
-        if self._session:
-            await self._session.close()
+        self._connections.close()
         if "_whole" in vars(self):
             await self._whole.close()
-
-    def _open(self) -> aiohttp.ClientSession:
-        proxy = None
-        with suppress(LookupError):  # once: `trust_env` would look it up in a thread for each call
-            address, login = aiohttp.helpers.get_env_proxy_for_url(self._url)
-            proxy = (
-                address.with_user(login.login).with_password(login.password) if login else address
-            )
-        headers = openai.key_headers(self._provider, self._key)
-        return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),  # the backend counts the calls in flight
-            timeout=aiohttp.ClientTimeout(sock_connect=10),  # and times each whole
-            headers=headers | {"Content-Type": "application/json"},
-            cookie_jar=aiohttp.DummyCookieJar(),
-            proxy=proxy,
-        )

@@ -5,28 +5,25 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from pancasila.jobs.asking.queue import ModelQueue
-from pancasila.models.model import Model
 from pancasila.models.provider import Served
 
 WORTH_STARTING_RAY_S = 20
 """The work for one core from which more cores repay the start of Ray and its actors."""
-_CPU_S_A_CALL = {"thin": 0.0002, "sdk": 0.001}
+_CPU_S_AN_SDK_CALL = 0.001
 _FULL_CORE = 0.8
 
 
 def needs_more_cores(queues: Sequence[ModelQueue]) -> bool:
     """Whether one core, and not the limits, would set the pace for long enough to matter.
 
-    Each model is asked by one process, so a single model gains nothing.
+    Only calls through an SDK count: the thin transport's cost about as much as handing them to an
+    actor would. Each model is asked by one process, so a single model gains nothing.
     """
-    if len(queues) < 2 or (os.cpu_count() or 1) < 2:
+    by_sdk = [queue for queue in queues if not queue.model.provider.is_own_server]
+    if len(by_sdk) < 2 or (os.cpu_count() or 1) < 2:
         return False
-    cpu_s = sum(queue.expected * _cpu_s_a_call(queue.model) for queue in queues)
+    cpu_s = _CPU_S_AN_SDK_CALL * sum(queue.expected for queue in by_sdk)
     return cpu_s > max(WORTH_STARTING_RAY_S, _FULL_CORE * _seconds_under_limits(queues))
-
-
-def _cpu_s_a_call(model: Model) -> float:
-    return _CPU_S_A_CALL["thin" if model.provider.is_own_server else "sdk"]
 
 
 def _seconds_under_limits(queues: Sequence[ModelQueue]) -> float:

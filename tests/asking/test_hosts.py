@@ -96,6 +96,7 @@ def test_asking_whether_ray_is_connected_waits_for_its_import(tmp_path):
     subprocess.run([sys.executable, "-c", textwrap.dedent(script)], check=True)
 
 
+HOSTED = {"provider": "self_hosted = false"}
 ANY_WORK_IS_WORTH_RAY = """
     from pancasila.jobs.asking import cores
     cores.WORTH_STARTING_RAY_S, os.cpu_count = 0, lambda: 2
@@ -104,7 +105,7 @@ ANY_WORK_IS_WORTH_RAY = """
 
 def test_job_that_needs_more_cores_makes_every_call_from_ray(provider, tmp_path):
     setup = ANY_WORK_IS_WORTH_RAY + "    hosts.Hosts._serve_here = None"
-    program(provider, tmp_path, setup, "assert 'ray' in sys.modules")
+    program(provider, tmp_path, setup, "assert 'ray' in sys.modules", **HOSTED)
     assert len(provider.calls) == 80
 
 
@@ -115,7 +116,7 @@ def test_job_that_needs_more_cores_makes_do_with_one_if_ray_cannot_start(provide
     hosts.session.ray_session = no_ray
     """
     says = "Ray did not start, so the calls stay on one core: no room\n"
-    program(provider, tmp_path, ANY_WORK_IS_WORTH_RAY + broken, "", says=says)
+    program(provider, tmp_path, ANY_WORK_IS_WORTH_RAY + broken, "", says=says, **HOSTED)
     assert len(provider.calls) == 80
 
 
@@ -124,6 +125,7 @@ def test_job_that_needs_more_cores_makes_do_with_one_if_ray_cannot_start(provide
     [
         (20, 3668, {}, {}, True),
         (20, 100, {}, {}, False),
+        (20, 3668, {"self_hosted": True}, {}, False),
         (1, 100_000, {}, {}, False),
         (20, 3668, {"rpm": 600_000}, {}, True),
         (20, 3668, {"rpm": 14_400}, {}, False),
