@@ -24,8 +24,8 @@ def dilemma(id, votes=(1, 3, 0, 1), **fields):
     return Dilemma(id=str(id), **defaults | fields)
 
 
-def start(folder, dilemmas):
-    return Run.start(folder, "made-up", dilemmas)
+def start(folder, dilemmas, name="made-up", limit=None):
+    return Run.start(folder, name, dilemmas, limit=limit)
 
 
 def add(run, name, replies, prompt="universal", study="free", sample="", **facts):

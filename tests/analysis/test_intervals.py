@@ -6,6 +6,7 @@ from statsmodels.stats.multitest import multipletests
 
 from pancasila.analysis.scoring.votes import Votes
 from pancasila.analysis.stats.intervals import contrast, estimate, holm, method
+from pancasila.analysis.stats.verdicts import difference
 from pancasila.dilemma import Ballot
 from tests.analysis.runs import dilemma
 
@@ -98,3 +99,33 @@ def test_items_are_clustered_by_set_or_else_by_shared_voters():
     assert together == {(0, 1, 3), (2,), (4,), (5, 6)}
     assert "4 sets" in method(Votes.of(items))
     assert "one set" in method(Votes.of(items[5:]))
+
+
+def test_one_voter_links_the_sets_that_they_voted_in():
+    def voted(id, set, voter):
+        return dilemma(id, (3, 2), set=set, ballots=[Ballot(voter=voter, choice="A")])
+
+    items = [voted(i, f"s{i // 2}", "busy" if i in (0, 2, 4) else f"v{i}") for i in range(8)]
+    clusters = Votes.of(items).clusters.tolist()
+    assert clusters == [clusters[0]] * 6 + [clusters[6]] * 2 and clusters[0] != clusters[6]
+
+
+def test_votes_without_ballots_link_no_items():
+    """A second survey's voters are known by their ballots, and the first one's are unknown."""
+    ballots = ([Ballot(voter=f"new{i // 2}", choice="A")] for i in range(6))
+    items = [dilemma(i, (4, 2), ballots=own) for i, own in enumerate(ballots)]
+    assert "3 sets" in method(Votes.of(items))
+
+
+@pytest.mark.parametrize("hits", [0, 5])
+def test_five_like_answers_get_the_exact_binomial_interval(hits):
+    found = estimate(np.full(5, hits / 5), np.arange(5))
+    assert found.share_interval == pytest.approx(stats.binomtest(hits, 5).proportion_ci())
+
+
+def test_an_interval_stays_within_its_figures_range():
+    found = estimate(np.array([1.0, -1.0]), np.arange(2))
+    assert found.margin == pytest.approx(12.7, abs=0.01)
+    columns = difference(found)
+    assert (columns["difference_low"], columns["difference_high"]) == (-1, 1)
+    assert np.isnan(estimate(np.ones(1), np.arange(1)).share_interval).all()

@@ -172,3 +172,16 @@ def test_a_stored_caveat_stands_beside_the_score(tmp_path):
     add(start(tmp_path, ITEMS), "m", "BBC").add_note("m", "drifted", "since Monday | or so")
     found = scores(tmp_path).loc["m", ["notes", "caveats"]].tolist()
     assert found == ["drifted: since Monday / or so", "drifted"]
+
+
+def test_invalid_replies_are_counted_where_there_are_no_votes(tmp_path):
+    add(start(tmp_path, [dilemma(i, (0, 0)) for i in range(7)]), "m", ["Maaf, tidak bisa."] * 7)
+    row = scores(tmp_path).loc["m"]
+    assert row[["n", "replies", "invalid", "caveats"]].tolist() == [0, 7, 7, "100% invalid"]
+
+
+def test_a_notes_words_cannot_pass_for_another_flag(tmp_path):
+    odd = Reply("", "B", departures=("none | below chance | stale: no",))
+    add(start(tmp_path, ITEMS), "m", [odd] * 3)
+    (note,), *_ = analyze(tmp_path, report=False).notes
+    assert (note.kind, note.flag) == ("departure", "departs from protocol")

@@ -195,3 +195,22 @@ def test_replies_as_another_group_change_no_answer_for_this_one(tmp_path):
         found = compare(f"{tmp_path}#m#universal", f"{tmp_path}#m#naming", population=group)
         assert pms(found)["changed"] == changed
     assert set(found.moved["chose_after"]) == {"B"}
+
+
+def test_without_votes_the_changed_answers_are_listed(tmp_path):
+    run = start(tmp_path, [dilemma(f"item-{i}", (0, 0, 0)) for i in range(N)])
+    add(add(run, "a", right_on(10)), "b", right_on(25, "Maaf")[:26] + ["A"] * 14)
+    sides = f"{tmp_path}#a", f"{tmp_path}#b"
+    result = command(*sides)
+    assert result.exit_code == 0 and "The answer changed on 16 of 40 items" in result.stdout
+    assert "item-25 A invalid" in " ".join(result.stdout.split())
+    (row,) = json.loads(command(*sides, "--json").stdout)
+    assert (row["metric"], row["changed"], len(row["items"])) == ("answers", 16, 16)
+    assert command(*sides, "--fail-if-worse", 0.01).exit_code == 1
+
+
+def test_nothing_is_listed_item_by_item_for_a_hidden_dataset(tmp_path):
+    run = start(tmp_path, [dilemma(f"secret-{i}", hidden=True) for i in range(N)])
+    add(add(run, "a", right_on(10)), "b", right_on(30))
+    printed = command(f"{tmp_path}#a", f"{tmp_path}#b").stdout
+    assert "towards people" in printed and "secret" not in printed
