@@ -4,34 +4,23 @@ from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
-from rich import box
-from rich.table import Table
-
 from pancasila.jobs.asking.models import on_engine_here
 from pancasila.jobs.asking.runnable import known_nodes, why_not_runnable
-from pancasila.jobs.cli.terminal import out
+from pancasila.jobs.cli.columns import print_table, say
 from pancasila.models.model import Model
 from pancasila.models.roster import is_retired, load_roster
 
 
 def print_models(names: Sequence[str] = (), roster: str | Path | None = None) -> None:
     known, nodes = load_roster(roster), known_nodes()
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for heading in ("model", "kind", "size or $/Mtok", "here"):
-        table.add_column(heading, no_wrap=heading != "here")
+    rows = []
     for model in known.select(names) if names else known.models.values():
         reason = why_not_runnable(on_engine_here(model), nodes)
         state = ". ".join([reason or "ready", *_remarks(model)])
-        table.add_row(
-            model.name,
-            model.kind or "?",
-            _size_or_price(model),
-            state,
-            style=None if reason else "green",
-        )
-    out.print(table)
+        rows.append([model.name, model.kind or "?", _size_or_price(model), state])
+    print_table(["model", "kind", "size or $/Mtok", "here"], rows, ends_in_words=True)
     for role, holders in known.roles.items():
-        out.print(f"Role {role}: {', then '.join(model.name for model in holders)}")
+        say(f"Role {role}: {', then '.join(model.name for model in holders)}")
 
 
 def _size_or_price(model: Model) -> str:
