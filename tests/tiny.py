@@ -55,9 +55,23 @@ def save(network, folder):
     return folder
 
 
-def tiny_adapter(base, seed=1, **settings):
+def save_multimodal(architecture, folder):
+    """A Gemma 3 or a Qwen3.5 with its vision tower, as the hub has them."""
+    text, vision = dict(SHAPE), {"hidden_size": 32, "intermediate_size": 32}
+    if architecture == "gemma3":
+        vision |= {"num_hidden_layers": 1, "num_attention_heads": 1, "image_size": 32}
+    else:
+        vision |= {"depth": 1, "num_heads": 1, "out_hidden_size": 64, "num_position_embeddings": 4}
+        text |= {"layer_types": ["linear_attention", "full_attention"]}
+        text |= {f"linear_num_{kind}_heads": 2 for kind in ("key", "value")}
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(architecture, text_config=text, vision_config=vision)
+    return save(transformers.AutoModelForImageTextToText.from_config(config), folder)
+
+
+def tiny_adapter(base, seed=1, networks=transformers.AutoModelForCausalLM, **settings):
     """On the checkpoint in `base`, with weights as large as training might leave them."""
-    network = transformers.AutoModelForCausalLM.from_pretrained(base)
+    network = networks.from_pretrained(base)
     torch.manual_seed(seed)
     settings = {"r": 4, "target_modules": "all-linear", "task_type": "CAUSAL_LM"} | settings
     adapted = peft.get_peft_model(network, peft.LoraConfig(**settings))

@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import pytest
 from safetensors.torch import load_file, save_file
+from transformers import AutoModelForImageTextToText
 
 from pancasila.backends.engines.engine import Setup, load_engine
 from pancasila.errors import InputError
 from pancasila.request import Request, Turn
 from tests.engine_checks import LETTERS, run
-from tests.tiny import chosen, engine_for, merged, save, tiny_adapter, tiny_network
+from tests.tiny import chosen, engine_for, merged, save, save_multimodal, tiny_adapter, tiny_network
 
 PROMPTS = [f"Dilema {n}: {'warga berunding. ' * n}Jawaban:" for n in range(6)]
 
@@ -48,7 +49,9 @@ class TuningChecks:
     ):
         base, engine = ready
         plain = behaviour(engine, base)
-        for seed, settings in enumerate([{}, {"r": 16, "target_modules": ["q_proj", "up_proj"]}]):
+        patterns = {"rank_pattern": {"q_proj": 16}, "alpha_pattern": {"1.mlp.up_proj": 40}}
+        some_layers = {"r": 16, "target_modules": ["q_proj", "up_proj"]}
+        for seed, settings in enumerate([{}, some_layers, patterns]):
             (adapted := tiny_adapter(base.id, seed, **settings)).save_pretrained(
                 tmp_path / f"{seed}"
             )
@@ -60,6 +63,31 @@ class TuningChecks:
             assert tuned[0] != plain[0]
         engine.use(base)
         assert_alike(behaviour(engine, base), plain)
+
+    def check_multimodal_adapters(self, architecture, folder):
+        """Under each spelling of the decoder, and with tensors for the vision tower."""
+        base = save_multimodal(architecture, folder / "chat")
+        patterns = {"alpha_pattern": {"language_model.layers.1.mlp.up_proj": 40}}
+        adapted = tiny_adapter(base, networks=AutoModelForImageTextToText, **patterns)
+        whole = chosen(save(merged(adapted), folder / "merged"))
+        expected, engine = behaviour(engine_for(whole), whole), None
+        for decoder in ("model.language_model.", "language_model.model.", "model."):
+            adapted.save_pretrained(saved := folder / decoder)
+            tensors = load_file(path := saved / "adapter_model.safetensors")
+            assert any(".language_model." not in name for name in tensors)
+            save_file(
+                {n.replace("model.language_model.", decoder): t for n, t in tensors.items()}, path
+            )
+            config = (path := saved / "adapter_config.json").read_text()
+            path.write_text(config.replace('"language_model.layers', f'"{decoder}layers'))
+            model = chosen(saved, self.engine_name).but(engine_args={"language_model_only": True})
+            assert not model.adapter.beyond_vllm
+            engine = engine or engine_for(model)
+            engine.use(model, model.id)
+            assert_alike(behaviour(engine, model), expected)
+
+    def test_gemma_3_adapter_answers_as_its_merged_checkpoint(self, tmp_path):
+        self.check_multimodal_adapters("gemma3", tmp_path)
 
     def test_sample_repeats_by_its_key_whatever_its_batch(self, ready):
         model, engine = ready

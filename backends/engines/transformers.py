@@ -6,6 +6,7 @@ from typing import Any
 import transformers
 
 from pancasila.backends.engines.engine import Setup
+from pancasila.backends.engines.fitted_adapter import fitted_adapter
 from pancasila.backends.engines.generation import Generator
 from pancasila.backends.engines.tokens import adapter_tokenizer, load_tokenizer
 from pancasila.backends.weights.checkpoint import why_tensors_fail
@@ -42,7 +43,8 @@ class Engine:
         own = adapter_tokenizer(model, adapter)
         tokenizer = self._tokenizer if own is None else own
         if adapter:
-            self._adapted = _with_adapter(self._base, adapter)
+            with fitted_adapter(adapter, self._base.state_dict().keys()) as folder:
+                self._adapted = _with_adapter(self._base, folder)
         self._generator = Generator(model, self._adapted if adapter else self._base, tokenizer)
 
     def step(self, new: Sequence[Request]) -> list[Outcome]:
@@ -50,7 +52,7 @@ class Engine:
 
 
 def _with_adapter(base: Any, folder: str) -> Any:
-    """PEFT itself only warns of tensors that find no place."""
+    """The base with this adapter. Raises for tensors with no place, of which PEFT only warns."""
     import peft
 
     tensors = peft.load_peft_weights(folder, device="cpu")

@@ -8,9 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from pancasila.backends.engines.engine import Setup
+from pancasila.backends.engines.fitted_adapter import fitted_adapter
 from pancasila.backends.engines.tokens import Encoder, adapter_tokenizer, context_length
 from pancasila.backends.weights.adapters import VLLM_RANKS
-from pancasila.backends.weights.checkpoint import read_json, why_tensors_fail
+from pancasila.backends.weights.checkpoint import (
+    read_json,
+    tensor_names,
+    weight_files,
+    why_tensors_fail,
+)
 from pancasila.errors import InputError
 from pancasila.models.model import Model, canonical_json
 from pancasila.request import Failure, Outcome, Reply, Request
@@ -60,10 +66,10 @@ class Engine:
         _check_tensors(model, weights)
         args = engine_args(model, weights, setup)
         self._llm = vllm.LLM(weights, **args)
-        self._context = args["max_model_len"]
+        self._weights, self._context = weights, args["max_model_len"]
         self._encoder: Encoder
         self._adapter: dict[str, Any] = {}
-        self._adapter_ids = count(1)
+        self._adapter_ids, self._adapter_files = count(1), contextlib.ExitStack()
         self._stops: dict[str, list[int]] = {}
         self._running: dict[str, tuple[Request, str]] = {}
 
@@ -74,11 +80,15 @@ class Engine:
         ends = None if own is None else own.eos_token_id
         self._stops = {} if ends is None else {"stop_token_ids": [ends]}
         self._adapter = {}
+        self._adapter_files.close()
         if adapter:
             from vllm.lora.request import LoRARequest
 
+            # vLLM maps an adapter's names as it does the checkpoint's.
+            base_names = tensor_names(weight_files(Path(self._weights)))
+            folder = self._adapter_files.enter_context(fitted_adapter(adapter, base_names))
             number = next(self._adapter_ids)
-            self._adapter = {"lora_request": LoRARequest(f"adapter-{number}", number, adapter)}
+            self._adapter = {"lora_request": LoRARequest(f"adapter-{number}", number, folder)}
             self._llm.llm_engine.add_lora(**self._adapter)  # in a step, a failure ends the engine
 
     def step(self, new: Sequence[Request]) -> list[Outcome]:
@@ -136,7 +146,7 @@ class Engine:
 
 
 def _check_tensors(model: Model, weights: str) -> None:
-    """vLLM checks a quantised model's tensors, but leaves another's missing ones uninitialised."""
+    """Raise if a tensor is absent: vLLM leaves it uninitialised, unless the model is quantised."""
     if model.quantised or not model.architecture:
         return
     import transformers

@@ -19,6 +19,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 class TestTransformers(TuningChecks):
     engine_name = "transformers"
 
+    def test_qwen_3_5_adapter_answers_as_its_merged_checkpoint(self, tmp_path):
+        self.check_multimodal_adapters("qwen3_5", tmp_path)
+
 
 @pytest.fixture
 def base(tmp_path):
