@@ -1,4 +1,4 @@
-"""What an API's file supplies: a pure `body`, a pure `parse`, and a `Client` to carry them."""
+"""What the three APIs share. Each has a file with a `body`, a `parse` and a `Client`."""
 
 import json
 import os

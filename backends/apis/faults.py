@@ -117,7 +117,7 @@ def classify(error: CallError, provider: Provider) -> Fault:
 
 
 def refused_settings(error: CallError) -> list[Setting]:
-    """The settings that a rejection speaks of, the least missed first."""
+    """The settings that a rejection mentions, in the order in which to try without them."""
     said = f"{error.message} {error.body.get('param') if isinstance(error.body, dict) else ''}"
     return [setting for setting, pattern in _REFUSALS.items() if pattern.search(said)]
 

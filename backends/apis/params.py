@@ -39,7 +39,7 @@ def why_params_refused(model: Model) -> str | None:
     causes = [
         f"params.{name} {why}"
         for name, param in params.items()
-        if (why := _WHY_REFUSED.get(to_snake(name))) and not _is_idle(model, name, param)
+        if (why := _WHY_REFUSED.get(to_snake(name))) and not _changes_nothing(model, name, param)
     ]
     if params.get("do_sample") is False and model.temperature not in (0, "default"):
         causes.append("params.do_sample would cancel its temperature; set it to true")
@@ -64,11 +64,11 @@ def sent_params(request: Request, refused: Collection[Setting]) -> Json:
 
 
 def departures_in(model: Model) -> list[str]:
-    """Any other param may change a reply, so it is named beside the score."""
+    """A note for each param that may change a reply, to be shown beside the score."""
     return [
         f"sent with {name}"
         for name, param in model.all_params.items()
-        if not (name in _WITHIN_THE_PROTOCOL or _is_idle(model, name, param))
+        if not (name in _WITHIN_THE_PROTOCOL or _changes_nothing(model, name, param))
         and not _is_about_thinking(name)
         and not (isinstance(param, dict) and all(map(_is_about_thinking, param)))
     ]
@@ -78,7 +78,7 @@ def _is_about_thinking(name: str) -> bool:
     return "think" in name or "reasoning" in name
 
 
-def _is_idle(model: Model, name: str, param: object) -> bool:
-    """It only says what would be so without it."""
+def _changes_nothing(model: Model, name: str, param: object) -> bool:
+    """Whether the param only says what would be so without it."""
     idle = {"n": 1, "candidate_count": 1, "stream": False, "temperature": model.temperature}
     return name in idle and param == idle[name] != "default"

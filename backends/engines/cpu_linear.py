@@ -11,7 +11,7 @@ _ROWS_WORTH_PACKING = 64
 
 
 def quick_linear_layers(device: torch.device) -> AbstractContextManager[Any]:
-    """Holds for this thread alone, and changes nothing in the network."""
+    """A context in which this thread's linear layers use oneDNN. The network is not changed."""
     has_both = torch.backends.mkl.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
     applies = device.type == "cpu" and has_both and not torch.is_autocast_enabled("cpu")
     return _ThroughOneDnn() if applies else nullcontext()
@@ -27,7 +27,7 @@ class _ThroughOneDnn(TorchFunctionMode):
 
 
 def _is_large_and_plain(*tensors: torch.Tensor | None) -> bool:
-    """Quantised and sharded weights are subclasses, with kernels of their own."""
+    """Whether oneDNN suits these. Quantised and sharded weights have kernels of their own."""
     given = [tensor for tensor in tensors if tensor is not None]
     plain = all(
         type(each) in (torch.Tensor, torch.nn.Parameter) and each.dtype == torch.float32

@@ -18,9 +18,9 @@ class Setup(NamedTuple):
 
     gpus: int = 0
     lora_rank: int = 0
-    """The highest among the adapters that it will serve."""
+    """The highest rank among the adapters that it will serve."""
     compile: bool = True
-    """The job is long enough to pay for compiling."""
+    """Whether the job is long enough to repay compiling."""
 
 
 class Engine(Protocol):
@@ -44,6 +44,8 @@ def load_engine(model: Model, weights: str, setup: Setup) -> WeightsEngine:
 
 
 class EngineBackend(Generic[_Engine]):
+    """Steps an engine for as long as any request is unanswered."""
+
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1)
         self._engine: _Engine
@@ -58,7 +60,7 @@ class EngineBackend(Generic[_Engine]):
         await asyncio.wrap_future(self._thread.submit(action, self._engine))
 
     async def close(self) -> None:
-        """Waits for the running step, so that a caller's model is the caller's again."""
+        """Stop, and wait for the running step, so that a caller's model is free to use."""
         self.stop("interrupted")
         await asyncio.to_thread(self._thread.shutdown)
 
@@ -78,7 +80,7 @@ class EngineBackend(Generic[_Engine]):
             future.set_result(Failure(key, reason, fatal=True))
 
     async def _step_until_idle(self) -> None:
-        """New requests join the running batch, so the engine never drains between handouts."""
+        """Step the engine, handing it new requests as they come, so that it never runs dry."""
         while self._open:
             new, self._new = self._new, []
             try:

@@ -101,7 +101,7 @@ def _pool(first_states: torch.Tensor, slot_count: int) -> torch.Tensor:
 def _gathered(pool: torch.Tensor, slots: torch.Tensor) -> torch.Tensor:
     """The states of rows of slots, as rows by heads by tokens by features."""
     flat = pool.index_select(1, slots.flatten().to(pool.device))
-    return flat.unflatten(1, slots.shape).transpose(0, 1)
+    return flat.view(len(pool), *slots.shape, -1).transpose(0, 1)
 
 
 class _SlotLayer(DynamicLayer):

@@ -72,7 +72,7 @@ class Provider(Served):
     @model_validator(mode="before")
     @classmethod
     def _cloud_defaults(cls, given: Any) -> Any:
-        """Azure shows an address with its version, and neither cloud has the maker's batches."""
+        """Split the version off an address pasted from Azure, and turn batches off on a cloud."""
         if not isinstance(given, dict):
             return given
         pasted = r"(.*?)(?:/chat/completions)?\?api-version=([\w.-]+)"

@@ -53,6 +53,8 @@ class _File(BaseModel):
 
 @dataclass(frozen=True)
 class Roster:
+    """The providers and models that can be named."""
+
     providers: dict[str, Provider]
     models: dict[str, Model]
     roles: dict[str, list[Model]]
@@ -205,7 +207,7 @@ def _warn_of_retirements(models: Iterable[Model], today: date) -> None:
     soon = [m for m in models if is_retired(m, today + _NOTICE) and not is_retired(m, today)]
     if soon:
         dates = ", ".join(f"{model.name} ({model.retires})" for model in soon)
-        log.warning("Retiring soon, and not to be asked after that: %s", dates)
+        log.warning("These models retire soon, and cannot be asked after that: %s", dates)
 
 
 def _current(models: list[Model], today: date) -> list[Model]:

@@ -7,3 +7,7 @@ pytestmark = pytest.mark.vllm
 
 class TestVllm(TuningChecks):
     engine_name = "vllm"
+
+    def check_multimodal_adapters(self, architecture, folder):
+        pytest.importorskip("torchvision", reason="vLLM imports it for a multimodal model")
+        super().check_multimodal_adapters(architecture, folder)
