@@ -136,7 +136,7 @@ def macro_of(run: Run, results: dict[str, Results]) -> Macro | None:
     datasets = {name: Dataset(own.run.dilemmas, own.votes) for name, own in results.items()}
     omitted = left_out(datasets, run.macro)
     tables = {name: own for name, own in results.items() if name not in omitted}
-    return Macro(tables, omitted, METRICS[run.metric])
+    return Macro(tables, omitted, METRICS[run.metric], run.mixed_models(tables))
 
 
 def _analyze(

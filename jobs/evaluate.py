@@ -132,8 +132,8 @@ def _analysis(view: Run, report: bool) -> "Analysis":
 
 def _has_every_reply(analysis: "Analysis", studies: _Studies, models: Sequence[Model]) -> bool:
     lacking = analysis.scores[~analysis.scores["complete"]]
-    own = {row for study in studies.values() for row in _rows(study, models)}
-    return own.isdisjoint(zip(lacking["model"], lacking["prompt"], strict=True))
+    own = {(view.name, *row) for view, study in studies.items() for row in _rows(study, models)}
+    return own.isdisjoint(lacking[["dataset", "model", "prompt"]].itertuples(index=False))
 
 
 def _refuse_paying_for_the_sample(views: Sequence[Run], models: Sequence[Model]) -> None:

@@ -2,16 +2,19 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from pancasila.errors import InputError
+from pancasila.framework import Framework
 from pancasila.jobs.starting import has_values_of
 from pancasila.models.model import Model
 from pancasila.prompts import Template, load_prompt
 from pancasila.prompts.loading import built_in_prompts
 from pancasila.run import Run
 from pancasila.run.asks import CHOOSING, rows_of
+from pancasila.run.copies import DamagedCopy
 from pancasila.studies.choice import load_prompts
 
 log = logging.getLogger(__name__)
@@ -28,10 +31,7 @@ def choose_prompts(
     if prompts is None and not own and not framework_given:
         _check_framework_fits(view)
     if prompts is None:
-        defaults = view.framework.prompts
-        # Where its file is named, trial prompts beside the defaults are not bought for each model.
-        only_defaults = not own or (view.copies.is_brought(view.version) and {*defaults} <= {*own})
-        names = list(defaults if only_defaults else own)
+        names = _default_names(view, own)
         reused = [name for name in names if name in own]
     else:
         names = list(map(str, [prompts] if isinstance(prompts, str | Path) else prompts))
@@ -57,12 +57,27 @@ def warn_of_paying_without_votes(view: Run, models: Sequence[Model]) -> None:
         )
 
 
+def _default_names(view: Run, own: Collection[str]) -> list[str]:
+    """Where a dataset's file is named, prompts tried beside the defaults are not bought again."""
+    has_defaults = own and {*_earlier_framework(view).prompts} <= {*own}
+    if not own or (has_defaults and view.copies.is_brought(view.version)):
+        return list(view.framework.prompts)
+    return list(own)
+
+
+def _earlier_framework(view: Run) -> Framework:
+    """The framework that the run has for the dataset, which this command may bring an edit of."""
+    if view.version.framework_folder != view.datasets[view.name].framework_folder:
+        with suppress(DamagedCopy):
+            return view.of(view.name).framework
+    return view.framework
+
+
 def _own_prompts(view: Run) -> dict[str, Template]:
     """Those that the dataset has rows under. Replies made elsewhere have none to ask with."""
     asked = {prompt for _, prompt in rows_of(view.asks().filter(CHOOSING))}
     own = {n: each for n, each in view.manifest.templates.items() if n in asked and each.text}
-    if own and view.version.framework_folder != view.datasets[view.name].framework_folder:
-        before = view.of(view.name).framework  # an edit may have reworded its prompts
+    if own and (before := _earlier_framework(view)) != view.framework:  # it may be reworded
         for name in own.keys() & built_in_prompts(before) & built_in_prompts(view.framework).keys():
             if own[name] == load_prompt(name, before):
                 own[name] = load_prompt(name, view.framework)

@@ -93,7 +93,8 @@ def drop(
     with run.writing():
         for view in views:
             unused = {p for _, p in gone[view.name]} - {p for _, p in kept[view.name]}
-            pairs = [*sorted(gone[view.name]), *((None, prompt) for prompt in sorted(unused))]
+            pairs: list[tuple[str | None, str | None]] = [*sorted(gone[view.name])]
+            pairs += [(None, prompt) for prompt in sorted(unused)]
             pairs += [(model, None) for model in sorted(leaving)]
             if pairs or not (models or prompts):
                 view.drop(pairs if models or prompts else [*pairs, (None, None)])

@@ -64,10 +64,10 @@ def start_runs(
         name, version = _version(run, each, chosen, likely_names)
         if name in views:
             raise InputError(_TWO_ALIKE.format(name))
-        held = run.datasets.get(name)
-        version.population = (
-            (held and held.population) if population is None else population or None
-        )
+        if population is None and name in run.datasets:
+            version.population = run.datasets[name].population
+        else:
+            version.population = population or None
         views[name] = run.for_command(name, version, limit)
     for view in views.values():
         _check_population(view, remembered=population is None)

@@ -1,6 +1,6 @@
 """The macro score: the plain mean of a row's scores over a run's datasets."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -90,6 +90,8 @@ class Macro:
     left_out: Mapping[str, str]
     """The run's other datasets, each with the reason."""
     metric: Metric
+    mixed_models: Collection[str] = ()
+    """The names that stand for different models on its datasets, and so get no macro score."""
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -139,6 +141,8 @@ class Macro:
             by_datasets.setdefault(", ".join(datasets), []).append(row)
         for names, rows in by_datasets.items():
             yield f"No macro score, for lack of a ranked row on {names}: {', '.join(rows)}."
+        for model in sorted(self.mixed_models):
+            yield f"No macro score for {model}, which is a different model on some datasets."
         if any(table.votes.simulated.any() for table in self.tables.values()):
             yield SIMULATED
 
@@ -148,7 +152,8 @@ class Macro:
         found: dict[tuple[bool, str, str], dict[str, int]] = {}
         for name, table in self.tables.items():
             for row in table.rankable.itertuples():
-                found.setdefault((row.forced, row.prompt, row.model), {})[name] = row.Index
+                if row.model not in self.mixed_models:
+                    found.setdefault((row.forced, row.prompt, row.model), {})[name] = row.Index
         return found
 
     @cached_property

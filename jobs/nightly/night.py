@@ -17,12 +17,13 @@ from pancasila.jobs.nightly.job import NightJob
 from pancasila.jobs.nightly.lock import only_night
 from pancasila.jobs.nightly.publishing import check_folders, publish
 from pancasila.jobs.nightly.webhook import notify, notifying_of_errors
+from pancasila.jobs.prompting import choose_prompts, warn_of_paying_without_votes
 from pancasila.jobs.recording import due_requests
 from pancasila.jobs.starting import start_run
 from pancasila.models.model import Model
 from pancasila.models.roster import Roster, is_retired, load_roster
 from pancasila.run.nights import Followed, NightLog, NightlyState
-from pancasila.studies.choice import ChoiceStudy, load_prompts
+from pancasila.studies.choice import ChoiceStudy
 from pancasila.tables import TableSource
 
 
@@ -54,7 +55,7 @@ def nightly(
     with notifying_of_errors(webhook):
         run = start_run(dataset, out, store, limit, framework)
         check_folders(run)
-        templates = load_prompts(prompts, run.dilemmas, run.framework)
+        templates = choose_prompts(run, prompts, framework_given=framework is not None)
         study = ChoiceStudy(run.dilemmas, templates, run.framework)
         known = load_roster(roster)
         named = choose_models(models, roster, pinned=run.pinned_models()) if models else []
@@ -76,6 +77,7 @@ def nightly(
             ) as asker:
                 job = NightJob(run, study, asker, state, night)
                 regulars, untried = _regulars(job, known, named), _untried(job, known)
+                warn_of_paying_without_votes(run, regulars)
                 if dry_run:
                     _print_plan(job, regulars, list(islice(untried, max_new)), drift_days)
                     return night

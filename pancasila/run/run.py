@@ -1,17 +1,14 @@
-"""A run folder: what was asked of whom, on which datasets. The replies are in the store."""
+"""Opening a run folder, and recording in it what is asked. The replies go to the store."""
 
 import copy
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from fnmatch import fnmatchcase
-from functools import cache, cached_property
 from importlib import metadata
-from itertools import combinations
 from pathlib import Path
 from typing import Any, Self, get_args
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pancasila import __version__
 from pancasila.dilemma import Dilemma
@@ -19,32 +16,26 @@ from pancasila.errors import InputError
 from pancasila.framework import Framework, load_framework
 from pancasila.models.model import Model
 from pancasila.prompts import Template
-from pancasila.request import Reply
-from pancasila.run import lookup, stale
+from pancasila.run import stale
 from pancasila.run.asks import (
-    CHOOSING,
     NO_LIMIT,
     Ask,
     among,
-    due,
     rows_of,
     to_table,
     unrecorded,
     with_columns,
     without_rows,
 )
-from pancasila.run.copies import Copies
-from pancasila.run.journal import Journal
+from pancasila.run.contents import RunContents
 from pancasila.run.manifest import (
     FORMAT,
-    Dataset,
     DatasetVersion,
     Entry,
-    Manifest,
     MetricName,
     changed_names,
 )
-from pancasila.storage.folder import Folder, digest
+from pancasila.storage.folder import digest
 from pancasila.store import Store, choose_store
 
 _PACKAGES = {
@@ -54,19 +45,14 @@ _PACKAGES = {
 }
 
 
-class Run:
-    """A whole run, or a view of it that has only one of its datasets.
-
-    `of` and `each` give views. A run that holds one dataset serves as that dataset's view.
-    """
+class Run(RunContents):
+    """A run that a command can add to. `RunContents` has the ways to read it."""
 
     def __init__(self, location: str | Path, store: str | Path | None = None) -> None:
-        self.folder = Folder(location)
-        self.journal, self.copies = Journal(self.folder), Copies(self.folder)
+        super().__init__(location, store)
         self._shared = self.journal.manifest.store if store is None else str(store)
-        self.store = Store(self._shared or self.folder / "store")
         self._incoming: set[str] = set()
-        self._narrow_to(None)
+        """The names of the datasets that this command brings. All views share it."""
 
     @classmethod
     def open(cls, location: str | Path, store: str | Path | None = None) -> Self:
@@ -115,26 +101,13 @@ class Run:
         )
         return self
 
-    def of(self, name: str) -> Self:
-        """The view that has only this dataset."""
-        if name not in (held := self.journal.manifest.datasets):
-            names = ", ".join(held) or "none"
-            raise InputError(f'{self.folder} has no dataset "{name}"; it has {names}')
-        return copy.copy(self)._narrow_to(name)
-
-    def each(self, name: str | None = None) -> list[Self]:
-        """A view of each dataset, oldest first; or only of the one that is named."""
-        if name in (None, self._name):
-            return [self] if self._name else [self.of(each) for each in self.datasets]
-        return [self.of(str(name))]
-
     def for_command(self, name: str, version: DatasetVersion, limit: int | None = None) -> Self:
         """A view whose `dilemmas` are those that a command asks, of this version of a dataset.
 
         The version becomes the run's own when the view first records.
         """
-        view = copy.copy(self)._narrow_to(name)
-        view.pending.version, view._limit = version, min(limit or NO_LIMIT, NO_LIMIT)
+        view = copy.copy(self)._narrow_to(name, version)
+        view._limit = min(limit or NO_LIMIT, NO_LIMIT)
         view.dilemmas = view.whole_dataset()[:limit]
         self._incoming.add(name)
         return view
@@ -143,134 +116,11 @@ class Run:
         """The whole run, as far as this command has read it. No file is read again."""
         return copy.copy(self)._narrow_to(None)
 
-    def _narrow_to(self, name: str | None) -> Self:
-        self._name, self._limit = name, NO_LIMIT
-        self._recorded_rows: set[tuple[str, str]] = set()
-        self.pending = Entry()
+    def _narrow_to(self, name: str | None, version: DatasetVersion | None = None) -> Self:
+        self._limit, self._recorded_rows = NO_LIMIT, set[tuple[str, str]]()
+        self.pending = Entry(version=version)
         """What becomes the run's own when this command records: a version, judges, a metric."""
-        for cached in ("_merged_times", "dilemmas", "framework"):
-            vars(self).pop(cached, None)
-        return self
-
-    @property
-    def manifest(self) -> Manifest:
-        return self.journal.manifest.of(self._name) if self._name else self.journal.manifest
-
-    @property
-    def datasets(self) -> dict[str, Dataset]:
-        """By name, oldest first. A view has only its own."""
-        return self.manifest.datasets
-
-    @property
-    def metric(self) -> MetricName:
-        """What rows are ranked, tested and gated by."""
-        return self.pending.metric or self.journal.manifest.metric or "pms"
-
-    @property
-    def macro(self) -> list[str]:
-        """The datasets that the user chose for the macro average. Empty for the default choice."""
-        return self.journal.manifest.macro or []
-
-    @property
-    def name(self) -> str:
-        """The name of the dataset."""
-        return self._name or self.journal.manifest.only_name
-
-    @property
-    def version(self) -> DatasetVersion:
-        """Where the dataset came from and is kept, with its framework and population."""
-        return self.pending.version or self.datasets[self.name].version
-
-    @property
-    def population(self) -> str | None:
-        """The group whose votes judge the dataset. None stands for the items' own votes."""
-        return self.version.population
-
-    @cached_property
-    def framework(self) -> Framework:
-        return self.copies.framework(self.version.framework_folder)
-
-    @cached_property
-    def dilemmas(self) -> list[Dilemma]:
-        """The dataset, as far as any command has asked it."""
-        asks = self.asks().filter(CHOOSING)
-        reach = pc.max(asks["limit"]).as_py() or NO_LIMIT
-        asked = set(asks["item"].unique().to_pylist())
-        return [d for place, d in enumerate(self.whole_dataset()) if place < reach or d.id in asked]
-
-    def whole_dataset(self) -> list[Dilemma]:
-        return self.copies.dilemmas(self.name, self.version)
-
-    def asks(self) -> pa.Table:
-        """The asks that were recorded and not dropped, oldest first."""
-        asks = self.journal.asks
-        if self._name and [self._name] != [*self.journal.manifest.datasets]:
-            return asks.filter(pc.field("dataset") == self._name)
-        return asks
-
-    def answers(self) -> pa.Table:
-        """Each question that is due, with its dataset and its reply's columns.
-
-        Where the reply is missing they are null, and `failure` says why.
-        """
-        read_shelf, tables = cache(self.store.table), [lookup.ANSWERS.empty_table()]
-        for view in self.each():
-            asks, run = view.asks(), view.manifest
-            wanted = due(asks, run.templates, view.dilemmas)
-            table = lookup.answers(asks, wanted, read_shelf, run.forgotten)
-            table = lookup.without_unneeded(table, view.dilemmas)
-            table = lookup.with_absences_named(table, run.from_files)
-            tables.append(table.append_column("dataset", pa.repeat(view.name, len(table))))
-        return tables[1] if len(tables) == 2 else pa.concat_tables(tables)
-
-    def usage(self) -> dict[str, lookup.Usage]:
-        """Tokens and cost by model, at the prices that it was last asked with."""
-        return lookup.usage(self.asks(), self.journal.shelves(), self.store.paid)
-
-    def notes(self) -> dict[str, list[str]]:
-        """By model, the caveats that must stand beside its scores."""
-        return {model: [text for _, text in own] for model, own in self.notes_by_kind().items()}
-
-    def notes_by_kind(self, prompt: str | None = None) -> dict[str, list[tuple[str, str]]]:
-        """By model, the kind and the text of each caveat; or of those on one prompt's rows."""
-        run, found = self.manifest, {}
-        spans = [s for s in run.forgotten if any(s.marks(name, prompt) for name in run.datasets)]
-        for name, model in run.models.items():
-            notes = [("forgotten", span.note) for span in spans if span.shelf == model.shelf]
-            notes += [(k, f"{k}: {text}") for k, text in run.notes.get(name, {}).items() if text]
-            found[name] = list(dict.fromkeys(notes))
-        return {name: notes for name, notes in found.items() if notes}
-
-    def mixed_models(self, datasets: Collection[str]) -> set[str]:
-        """The names that stand for different models on these datasets, and so have no macro."""
-        sides = [self.journal.manifest.datasets[name].models for name in datasets]
-        return {name for one, other in combinations(sides, 2) for name in changed_names(one, other)}
-
-    def private_files(self) -> list[str]:
-        """The run's files that hold voters' names or details, replaced datasets' included."""
-        versions = (entry.version for entry in self.journal.entries)
-        return self.copies.with_voters_details(version.file for version in versions if version)
-
-    def pinned_models(self) -> dict[str, Model]:
-        """The models that have replies, and so must keep their revision and engine."""
-        return {name: m for name, m in self.manifest.models.items() if self.store.has(m.shelf)}
-
-    def sets_aside(self, model: Model, reply: Reply) -> bool:
-        """Whether `runs forget` has set aside what the run holds under this reply's key."""
-        created = self._merged_times.get(reply.key, reply.created)
-        spans = self.journal.manifest.forgotten
-        return any(s.dataset in ("", self.name) and s.covers(model.shelf, created) for s in spans)
-
-    @cached_property
-    def _merged_times(self) -> dict[str, float]:
-        """By key, the time of the reply that a merge brought in place of the store's own."""
-        times = {}
-        asks = self.asks().filter(pc.field("stored_as") != "")
-        for shelf in asks["shelf"].unique().to_pylist():
-            own = asks.filter(among("shelf", [shelf])).select(["key", "stored_as"]).to_pylist()
-            replies = self.store.replies(shelf, [ask["stored_as"] for ask in own])
-            times |= {a["key"]: r.created for a in own if (r := replies.get(a["stored_as"]))}
-        return times
+        return super()._narrow_to(name, version)
 
     def changed(self) -> bool:
         """Whether another command has added to the run since it was last read."""

@@ -50,8 +50,7 @@ class BatchProvider(Provider):
             said = Say(said) if isinstance(said, str) else said
             if isinstance(said, Say):
                 self.batched.append(call)
-                shaped = _SHAPES[batch.api](said, said.served_model or model, len(prompt) // 4)
-                batch.results[key] = 200, shaped
+                batch.results[key] = 200, _SHAPES[batch.api](said, model, len(prompt) // 4)
             else:
                 batch.results[key] = said.status, json.loads(said.text)
 
