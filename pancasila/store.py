@@ -49,6 +49,8 @@ _CHECKSUM_IN_NAME = re.compile(r"-([0-9a-f]{8})\.parquet$")
 
 
 class Store:
+    """Keeps replies under the keys of their requests, on a disk or an object store."""
+
     def __init__(self, location: str | Path | Folder) -> None:
         self.folder = location if isinstance(location, Folder) else Folder(location)
         self._reported: set[str] = set()
@@ -72,6 +74,7 @@ class Store:
         self.folder.delete(name)
 
     def has(self, shelf: str) -> bool:
+        """Whether the shelf has any file of replies."""
         return bool(self._names(shelf))
 
     def mark(self, shelf: str) -> None:
@@ -240,7 +243,7 @@ def _to_table(replies: Sequence[Reply]) -> pa.Table:
 
 
 def _encodable(value: Any) -> Any:
-    """Half a surrogate pair is not UTF-8, and must not cost the replies stored with it."""
+    """Replace any half of a surrogate pair, which would cost all the replies stored with it."""
     if isinstance(value, list | tuple):
         return type(value)(map(_encodable, value))
     return value.encode(errors="replace").decode() if isinstance(value, str) else value

@@ -18,7 +18,7 @@ _ROOM_FOR_OTHERS = 0.05
 
 
 class Allowance:
-    """`per_second` starts at a guess, and rises while it is what holds the calls back."""
+    """A model's pace, `per_second`. It starts at a guess, and rises while it holds calls back."""
 
     def __init__(self, guess_per_second: float) -> None:
         self.gap_s = 0.0
@@ -40,7 +40,7 @@ class Allowance:
 
     @property
     def answered_rpm(self) -> float:
-        """Over the last minute. A faster pace for less time shows nothing until a 429 bounds it."""
+        """Answers over the last minute. A shorter spell is scaled up only once a 429 bounds it."""
         seconds = min(max(time.monotonic() - self._began, 1), 60) if self.was_throttled else 60
         return len(_last_minute(self._answers)) * 60 / seconds
 
@@ -93,7 +93,7 @@ class Allowance:
         self.stated_rpm = rpm if len(usable) == len(limits) else None
 
     def _pace_under(self, stated: Stated) -> float:
-        """Just under the limit; or, once it shows another job's use, under what that leaves."""
+        """The pace just under a stated limit, or under what another job leaves of it."""
         calls = stated.limit / self._costs[stated.unit]
         whole = calls / 60 * (HEADROOM if stated.unit == "requests" else _TOKEN_HEADROOM)
         left = 1 if stated.remaining is None else stated.remaining / stated.limit

@@ -18,7 +18,7 @@ _WORTH_REWRITING = 0.05
 
 
 def as_expected(model: Model) -> Model:
-    """With the limits to expect: the user's own, and what was learned or else the first guess."""
+    """The model with the limits to expect: the user's, and those learned or first guessed."""
     provider, learned = model.provider, recall(model)
     if learned:
         in_flight = MOST_IN_FLIGHT if may_widen(model) else model.concurrency
@@ -29,7 +29,7 @@ def as_expected(model: Model) -> Model:
 
 
 def recall(model: Model) -> float | None:
-    """Calls a minute. A cache that cannot be read has nothing to say."""
+    """The calls a minute that an earlier command learned, or None if the cache has none."""
     try:
         kept = json.loads(_path(model).read_text())
         return float(kept["rpm"]) if kept["format"] == FORMAT and 0 < kept["rpm"] < 1e15 else None
@@ -55,7 +55,7 @@ def remember(model: Model, allowance: Allowance) -> None:
 
 
 def _path(model: Model) -> Path:
-    """By address, model and the name of the key's variable; never by the key."""
+    """The cache file, named by address, model and the key's variable, and never by the key."""
     caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     folder = Path(os.environ.get("PANCASILA_CACHE") or Path(caches, "pancasila"))
     account = canonical_json([model.provider.base_url, model.provider.key_env, model.id])

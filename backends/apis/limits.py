@@ -15,15 +15,20 @@ _LOOK_AGAIN_S = 0.1
 
 
 def concurrency(model: Model) -> int:
-    """Calls in flight at first. See `may_widen`."""
+    """How many calls a model has in flight at first. See `may_widen`."""
     return model.concurrency or model.provider.concurrency or 32
 
 
 def may_widen(model: Model) -> bool:
-    """A hosted model is bound by its rate, so it gets the calls in flight that the rate needs."""
+    """Whether the model gets as many calls in flight as its rate needs, as a hosted one does."""
     provider = model.provider
     hosted = provider.first_rpm or provider.limit_headers
     return bool(hosted and not (model.concurrency or provider.concurrency))
+
+
+def least_seconds(limits: Served, requests: int, tokens: int) -> float:
+    """The time that this much work takes at a provider's or a model's stated limits."""
+    return 60 * max(requests / (limits.rpm or math.inf), tokens / (limits.tpm or math.inf))
 
 
 class Pace:
@@ -52,7 +57,7 @@ class Limit:
 
 
 class Throttle:
-    """One model's way through what its account allows, its own limit and its provider's."""
+    """Holds a model's calls to what its account, its own limit and its provider's allow."""
 
     def __init__(self, model: Model, provider: Limit) -> None:
         self.gap_s = 0.0
@@ -68,7 +73,7 @@ class Throttle:
 
     @cached_property
     def allowance(self) -> Allowance:
-        """Made at the first call, when it is known how many models share the provider's guess."""
+        """What the account allows. It is made late, once all who share the guess are known."""
         model, shared = self._model, self._provider
         guess = None if model.rpm or model.provider.rpm else model.provider.first_rpm
         return Allowance(Pace(guess, shared.share / shared.models).per_second)
@@ -103,7 +108,7 @@ class Throttle:
         return now
 
     def note_answer(self, started: float, miscounted_tokens: int) -> None:
-        """Called with the call's place still held."""
+        """Learn from an answered call. Call this before `release`."""
         self.gap_s = 0
         self.allowance.note_answer(started)
         if self._spare_slots and self._own.slots.locked():
@@ -121,7 +126,7 @@ class Throttle:
         return max(free_at - time.monotonic(), self._own.delay_s())
 
     async def _wait(self) -> None:
-        """Own limits first, so that a slow model never holds up its provider's queue."""
+        """Wait for the model's limits, then the provider's, so a slow model holds up no other."""
         provider = self._provider
         async with self._own.queue:
             while (delay_s := self._delay_s()) > 0:

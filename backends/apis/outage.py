@@ -16,6 +16,8 @@ _UNAVAILABLE = 503, 529
 
 
 class Outage:
+    """Tells a service that is down from a single request that fails."""
+
     def __init__(self) -> None:
         self.answers = 0
         self._failing: set[str] = set()
@@ -33,7 +35,7 @@ class Outage:
         self._reached |= error.sent
 
     def forget_if_stale(self) -> None:
-        """Called when work arrives at an idle backend: time without a call is no outage."""
+        """Forget old failures when work reaches an idle backend, since idle time is no outage."""
         if time.monotonic() - self._last > _IDLE_S:
             self._failing.clear()
 
@@ -55,7 +57,7 @@ class Outage:
         return self.is_on or not self.answers or not error.sent or error.status in _UNAVAILABLE
 
     def is_hopeless(self, throttled: bool) -> bool:
-        """A 429 that never clears may be a quota in words that we do not know."""
+        """Whether to give up. Even a 429 that never clears may be a quota in unknown words."""
         if throttled or (self.answers and self.is_on):
             return self.seconds > GIVE_UP_AFTER_S
         reached = self.answers or self._reached

@@ -1,4 +1,4 @@
-"""A job's one way to ask models. It alone writes replies and counts money.
+"""The Asker, through which a job asks its models. It alone stores replies and counts money.
 
 One event loop owns all the state here and in the queues. The public methods only hand work to it.
 """

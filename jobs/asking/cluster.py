@@ -10,11 +10,11 @@ private_ray = threading.Event()
 
 
 def on_cluster() -> bool:
-    """`ray job submit` sets RAY_ADDRESS too."""
+    """Whether the job joins a Ray that it did not start, as under `ray job submit`."""
     named = os.environ.get("RAY_ADDRESS", "local") != "local"
     return named or (connected() and not private_ray.is_set())
 
 
 def connected() -> bool:
-    """Another thread may be half way through importing Ray, and `import_module` waits for it."""
+    """Whether Ray is connected. If another thread is importing Ray, this waits for it."""
     return "ray" in sys.modules and bool(import_module("ray").is_initialized())

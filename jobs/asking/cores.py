@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 
+from pancasila.backends.apis.limits import least_seconds
 from pancasila.jobs.asking.queue import ModelQueue
 from pancasila.models.provider import Served
 
@@ -42,4 +43,4 @@ def _seconds_under_limits(queues: Sequence[ModelQueue]) -> float:
 
 def _seconds_under(limits: Served, queues: Sequence[ModelQueue]) -> float:
     requests, tokens = sum(q.expected for q in queues), sum(q.expected_tokens for q in queues)
-    return 60 * max(requests / (limits.rpm or 1e18), tokens / (limits.tpm or 1e18))
+    return least_seconds(limits, requests, tokens)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pancasila.backends.apis.learned import as_expected
-from pancasila.backends.apis.limits import concurrency
+from pancasila.backends.apis.limits import concurrency, least_seconds
 from pancasila.backends.weights import download
 from pancasila.jobs.asking import hardware
 from pancasila.jobs.asking.batch_ledger import Ledger
@@ -47,7 +47,7 @@ class Plan:
 
     estimates: list[Estimate]
     gpus: int
-    """How many the times assume."""
+    """The number of GPUs that the times assume."""
 
     @property
     def requests(self) -> int:
@@ -100,7 +100,7 @@ def _estimates(requests: Sequence[Request], store: Store) -> list[Estimate]:
 
 
 def seconds(estimates: list[Estimate], gpus: int) -> float:
-    """API models run side by side within their limits; open models queue for the hardware."""
+    """Guess the job's time: API models run side by side, and open models queue for the GPUs."""
     times, engine_s, by_provider = [0.0], 0.0, defaultdict(list)
     for each in estimates:
         model = each.model
@@ -118,4 +118,4 @@ def seconds(estimates: list[Estimate], gpus: int) -> float:
 def _under(limits: Served, estimates: list[Estimate]) -> float:
     requests = sum(each.requests for each in estimates)
     tokens = sum(each.input_tokens + each.output_tokens for each in estimates)
-    return 60 * max(requests / (limits.rpm or 1e18), tokens / (limits.tpm or 1e18))
+    return least_seconds(limits, requests, tokens)

@@ -22,7 +22,7 @@ class Node:
     id: str
     gpus: int
     gpu_gib: float = 0
-    """Of each GPU."""
+    """The memory of each GPU."""
     has_bfloat16: bool = True
 
 
@@ -70,7 +70,7 @@ def billions(model: Model) -> float:
 
 
 def needed_gib(model: Model) -> float:
-    """The weights, a fifth more for the cache and activations, and the runtime's own."""
+    """The memory that a model needs: its weights, a fifth more, and the runtime's own."""
     size = billions(model) * 1e9 * (4 if model.dtype == "float32" else 2)
     if model.quantised and model.weight_bytes:
         size = model.weight_bytes
@@ -78,7 +78,10 @@ def needed_gib(model: Model) -> float:
 
 
 def gpus_needed(model: Model, node: Node) -> int | None:
-    """A power of two, since attention heads must divide evenly. None if it cannot fit."""
+    """How many of the node's GPUs the model needs, or None if it cannot fit.
+
+    It is a power of two, since attention heads must divide evenly.
+    """
     if model.provider.api == "vllm" and model.dtype == "bfloat16" and not node.has_bfloat16:
         return None
     if model.gpus:
@@ -117,7 +120,7 @@ def guess_load_s(model: Model) -> float:
 
 
 def guess_tokens_per_s(model: Model, gpus: int) -> float:
-    """Two operations a parameter and token, at 200 TFLOP/s a GPU or 60 GFLOP/s a core."""
+    """Guess an engine's speed, at 200 TFLOP/s a GPU or 60 GFLOP/s a core."""
     operations_per_s = gpus * 200e12 or (os.cpu_count() or 1) * 60e9
     return operations_per_s / (2e9 * max(billions(model), 0.1))
 

@@ -20,7 +20,7 @@ class _Probe(BaseModel):
 
 
 def to_fields(request: Request) -> dict[str, Any]:
-    """All but its model."""
+    """All of a request but its model, as JSON fields."""
     return dict(
         _REQUEST.dump_python(request, mode="json", exclude={"model"}, exclude_defaults=True)
     )
@@ -31,7 +31,7 @@ def from_fields(fields: dict[str, Any], model: Model) -> Request:
 
 
 def keep_probe(store: Store, answered: Request) -> None:
-    """A later command may ask nothing that has been answered before."""
+    """Keep an answered request, with which a later command can test whether the API works."""
     content = _Probe(request=to_fields(answered)).model_dump_json()
     (store.folder / "probes").write(f"{answered.model.shelf}.json", content.encode())
 

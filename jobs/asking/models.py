@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 EngineName = Literal["vllm", "transformers"]
 OpenKind = Literal["instruct", "base"]
 Models = Sequence[str | Path] | Mapping[str, str | Path | memory.Held]
-"""Names; or, under names of the caller's, names, (model, tokenizer) pairs and functions."""
+"""A list of names, or a mapping from labels to names, (model, tokenizer) pairs or functions."""
 
 _LOOKED_UP = ("revision", "weight_bytes", "architecture", "quantised", "base", "adapter")
 _OVERFLOWS_FLOAT16 = re.compile(r"gemma|glm4")
@@ -124,7 +124,7 @@ def _renamed(known: Roster, name: str, given: str) -> Model:
 
 
 def _with_step(model: Model) -> Model:
-    """From a name such as out/checkpoint-500, or a hub revision such as step500."""
+    """Read the training step from a name like out/checkpoint-500, or a revision like step500."""
     for text in (model.name, model.id, f"{model.id} {model.revision}"):
         if model.step is None and (found := _STEP.fullmatch(text)):
             return model.but(series=model.series or found[1], step=int(found[2]))
@@ -144,7 +144,7 @@ def _looked_up(model: Model, before: Model | None, lookups: hub.Lookups) -> Mode
 
 
 def _dtype_here(model: Model) -> str:
-    """Most CPUs only emulate bfloat16, several times slower than they run float32."""
+    """Choose a dtype for this hardware. Most CPUs run bfloat16 far slower than float32."""
     nodes = known_nodes()
     if model.gpus == 0 or (nodes is not None and hardware.runs_on_cpu(model, nodes)):
         return "float32" if hardware.billions(model) <= hardware.LARGEST_ON_CPU_B else "bfloat16"
@@ -154,7 +154,7 @@ def _dtype_here(model: Model) -> str:
 
 
 def _engine_here(model: Model) -> EngineName:
-    """vLLM where it can run: its usual build has no CPU kernels."""
+    """Choose vLLM wherever it can run. Its usual build has no CPU kernels."""
     if not find_spec("vllm"):
         remote = on_cluster() and not find_spec("transformers") and model.gpus != 0
         return "vllm" if remote else "transformers"

@@ -18,7 +18,7 @@ _SET_BY_THE_PROTOCOL = (
 
 
 def known_nodes() -> list[Node] | None:
-    """None on a cluster, where the scheduler checks the fit once Ray is connected."""
+    """This machine as the only node, or None on a cluster, whose scheduler checks the fit."""
     return None if on_cluster() else [this_machine()]
 
 

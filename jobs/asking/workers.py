@@ -20,7 +20,7 @@ _BATCH_FOR_A_FUNCTION, _BATCH_FOR_A_NETWORK = 128, 1_024  # a GPU needs two full
 
 
 class Workers(Protocol):
-    """Wherever a job's workers run."""
+    """The place where a job's workers run, which is this process or Ray."""
 
     async def serve(self, queues: Sequence[ModelQueue]) -> None:
         """Feed these to workers until they are done. Some may be in service already."""
@@ -43,6 +43,7 @@ class Worker:
         self._urgent = asyncio.Event()
 
     async def exchange(self, requests: list[Request], stop: str | None = None) -> list[Outcome]:
+        """Start these requests, wait a moment, and return every outcome that has come since."""
         if requests:
             self._streams.add(stream := asyncio.create_task(self._gather(requests)))
             stream.add_done_callback(self._streams.discard)
@@ -74,7 +75,7 @@ class Worker:
 
 
 class ApiWorker:
-    """Any number of API models on one event loop, sharing their providers' clients and limits."""
+    """Asks several API models on one event loop, with their providers' clients and limits."""
 
     def __init__(self) -> None:
         self._providers: dict[str, tuple[Client, Limit]] = {}

@@ -36,7 +36,7 @@ class Downloads:
         return (await asyncio.shield(self._fetches[model.weights_id, node])).path
 
     async def remove_all_but(self, needed: Iterable[Model]) -> None:
-        """Only what this run downloaded. A lost node took its copy with it."""
+        """Delete the weights that this job downloaded, except those that these models need."""
         kept = {each.weights_id for model in needed for each in (model, model.without_adapter)}
         for (weights_id, node), fetch in list(self._fetches.items()):
             if weights_id not in kept and (fetch.done() or not kept):

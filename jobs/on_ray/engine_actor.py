@@ -35,7 +35,7 @@ class EngineActor:
     async def load(
         self, model: Model, weights: str, setup: Setup, threads: str | None
     ) -> str | None:
-        """Returns why it failed, if it did."""
+        """Load the engine. Returns why that failed, if it did."""
         if setup.gpus == 0:  # Ray gives an actor that reserves nothing one thread, and every GPU
             os.environ["OMP_NUM_THREADS"] = threads or str(psutil.cpu_count(logical=False) or 1)
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
@@ -45,7 +45,7 @@ class EngineActor:
         return await _why_failed(self._backend.call(lambda engine: engine.use(model, adapter)))
 
     async def exchange(self, requests: list[Request], stop: str | None) -> list[Outcome]:
-        """Waits a while for something to return: each call takes a core from a CPU engine."""
+        """Start these requests and wait a while for outcomes, since polling slows a CPU engine."""
         deadline = time.monotonic() + _PATIENCE_S
         outcomes = await self._worker.exchange(requests, stop)
         while not outcomes and time.monotonic() < deadline:
@@ -79,7 +79,7 @@ async def _why_failed(loading: Awaitable[None]) -> str | None:
 
 
 def _first_logged_error() -> str:
-    """On a GPU vLLM fails in a child process, and its own error only says "see above"."""
+    """Find why vLLM failed. On a GPU it fails in a child, and its error only says "see above"."""
     worker = ray._private.worker.global_worker
     for path in (worker.get_out_file_path(), worker.get_err_file_path()):
         with contextlib.suppress(OSError):

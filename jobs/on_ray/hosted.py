@@ -40,7 +40,7 @@ class HostedAsk:
 
 @contextmanager
 def hosted_ask(store: Store, budget: float | None = None) -> Iterator[HostedAsk]:
-    """Use inside a `ray_session`."""
+    """Start an Asker in an actor, and yield a function that calls it. Needs a `ray_session`."""
     import ray
 
     from pancasila.jobs.on_ray.nodes import on_node

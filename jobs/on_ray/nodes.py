@@ -46,7 +46,7 @@ class Cluster:
         return found
 
     async def gpus_in_use(self, nodes: list[Node]) -> Counter[str]:
-        """By any job."""
+        """Count each node's GPUs that this job or any other holds."""
         free = await asyncio.to_thread(ray._private.state.available_resources_per_node)
         return Counter({n.id: n.gpus - int(free.get(n.id, {}).get("GPU", 0)) for n in nodes})
 

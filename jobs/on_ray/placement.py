@@ -13,12 +13,12 @@ _PAYS_FOR_LOAD = 1.5
 class Demand:
     model: Model
     work_s: float
-    """What one replica would need for all that is left."""
+    """The seconds that one replica would need for all that is left."""
     load_s: float
     replicas: int = 0
-    """Running or loading."""
+    """How many are running or loading."""
     measured: bool = False
-    """The times were seen, not guessed."""
+    """Whether the times were measured, and not guessed."""
     weights_on: Collection[str] = ()
 
 
@@ -32,7 +32,7 @@ class Placement:
 def place(
     demands: Sequence[Demand], nodes: Sequence[Node], busy: Mapping[str, int]
 ) -> list[Placement]:
-    """Longest first; then more replicas, where GPUs would idle and the load pays.
+    """Place the longest models first, then more replicas where idle GPUs would repay a load.
 
     A replica gets all its GPUs on one node at once, or none, so placement cannot deadlock.
     """

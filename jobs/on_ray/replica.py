@@ -33,7 +33,7 @@ class EngineState:
     placements: list[Placement] = field(default_factory=list)
     serving: int = 0
     served_s: float = 0
-    """Replica-seconds since loading."""
+    """The seconds that its replicas have served, added up."""
     load_s: float | None = None
     losses: int = 0
     may_grow: bool = True
@@ -55,7 +55,7 @@ class Replica:
         """The queues that a failure at this moment would be about."""
 
     async def run(self, may_idle: Callable[[], bool]) -> str | None:
-        """Returns why it failed, if it did."""
+        """Load the engine and serve its queues until none has work. Returns why it failed."""
         node, gpus = self._placement.node, self._placement.gpus
         actor: Any = ray.remote(EngineActor).options(num_gpus=gpus, **on_node(node)).remote()
         loading = asyncio.create_task(self._load(actor))
@@ -114,7 +114,7 @@ class Replica:
             state.serving -= 1
 
     def _is_wanted(self) -> bool:
-        """A model that joins the engine later waits for a replica that is set up for it."""
+        """Whether any of its own queues has work. One that joins later gets a new replica."""
         return any(queue.wanted for queue in self._queues)
 
     async def _use(self, actor: Any, model: Model) -> str | None:

@@ -43,7 +43,7 @@ _TOKEN = secrets.token_hex(32)  # Ray reads it once in a process
 
 @contextmanager
 def ray_session() -> Iterator[None]:
-    """Import Ray only inside this: it reads its settings once, on import."""
+    """Connect to Ray for the block. Import Ray only inside it, as it reads its settings once."""
     if connected():
         yield
         return
