@@ -17,11 +17,11 @@ import httpx2
 import tenacity
 from protego import Protego
 
-from pancasila import __version__
 from pancasila.curation.config import Crawl
 from pancasila.curation.links import is_web_address, resolve, same_site
 from pancasila.curation.markup import all_text, decode
 from pancasila.storage.folder import Folder
+from pancasila.version import __version__
 
 log = logging.getLogger(__name__)
 

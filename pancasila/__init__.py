@@ -3,9 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from pancasila.version import __version__
+
 __all__ = [
     "Run",
+    "__version__",
     "analyze",
     "compare",
     "evaluate",

@@ -7,7 +7,7 @@ import pancasila
 
 
 def test_each_public_name_is_the_function_or_class_of_that_name():
-    for name in pancasila.__all__:
+    for name in {*pancasila.__all__} - {"__version__"}:
         assert getattr(pancasila, name).__name__ == name and name in dir(pancasila)
     with pytest.raises(AttributeError, match="no attribute 'evalute'"):
         pancasila.evalute  # noqa: B018
@@ -15,7 +15,10 @@ def test_each_public_name_is_the_function_or_class_of_that_name():
 
 def test_importing_the_package_imports_none_of_its_parts():
     code = "import sys, pancasila; print([m for m in sys.modules if m.startswith('pancasila.')])"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+    assert (
+        subprocess.check_output([sys.executable, "-c", code], text=True)
+        == "['pancasila.version']\n"
+    )
 
 
 def test_version_needs_no_command(cli):

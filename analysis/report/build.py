@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from pancasila import __version__
 from pancasila.analysis.report.exhibits import Exhibit, exhibit, templates
 from pancasila.analysis.report.items import item_data
 from pancasila.analysis.report.results import Results, Section, Table
@@ -28,6 +27,7 @@ from pancasila.analysis.sections import (
     values,
 )
 from pancasila.analysis.sections import published as paper
+from pancasila.version import __version__
 
 SECTIONS: tuple[Callable[[Results], Section], ...] = (
     leaderboard.section,

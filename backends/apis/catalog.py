@@ -7,7 +7,8 @@ from typing import Any
 
 import tenacity
 
-from pancasila.backends.apis.client import CallError, Listed, open_client, without_key
+from pancasila.backends.apis.client import CallError, Listed, without_key
+from pancasila.backends.apis.connect import open_client
 from pancasila.backends.apis.faults import Fault, classify
 from pancasila.models.provider import Provider
 from pancasila.models.roster import Watch

@@ -7,7 +7,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from importlib import import_module
-from importlib.util import find_spec
 from types import ModuleType
 from typing import Any, Literal, NamedTuple, Protocol, cast
 
@@ -31,8 +30,6 @@ Setting = Literal[
 FEW_LOGPROBS = 5
 MALFORMED = ValueError, LookupError, TypeError, AttributeError
 """What `parse` raises, beside CallError, for a response of the wrong shape."""
-_USED_IF_LOADED = {"gemini": "requests", "openai": "httpx"}
-"""By API, a module that its SDK looks for in `sys.modules` during a call."""
 
 
 class Completion(NamedTuple):
@@ -105,20 +102,6 @@ class Api(Protocol):
 
 def api_of(provider: Provider) -> Api:
     return cast(Api, import_module(f"pancasila.backends.apis.{provider.api}"))
-
-
-def open_client(provider: Provider, key: str | None) -> Client:
-    # Given no key, an SDK would send the one in its maker's variable to this other provider.
-    key = key or "none"
-    if provider.is_own_server:
-        from pancasila.backends.apis import thin
-
-        return thin.Client(provider, key)
-    # Were another thread half way through importing it, as a starting Ray or a loading model
-    # may be, the SDK would fail on replies that are paid for.
-    if (module := _USED_IF_LOADED.get(provider.api)) and find_spec(module):
-        import_module(module)
-    return api_of(provider).Client(provider, key)
 
 
 def conversation(request: Request, refused: Collection[Setting]) -> tuple[str, list[Json]]:

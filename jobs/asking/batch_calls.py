@@ -12,9 +12,9 @@ from pancasila.backends.apis.client import (
     CallError,
     Json,
     api_of,
-    open_client,
     without_key,
 )
+from pancasila.backends.apis.connect import open_client
 from pancasila.backends.apis.replies import make_reply, reply_in_error
 from pancasila.backends.batches import Ended, Sought, Undecided, batch_api
 from pancasila.jobs.asking.batch_ledger import Intent, Ledger, Line

@@ -6,7 +6,8 @@ from functools import partial
 from typing import Protocol
 
 from pancasila.backends.apis.api import ApiBackend
-from pancasila.backends.apis.client import Client, open_client, without_key
+from pancasila.backends.apis.client import Client, without_key
+from pancasila.backends.apis.connect import open_client
 from pancasila.backends.apis.limits import Limit, concurrency
 from pancasila.backends.protocol import Backend
 from pancasila.jobs.asking.queue import ModelQueue

@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-from pancasila import __version__
 from pancasila.errors import InputError
 from pancasila.jobs.cli import (
     analyze,
@@ -31,6 +30,7 @@ from pancasila.jobs.cli import (
 from pancasila.jobs.cli.terminal import err, out, show_notices
 from pancasila.signals import signals_as_ctrl_c
 from pancasila.text import printable
+from pancasila.version import __version__
 
 app = typer.Typer(
     help="Measure how closely language models choose what Indonesians choose in value dilemmas.",

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from pancasila import __version__
 from pancasila.curation.config import read_config
 from pancasila.curation.fetch import Fetcher, Unavailable
 from pancasila.curation.rows import kept
@@ -27,6 +26,7 @@ from pancasila.jobs.curate.stages import MODEL_STAGES, Stages, Step
 from pancasila.models.model import Model
 from pancasila.storage.folder import check_output
 from pancasila.store import Store
+from pancasila.version import __version__
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,6 @@ from typing import Any, Self, get_args
 
 import pyarrow as pa
 
-from pancasila import __version__
 from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
 from pancasila.framework import Framework, load_framework
@@ -37,6 +36,7 @@ from pancasila.run.manifest import (
 )
 from pancasila.storage.folder import digest
 from pancasila.store import Store, choose_store
+from pancasila.version import __version__
 
 _PACKAGES = {
     "gemini": ("google-genai",),

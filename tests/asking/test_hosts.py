@@ -74,7 +74,7 @@ def test_no_sdk_can_meet_a_module_that_another_thread_has_half_imported(api, mod
     script = f"""
         import sys
         sys.path.append("{tmp_path}")
-        from pancasila.backends.apis.client import open_client
+        from pancasila.backends.apis.connect import open_client
         from pancasila.models.provider import Provider
         open_client(Provider(name="p", api="{api}"), "key")
         assert sys.modules["{module}"].Response

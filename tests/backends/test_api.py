@@ -10,7 +10,8 @@ from aiohttp import web
 
 from pancasila.backends.apis import outage
 from pancasila.backends.apis.api import ATTEMPTS, FAILURES_IN_A_ROW, ApiBackend
-from pancasila.backends.apis.client import CallError, open_client
+from pancasila.backends.apis.client import CallError
+from pancasila.backends.apis.connect import open_client
 from pancasila.backends.apis.faults import retry_after
 from pancasila.backends.apis.limits import Limit
 from pancasila.jobs.asking.queue import RESENDS
