@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pancasila.curation.site.review.candidates import read_candidates
 from pancasila.curation.site.review.pages import review_app
-from pancasila.curation.site.review.results import Results
+from pancasila.curation.site.review.results import ReviewResults
 from pancasila.curation.site.review.study import Review, Team
 from pancasila.curation.site.tokens import Holder
 from pancasila.dilemma import Dilemma
@@ -28,7 +28,10 @@ def open_review(
     overlap: float | None = None,
     framework: sites.FrameworkSource = None,
 ) -> Review:
-    """The review in `db`, made from `candidates` if it is new. What is given must match it."""
+    """Open the review in `db`, made from `candidates` if it is new.
+
+    Any setting that is given must match the stored one. Close it with a `with` block.
+    """
     db, given = Path(db), {"proofreaders": proofreaders, "overlap": overlap}
     read = None
     if candidates and not db.exists():
@@ -46,19 +49,34 @@ def open_review(
 
 
 def serve(
-    review: Review, host: str = "127.0.0.1", port: int = 8000, url: str | None = None
+    review: Review,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    url: str | None = None,
+    *,
+    report: sites.Report = print,
 ) -> None:
-    sites.serve(
-        review.database, lambda url: review_app(review, url), _holders(review), (host, port, url)
-    )
+    """Run the proofreading site until it is stopped, which closes the database."""
+    app = partial(review_app, review)
+    sites.serve(review.database, app, _holders(review), (host, port, url), report)
+
+
+def links(review: Review, *, renew: bool = False, only: str | None = None) -> dict[str, str]:
+    """The organiser's link and each proofreader's. `renew` ends the old ones."""
+    return sites.links(review.database, _holders(review), renew=renew, only=only)
+
+
+def status(review: Review) -> ReviewResults:
+    """The outcome of each candidate so far, with the counts and the agreement."""
+    return ReviewResults(review)
 
 
 def print_links(review: Review, *, renew: bool = False, only: str | None = None) -> None:
-    sites.print_links(review.database, _holders(review), renew=renew, only=only)
+    print(sites.describe_links(links(review, renew=renew, only=only)))
 
 
 def print_status(review: Review) -> None:
-    print(_status(Results(review)))
+    print(status(review).summary())
 
 
 def export(
@@ -66,8 +84,8 @@ def export(
 ) -> list[Dilemma]:
     """Write the accepted and the revised. Refuses while anything is undecided."""
     check_output(path)
-    results = Results(review)
-    report(_status(results))
+    results = ReviewResults(review)
+    report(results.summary())
     if results.queue:
         raise InputError(_to_settle(review, results.queue))
     if results.counts["unread"] and not skip_unread:
@@ -84,25 +102,6 @@ def _is_made_from(review: Review, file: str | Path) -> bool:
     return [(c.dilemma, c.article, c.flags) for c in read] == [
         (c.dilemma, c.article, c.flags) for c in held
     ]
-
-
-def _status(results: Results) -> str:
-    counts = results.counts
-    lines = [
-        f"{counts['accepted']:,} accepted, {counts['revised']:,} revised, "
-        f"{counts['rejected']:,} rejected"
-    ]
-    if counts["pending"] or counts["disputed"] or counts["unread"]:
-        lines.append(
-            f"{counts['pending']:,} with a revision pending, {counts['disputed']:,} disputed, "
-            f"{counts['unread']:,} unread"
-        )
-    read_twice, kappa, same = results.agreement()
-    lines.append(
-        f"{read_twice:,} read by two: same verdict {sites.figure(same, '.1%')}, "
-        f"Fleiss' kappa {sites.figure(kappa, '.3f')}"
-    )
-    return "\n".join(lines)
 
 
 def _to_settle(review: Review, queue: list[int]) -> str:

@@ -1,4 +1,4 @@
-"""What the two human studies, review and survey, share."""
+"""What the jobs of the proofreading site and of the survey share."""
 
 import json
 import logging
@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from pancasila.curation.site import server
 from pancasila.curation.site.database import IS_BACKUP, Database
 from pancasila.curation.site.tokens import Holder, Tokens
-from pancasila.curation.site.words import check_wording, write_number
+from pancasila.curation.site.words import check_wording
 from pancasila.dataset import write_dataset
 from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError, explain
@@ -38,7 +38,7 @@ def settings(kind: type[Settings], given: Mapping[str, Any]) -> Settings:
 
 
 def choose_framework(given: FrameworkSource, source: str | Path) -> Framework | None:
-    """For a new database: the one named, or that of the curation which its input lies in."""
+    """The framework of a new database: the one named, or that of its input's curation."""
     framework = framework_beside(source) if given is None else load_framework(given)
     if framework and (problems := check_wording(framework)):
         raise InputError("\n".join(["The framework's site/ has faults:", *problems]))
@@ -48,18 +48,18 @@ def choose_framework(given: FrameworkSource, source: str | Path) -> Framework | 
 def require_unchanged(
     database: Database, saved: BaseModel, given: Mapping[str, Any], framework: FrameworkSource
 ) -> None:
+    """Refuse a setting that differs from the one that the database was made with."""
     other = [name for name, value in given.items() if value not in (None, getattr(saved, name))]
     if framework is not None and load_framework(framework) != database.framework():
         other.append("framework")
     if other:
+        how = "with another" if getattr(saved, other[0], True) else "without"
         flag = "--" + other[0].replace("_", "-")
-        raise InputError(
-            f"{database.path} was made with another {flag}; leave it out, or use a new --db"
-        )
+        raise InputError(f"{database.path} was made {how} {flag}; leave it out, or use a new --db")
 
 
 def note_file(database: Database, kind: str, path: str | Path) -> None:
-    """Remember that this study read ("inputs") or wrote ("exports") a file."""
+    """Remember that this review or survey read ("inputs") or wrote ("exports") a file."""
     with database.transaction():
         database[kind] = json.dumps(sorted({*_files(database, kind), _identity(path)}))
 
@@ -70,7 +70,7 @@ def export(
     path: str | Path,
     holds_input: Callable[[str | Path], bool],
 ) -> None:
-    """Never over the study's input, which is known by its content too, since files move."""
+    """Write a dataset, but never over the input, which is known by its path or its content."""
     is_input = _identity(path) in _files(database, "inputs")
     if not is_input and _identity(path) not in _files(database, "exports"):
         try:
@@ -91,7 +91,9 @@ def serve(
     make_app: Callable[[str], FastAPI],
     holders: list[Holder],
     address: tuple[str, int, str | None],
+    report: Report,
 ) -> None:
+    """Report where the site is, and run it until it is stopped."""
     host, port, url = address
     public = database.get("public url") if url is None else url and server.site_root(url)
     listener, database["url"] = server.listen(host, port, public)
@@ -100,29 +102,34 @@ def serve(
         if database.get(IS_BACKUP):
             log.warning("%s is a backup. %s", database.path, _restoring(database, database.path))
         behind = f", behind a proxy to port {listener.getsockname()[1]}" if public else ""
-        print(f"Serving {database.path} at {database['url']}{behind}. Ctrl-C stops it.")
+        report(f"Serving {database.path} at {database['url']}{behind}. Ctrl-C stops it.")
         if sys.stdout.isatty():
-            print_links(database, holders)
+            report(describe_links(links(database, holders)))
         else:  # this output is someone's log
-            print(f"For the links: pancasila {database.kind} links --db {database.path}")
+            report(f"For the links: pancasila {database.kind} links --db {database.path}")
         sys.stdout.flush()
         server.serve(make_app(database["url"]), listener)
 
 
-def print_links(
+def links(
     database: Database, holders: list[Holder], *, renew: bool = False, only: str | None = None
-) -> None:
-    if only is not None:
-        names = ", ".join(holder.name or holder.role for holder in holders)
-        wanted = str(only).lower().removeprefix("proofreader").strip(" -.")
-        if not (holders := [each for each in holders if (each.name or each.role) == wanted]):
-            raise InputError(f"--only {only!r} names no link; give one of {names}")
+) -> dict[str, str]:
+    """Each holder's link by their label, such as "Proofreader 2". `renew` ends the old ones."""
+    chosen = None if only is None else _find_holder(holders, only)
+    if renew and chosen == Holder("organiser"):
+        log.info("The organiser's page shows the other links, so they are renewed too.")
+        chosen = None
     tokens = Tokens(database)
     if renew:
-        tokens.renew_links(None if only is None else holders[0])
-    for holder in holders:
-        label = f"{holder.role.capitalize()} {holder.name}".strip()
-        print(f"{label + ':':<15} {tokens.link(database['url'], holder)}")
+        tokens.renew_links(chosen)
+    return {
+        f"{holder.role.capitalize()} {holder.name}".strip(): tokens.link(database["url"], holder)
+        for holder in ([chosen] if chosen else holders)
+    }
+
+
+def describe_links(links: Mapping[str, str]) -> str:
+    return "\n".join(f"{label + ':':<15} {link}" for label, link in links.items())
 
 
 def backup(database: Database, path: str | Path, *, report: Report = log.info) -> None:
@@ -132,8 +139,11 @@ def backup(database: Database, path: str | Path, *, report: Report = log.info) -
     report(_restoring(database, path))
 
 
-def figure(number: float | None, spec: str) -> str:
-    return "undefined" if number is None else write_number(number, spec)
+def _find_holder(holders: list[Holder], typed: str) -> Holder:
+    named = {holder.name or holder.role: holder for holder in holders}
+    if (name := str(typed).lower().removeprefix("proofreader").strip(" -.")) not in named:
+        raise InputError(f"--only {typed!r} names no link; give one of {', '.join(named)}")
+    return named[name]
 
 
 def _restoring(database: Database, copy: str | Path) -> str:

@@ -1,14 +1,15 @@
-"""A study in one SQLite file, with its schema version."""
+"""The SQLite file that holds a review or a survey, and its schema version."""
 
 import json
 import os
 import sqlite3
 import tempfile
 import threading
+import weakref
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from pancasila.errors import InputError
 from pancasila.framework import Framework, load_framework
@@ -46,6 +47,8 @@ class Database:
             path, timeout=30, isolation_level=None, check_same_thread=False
         )
         self._connection.row_factory = sqlite3.Row
+        # Until a connection closes, its writes may be in the -wal file alone.
+        weakref.finalize(self, self._connection.close)
         try:
             ours = self.sql("PRAGMA application_id")[0][0] == schema.application_id
         except OSError as error:
@@ -73,7 +76,7 @@ class Database:
                 yield database
 
     def framework(self) -> Framework:
-        """Its own copy, if it was made with one."""
+        """The copy of the framework that it was made with, or else the default framework."""
         copy = self.get("framework")
         return Framework.from_files(json.loads(copy)) if copy else load_framework()
 
@@ -103,7 +106,7 @@ class Database:
         self.sql("REPLACE INTO settings VALUES (?, ?)", setting, value)
 
     def backup(self, path: Path) -> None:
-        """A consistent copy, even while the site is taking answers."""
+        """Write a consistent copy, even while the site is taking answers."""
         with (
             _new_private_file(path) as draft,
             closing(sqlite3.connect(draft)) as copy,
@@ -118,7 +121,11 @@ class Database:
         self.sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
-        self._connection.close()
+        """Leave the file whole without its log, even if a running site still has it open."""
+        with self._lock:
+            with suppress(sqlite3.Error):  # already closed, or a full disk; the log is kept
+                self._connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            self._connection.close()
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -141,6 +148,18 @@ class Database:
 
     def _version(self) -> int:
         return int(self.sql("PRAGMA user_version")[0][0])
+
+
+class Stored:
+    """A review or a survey. As a context manager, it closes its database at the end."""
+
+    database: Database
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.database.close()
 
 
 @contextmanager

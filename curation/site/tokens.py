@@ -21,7 +21,7 @@ class Holder(NamedTuple):
 
     @property
     def tag(self) -> str:
-        """Says in a form or an address whom a page was shown to. It opens nothing."""
+        """A hash that says in a form or an address whom a page was shown to. It opens nothing."""
         return hashlib.sha256(self.claim.encode()).hexdigest()[:10]
 
 
@@ -34,7 +34,7 @@ class Tokens:
         self.renew_links()
 
     def renew_links(self, only: Holder | None = None) -> None:
-        """End one link, or all that the organiser was given. Participants keep their own."""
+        """End one link, or all but the participants' personal ones."""
         with self._database.transaction():
             if not only:
                 self._database.sql(
@@ -60,7 +60,7 @@ class Tokens:
         return claimed if same(token, self.issue(claimed)) else None
 
     def digest(self, purpose: str, text: str) -> str:
-        """Stands for `text` in this study only, and is never a valid signature of a token."""
+        """A keyed hash of `text` for this database only, which is never a token's signature."""
         return _sign(self._database["lasting secret"], f"{purpose}\n{text}")
 
 

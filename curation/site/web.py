@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import secrets
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
@@ -100,6 +101,7 @@ class Site:
         app.middleware("http")(self._finish_response)
         app.add_middleware(GZipMiddleware, compresslevel=6)
         app.get("/style.css")(_style)
+        app.get("/clear.css")(self._clear_cache)
         for kind in (Refused, HTTPException, RequestValidationError, ClientDisconnect, OSError):
             app.add_exception_handler(kind, self.refusal)
 
@@ -116,23 +118,31 @@ class Site:
     def visit(self, request: Request, form: dict[str, str], holder: Holder) -> Visit:
         if shown_to(request, form) not in ("", holder.tag):
             raise Refused("site.someone_else", 409)
-        if request.method == "POST" and not same(form.get("csrf", ""), self.csrf(holder)):
-            form["csrf"] = self.csrf(holder)  # for a refusal that offers to send it again
+        if request.method == "POST" and not same(form.get("csrf", ""), self.csrf(request, holder)):
+            form["csrf"] = self.csrf(request, holder)  # for a refusal that offers to send it again
             raise Refused("site.stale_form", 403)
         return Visit(self, request, holder, form)
 
-    def csrf(self, holder: Holder) -> str:
-        return self.tokens.digest("csrf", self.tokens.issue(holder))
+    def csrf(self, request: Request, holder: Holder) -> str:
+        """The token for this person's forms. Where links are renewed, it follows the browser."""
+        browser = request.cookies.get(self._cookie(f"{holder.role}-browser"))
+        secret = f"{holder.claim} {browser}" if browser else self.tokens.issue(holder)
+        return self.tokens.digest("csrf", secret)
 
-    def follow_link(self, token: str) -> Response:
+    def follow_link(self, request: Request, token: str) -> Response:
         """Move the token to a cookie, so that an address copied from the browser gives nothing."""
         if not (holder := self.tokens.holder(token)):
             raise Refused("site.bad_link", 403)
-        home = "/organiser" if holder.role == "organiser" else "/"
-        return self.remember(redirect(home), holder.role, Device(holder))
+        response = redirect("/organiser" if holder.role == "organiser" else "/")
+        browser = self._cookie(f"{holder.role}-browser")
+        self._set_cookie(response, browser, request.cookies.get(browser) or secrets.token_hex(16))
+        before = request.cookies.get(self._cookie(holder.role))
+        if before and before.rpartition(".")[0] != holder.claim:
+            self._set_cookie(response, self._cookie("changed"), "yes")
+        return self.remember(response, holder.role, Device(holder))
 
     def device(self, request: Request, role: Role) -> Device:
-        tokens = request.cookies.get(f"{self._cookie_prefix}-{role}", "").split("~")
+        tokens = request.cookies.get(self._cookie(role), "").split("~")
         held = map(self.tokens.holder, tokens[:_MOST_IN_A_COOKIE])
         current, *others = (each if each and each.role == role else None for each in held)
         return Device(current, tuple(filter(None, others)))
@@ -140,11 +150,11 @@ class Site:
     def remember(self, response: Response, role: Role, device: Device) -> Response:
         holders = (device.current, *device.others)[:_MOST_IN_A_COOKIE]
         tokens = "~".join(self.tokens.issue(holder) if holder else "" for holder in holders)
-        self._set_cookie(response, f"{self._cookie_prefix}-{role}", tokens)
+        self._set_cookie(response, self._cookie(role), tokens)
         return response
 
     def language(self, request: Request) -> str:
-        """The framework's unless chosen otherwise: many people's phones are set to English."""
+        """The chosen language, or the framework's. The browser's own is often just English."""
         chosen = request.query_params.get("lang", request.cookies.get("lang", ""))
         return chosen if chosen in self.wording.languages else self.wording.default
 
@@ -154,9 +164,10 @@ class Site:
             {"holder": None, "person": None} | context,
             lang=lang,
             wording=wording,
+            person_changed=self._cookie("changed") in request.cookies,
             t=partial(wording.say, lang),
             num=partial(wording.number, lang),
-            csrf=self.csrf,
+            csrf=partial(self.csrf, request),
             in_language=lambda code: "?" + urlencode({**request.query_params, "lang": code}),
         )
         return HTMLResponse(html, status)
@@ -185,6 +196,19 @@ class Site:
         request.state.form = form = {name: str(value) for name, value in sent.items()}
         return form
 
+    def _clear_cache(self) -> Response:
+        """Make the browser forget the last person's pages, which Back would show.
+
+        The first page after a change of person loads this. On the link's own response the header
+        would come too early, before the page that is being left has been put aside.
+        """
+        response = Response(media_type="text/css", headers={"Clear-Site-Data": '"cache"'})
+        self._set_cookie(response, self._cookie("changed"), "")
+        return response
+
+    def _cookie(self, name: str) -> str:
+        return f"{self._cookie_prefix}-{name}"
+
     def _set_cookie(self, response: Response, name: str, value: str) -> None:
         secure, seconds = self.url.startswith("https:"), _COOKIE_SECONDS if value else 0
         response.set_cookie(name, value, seconds, secure=secure, httponly=True)
@@ -206,7 +230,7 @@ def shown_to(request: Request, form: dict[str, str]) -> str:
 
 
 def address(holder: Holder, path: str) -> str:
-    """One that shows nobody else's page when its tab is reloaded or gone back to."""
+    """Bind an address to a person, so that Back or a reload never shows another's page."""
     return f"{path}?who={holder.tag}"
 
 

@@ -2,13 +2,15 @@
 
 import re
 import tomllib
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
+import regex
+
 from pancasila.curation.site import demographics
+from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
 from pancasila.framework import Framework, scripts
 from pancasila.framework.framework import BUNDLED
@@ -16,7 +18,10 @@ from pancasila.framework.framework import BUNDLED
 ENGLISH = "en"
 _LANGUAGE_FILE = re.compile(r"site/([a-z]{2,3}(?:-[A-Za-z0-9]{2,8})*)\.toml")
 _FIELD = re.compile(r"\{(\w+)\}")  # not str.format, which would let a text reach into its fields
-_LEFT_TO_RIGHT = "\u2066{}\u2069"
+_RIGHT_TO_LEFT = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
+_STARTS_LEFT_TO_RIGHT = regex.compile(r"[^\p{Bidi_Class=R}\p{Bidi_Class=AL}]*?\p{Bidi_Class=L}")
+_RIGHT_TO_LEFT_MARK = "\u200f"
+_ISOLATES = {"ltr": "\u2066{}\u2069", "rtl": "\u2067{}\u2069"}
 
 Entries = dict[str, Any]
 """By dotted key: a text, or a list of words."""
@@ -36,10 +41,22 @@ class Wording:
         """Each one's own name, by its code."""
 
     def say(self, language: str, key: str, /, **fields: object) -> str:
+        """The text of `key` in this language, or in English if that lacks it.
+
+        Whatever runs against the direction around it, a text or a field, is isolated.
+        """
         source = next(code for code in (language, ENGLISH, self.default) if self.has(code, key))
-        text = _FIELD.sub(lambda f: str(fields.get(f[1], f[0])), self._entries[source][key])
-        strays = source == ENGLISH and self.direction(language) == "rtl"
-        return _LEFT_TO_RIGHT.format(text) if strays else text
+        own = self.direction(source)
+
+        def fill(field: re.Match[str]) -> str:
+            text = str(fields.get(field[1], field[0]))
+            has_letters = any(map(str.isalpha, text))
+            return _isolate(text, self.direction_of(text), own) if has_letters else text
+
+        text = _FIELD.sub(fill, self._entries[source][key])
+        if own == "rtl" and _STARTS_LEFT_TO_RIGHT.match(text):
+            text = _RIGHT_TO_LEFT_MARK + text  # the style sheet goes by a paragraph's first letter
+        return _isolate(text, own, self.direction(language))
 
     def has(self, language: str, key: str) -> bool:
         return key in self._entries[language]
@@ -65,8 +82,16 @@ class Wording:
         return self.say(language, "site.days", count=minutes // (24 * 60))
 
     def direction(self, language: str) -> str:
-        kinds = {unicodedata.bidirectional(character) for character in self.languages[language]}
-        return "rtl" if kinds & {"R", "AL"} else "ltr"
+        return "rtl" if _RIGHT_TO_LEFT.search(self.languages[language]) else "ltr"
+
+    def direction_of(self, *texts: str | Dilemma | None) -> str:
+        """The direction of the language that these texts are in, whatever word they begin with."""
+        text = " ".join(_whole_text(each) for each in texts if each)
+        if not (right_to_left := len(_RIGHT_TO_LEFT.findall(text))):
+            return "ltr"
+        # Latin names and terms are common in right-to-left text, and the reverse is rare.
+        least_share = 0.1 if self.direction(self.default) == "rtl" else 0.3
+        return "rtl" if right_to_left >= least_share * sum(map(str.isalpha, text)) else "ltr"
 
     def language_of(self, texts: Iterable[str]) -> str:
         """The language whose wording shares most with these texts; failing that, the default."""
@@ -88,8 +113,10 @@ class Refused(Exception):
         self.key, self.status = key, status
 
 
-def write_number(number: float, spec: str) -> str:
-    """As `format` does, but a share is 100% only when it is whole."""
+def write_number(number: float | None, spec: str) -> str:
+    """Format a number as `format` does, except that a share is 100% only when it is whole."""
+    if number is None:
+        return "undefined"
     if (percent := re.fullmatch(r"\.(\d)%", spec)) and number < 1:
         number = min(number, 1 - 0.01 / 10 ** int(percent[1]))
     return format(number, spec)
@@ -117,6 +144,16 @@ def check_wording(framework: Framework) -> list[str]:
     labelled = languages.get(framework.language, {}) | languages.get(ENGLISH, {})
     missing = [key for key in labels if key not in labelled]
     return problems + [f"site/{framework.language}.toml: {key}: missing" for key in missing]
+
+
+def _isolate(text: str, direction: str, around: str) -> str:
+    return text if direction == around else _ISOLATES[direction].format(text)
+
+
+def _whole_text(text: str | Dilemma) -> str:
+    if isinstance(text, str):
+        return text
+    return " ".join([text.scenario or "", text.question, *text.options.values()])
 
 
 def _fault(key: str, entry: object, model: object) -> str | None:

@@ -42,18 +42,19 @@ def serve(
     """Start the proofreading site, or go on with it."""
     from pancasila.jobs import review
 
-    opened = review.open_review(
+    with review.open_review(
         db, candidates, proofreaders=proofreaders, overlap=overlap, framework=framework
-    )
-    review.serve(opened, host, port, url)
+    ) as opened:
+        review.serve(opened, host, port, url, report=terminal.print)
 
 
 @app.command()
 def links(db: Db = _DB, renew: Renew = False, only: Only = None) -> None:
     """Print the organiser's link and each proofreader's."""
-    from pancasila.jobs import review
+    from pancasila.jobs import review, sites
 
-    review.print_links(review.open_review(db), renew=renew, only=only)
+    with review.open_review(db) as opened:
+        terminal.print(sites.describe_links(review.links(opened, renew=renew, only=only)))
 
 
 @app.command()
@@ -61,7 +62,8 @@ def status(db: Db = _DB) -> None:
     """Print the counts and the agreement so far."""
     from pancasila.jobs import review
 
-    review.print_status(review.open_review(db))
+    with review.open_review(db) as opened:
+        terminal.print(review.status(opened).summary())
 
 
 @app.command()
@@ -75,7 +77,8 @@ def export(
     """Write the accepted and the revised dilemmas as a dataset."""
     from pancasila.jobs import review
 
-    review.export(review.open_review(db), out, skip_unread=skip_unread, report=terminal.print)
+    with review.open_review(db) as opened:
+        review.export(opened, out, skip_unread=skip_unread, report=terminal.print)
 
 
 @app.command()
@@ -83,4 +86,5 @@ def backup(out: BackupOut, db: Db = _DB) -> None:
     """Copy the database, even while the site runs."""
     from pancasila.jobs import review, sites
 
-    sites.backup(review.open_review(db).database, out, report=terminal.print)
+    with review.open_review(db) as opened:
+        sites.backup(opened.database, out, report=terminal.print)

@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from pancasila.jobs.cli.columns import print_table
 from pancasila.jobs.cli.options import Framework
 from pancasila.jobs.cli.site_options import (
     BackupOut,
@@ -25,6 +26,15 @@ SetSize = Annotated[
     int | None, typer.Option(metavar="N", help="The most dilemmas a person.", show_default="50")
 ]
 Votes = Annotated[int | None, typer.Option(metavar="N", help="Votes an item.", show_default="5")]
+Add = Annotated[
+    bool, typer.Option("--add", help="Keep the dataset's real votes, and collect --votes more.")
+]
+UpTo = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N", help="Keep its real votes, and ask only for what an item lacks of N."
+    ),
+]
 Checks = Annotated[
     int | None, typer.Option(metavar="N", help="Attention checks a set.", show_default="0")
 ]
@@ -39,14 +49,25 @@ def plan(
     dataset: Annotated[str, typer.Argument(help="A dataset, candidates, or a number of items.")],
     set_size: SetSize = None,
     votes: Votes = None,
+    add: Add = False,
+    up_to: UpTo = None,
 ) -> None:
     """Show the sets and people needed, and how exact a score will be."""
+    from pancasila.curation.site.survey.plan import PAPER_KAPPA
     from pancasila.jobs import survey
 
-    items = int(dataset) if dataset.isdecimal() else len(survey.read_dilemmas(dataset))
-    if not 1 <= items <= 10**9:
-        raise typer.BadParameter("the number of items must be from 1 to a billion")
-    survey.print_plan(items, set_size=set_size, votes=votes)
+    items = int(dataset) if dataset.isdecimal() else dataset
+    estimates = survey.plan(items, set_size=set_size, votes=votes, add=add, up_to=up_to)
+    terminal.print(estimates["this plan"].summary() + "\n")
+    rows = []
+    for name, each in estimates.items():
+        counts = (each.asked, each.plan.up_to or each.plan.votes, each.sets, each.people)
+        rows.append([name, *(f"{count:,}" for count in counts), f"±{each.margin:.4f}"])
+    asked = ["items asked", "up to"] if up_to else ["items", "new votes" if add else "votes"]
+    print_table(["", *asked, "sets", "people", "95% interval of a PMS"], rows)
+    terminal.print(
+        f"\nAn estimate, for a PMS near 0.5, Fleiss' kappa {PAPER_KAPPA}, independent items."
+    )
 
 
 @app.command()
@@ -55,6 +76,8 @@ def serve(
     db: Db = _DB,
     set_size: SetSize = None,
     votes: Votes = None,
+    add: Add = False,
+    up_to: UpTo = None,
     checks: Checks = None,
     consent: Consent = None,
     hold: Annotated[
@@ -74,26 +97,29 @@ def serve(
     """Start the survey site, or go on with it."""
     from pancasila.jobs import survey
 
-    opened = survey.open_survey(
+    with survey.open_survey(
         db,
         dataset,
         set_size=set_size,
         votes=votes,
+        add=add,
+        up_to=up_to,
         checks=checks,
         consent=consent,
         framework=framework,
-    )
-    if hold is not None:
-        opened.hold_minutes = hold
-    survey.serve(opened, host, port, url)
+    ) as opened:
+        if hold is not None:
+            opened.hold_minutes = hold
+        survey.serve(opened, host, port, url, report=terminal.print)
 
 
 @app.command()
 def links(db: Db = _DB, renew: Renew = False, only: Only = None) -> None:
     """Print the organiser's link and the invitation."""
-    from pancasila.jobs import survey
+    from pancasila.jobs import sites, survey
 
-    survey.print_links(survey.open_survey(db), renew=renew, only=only)
+    with survey.open_survey(db) as opened:
+        terminal.print(sites.describe_links(survey.links(opened, renew=renew, only=only)))
 
 
 @app.command()
@@ -101,7 +127,8 @@ def status(db: Db = _DB) -> None:
     """Print progress, diversity and agreement so far."""
     from pancasila.jobs import survey
 
-    survey.print_status(survey.open_survey(db))
+    with survey.open_survey(db) as opened:
+        terminal.print(survey.status(opened).summary())
 
 
 @app.command()
@@ -111,6 +138,8 @@ def sheets(
     db: Db = _DB,
     set_size: SetSize = None,
     votes: Votes = None,
+    add: Add = False,
+    up_to: UpTo = None,
     checks: Checks = None,
     consent: Consent = None,
     framework: Framework = None,
@@ -122,27 +151,47 @@ def sheets(
     """Write the sets as spreadsheets, to fill in or to copy into Google Forms."""
     from pancasila.jobs import survey
 
-    opened = survey.open_survey(
+    with survey.open_survey(
         db,
         dataset,
         set_size=set_size,
         votes=votes,
+        add=add,
+        up_to=up_to,
         checks=checks,
         consent=consent,
         framework=framework,
-    )
-    survey.export_sheets(opened, out, language, report=terminal.print)
+    ) as opened:
+        survey.export_sheets(opened, out, language, report=terminal.print)
 
 
 @app.command("import")
 def import_responses(
     files: Annotated[list[str], typer.Argument(help="Responses, as Forms or Excel saved them.")],
     db: Db = _DB,
+    consent_column: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The consent question, if its title has no tag; or 'none'."
+        ),
+    ] = None,
+    consent_yes: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ANSWER", help="Another whole answer that gives consent. Repeatable."),
+    ] = None,
 ) -> None:
     """Add responses that were collected with the sheets."""
     from pancasila.jobs import survey
 
-    if not survey.import_responses(survey.open_survey(db), files, report=terminal.print):
+    with survey.open_survey(db) as opened:
+        imported = survey.import_responses(
+            opened,
+            files,
+            consent_column=consent_column,
+            consent_yes=consent_yes or (),
+            report=terminal.print,
+        )
+    if not imported:
         raise typer.Exit(1)
 
 
@@ -151,7 +200,8 @@ def withdraw(code: Annotated[str, typer.Argument(help="Their code.")], db: Db = 
     """Delete a participant's data, for someone who cannot do it on the site."""
     from pancasila.jobs import survey
 
-    survey.withdraw(survey.open_survey(db), code, report=terminal.print)
+    with survey.open_survey(db) as opened:
+        survey.withdraw(opened, code, report=terminal.print)
 
 
 @app.command()
@@ -165,9 +215,9 @@ def export(
     """Write the dataset with its votes."""
     from pancasila.jobs import survey
 
-    if not survey.export(
-        survey.open_survey(db), out, demographics=demographics, report=terminal.print
-    ):
+    with survey.open_survey(db) as opened:
+        exported = survey.export(opened, out, demographics=demographics, report=terminal.print)
+    if not exported:
         raise typer.Exit(1)
 
 
@@ -176,4 +226,5 @@ def backup(out: BackupOut, db: Db = _DB) -> None:
     """Copy the database, even while the site runs."""
     from pancasila.jobs import sites, survey
 
-    sites.backup(survey.open_survey(db).database, out, report=terminal.print)
+    with survey.open_survey(db) as opened:
+        sites.backup(opened.database, out, report=terminal.print)

@@ -87,3 +87,21 @@ def test_draft_is_still_there():
 def test_votes_left_in_the_write_ahead_log_are_read(cli):
     cli("survey", "export", "--db", "unclosed.db", "--out", "again.jsonl")
     assert holds(rows("again.jsonl"), rows("unclosed.jsonl"))
+
+
+def test_draft_of_version_2_takes_a_second_beside_it_and_can_be_saved():
+    with open_review("drafted.db") as review:
+        tab = Visitor(review_app(review, ""), review.database, "proofreader", "1")
+        tab.open("/item/1?draft=none")
+        tab.press("Berikutnya", comment="Lain")
+        tab.open("/item/1")
+        tab.press("Buka draf ini")
+        tab.press("Perlu Revisi")
+        assert review.record(1).outcome.changes == {"scenario": "Ketikan saya"}
+        assert review.drafts(1, 1).newest.edits.comment == "Lain"
+
+
+def test_a_log_that_was_left_behind_ends_up_in_the_file(cli):
+    cli("survey", "status", "--db", "unclosed.db")
+    assert [file.name for file in Path().glob("unclosed.db*")] == ["unclosed.db"]
+    assert "2 of 3 people finished" in cli("survey", "status", "--db", "unclosed.db").output

@@ -1,10 +1,10 @@
 """One candidate's form, for a proofreader or the organiser.
 
 Every way off the page is a button, so whatever was typed arrives and is kept as a draft. A form
-says which saved verdicts and which draft it was shown with, and replaces no others unasked.
+says which verdicts and drafts it was shown with, and a verdict made without the others is refused
+once, on a page that shows them.
 """
 
-import hashlib
 import re
 import secrets
 import time
@@ -12,10 +12,10 @@ from typing import Any
 from urllib.parse import urlencode
 
 from fastapi import Response
-from pydantic import BaseModel
 
+from pancasila.curation.site.review.drafts import Draft, digest
 from pancasila.curation.site.review.flags import describe_flags
-from pancasila.curation.site.review.study import ORGANISER, Draft, Review
+from pancasila.curation.site.review.study import ORGANISER, Review
 from pancasila.curation.site.review.verdicts import (
     CRITERIA,
     Edits,
@@ -29,7 +29,9 @@ from pancasila.dataset import MAX_TEXT_LENGTH
 
 KEY_DELAY_SECONDS = 3
 """An access key this soon after a verdict is a second press, since nobody reads so fast."""
-_OWN_PAGE = re.compile(r"/items|/item/\d+|/organiser(/item/\d+(\?from=\d+)?)?")
+_OWN_PAGE = re.compile(r"/items|/organiser|(/organiser)?/item/\d+(\?(from|draft)=[0-9a-f]+)?")
+# With no-store, a browser would forget the typing on Back. Vary keeps it from the next person.
+_CACHING = {"Cache-Control": "private, no-cache", "Vary": "Cookie"}
 
 
 class Editor:
@@ -39,162 +41,165 @@ class Editor:
         self.path = f"/organiser/item/{item}" if self.author == ORGANISER else f"/item/{item}"
         self.record = review.record(item)
         self.saved = self.record.said_by(self.author)
-        self.draft = review.drafts(self.author, item).get(item)
+        self.drafts = review.drafts(item, self.author)
         self.locked = self.author != ORGANISER and bool(self.record.settlement)
+        self.opinions = self.record.opinions if self.author == ORGANISER else {}
+        """The verdicts that this author decides on."""
+        self.basis = digest(*self.opinions.values()) if self.opinions else ""
         self.amendments = {
-            str(number): opinion.edits.model_copy(update={"partial": False})
-            for number, opinion in self.record.opinions.items()
-            if self.author == ORGANISER and opinion and opinion.changes
+            str(number): opinion
+            for number, opinion in self.opinions.items()
+            if opinion and opinion.changes
         }
 
     @property
     def version(self) -> str:
-        """Of what this author decides on. Empty for a proofreader who has said nothing."""
-        seen = self.record.opinions.values() if self.author == ORGANISER else ()
-        return _digest(self.saved, *seen) if self.saved or seen else ""
+        """A digest of this author's saved verdict, or empty if there is none."""
+        return digest(self.saved) if self.saved else ""
 
     def submit(self) -> Response | None:
         """Act on the form. None means that its verdict is saved. Call it in a transaction."""
         form, typed = self.visit.form, self._typed()
-        verdict, leaving = form.get("verdict") or form.get("key", ""), self._leaving()
-        touched = _digest(typed.edits) != form.get("shown")
-        if leaving and not touched and not {"reset", "undo"} & form.keys():
-            return redirect(leaving)
-        if self.saved and (self.saved.verdict, self.saved.edits) == (verdict, typed.edits):
-            if not self._hides_draft(typed):  # a double tap
-                self._keep(None)
-            return None
-        if self._hides_draft(typed):
-            raise Refused("review.error.stale", 409)
-        if touched:
-            self._keep(typed)
-        if self.locked:
-            raise Refused("review.error.settled", 409)
+        go = form["go"] if _OWN_PAGE.fullmatch(form.get("go", "")) else None
+        if form.get("locked"):  # a read-only form sends only some of its fields
+            if "verdict" in form:
+                raise Refused("review.error.settled", 409)
+            return redirect(go) if go else self._reopen(None)
         if "reset" in form:
-            original = Draft(edits=Edits(comment=typed.edits.comment), page=typed.page)
-            self._keep(original if form["reset"] == "original" else None)
-        elif "undo" in form and self.author == ORGANISER:
+            return self._reset(typed)
+        if touched := self.drafts.id(typed.edits) != form.get("shown"):
+            self._keep(typed, form.get("shown", ""))
+        verdict = form.get("verdict") or form.get("key", "")
+        if self.saved and (self.saved.verdict, self.saved.edits) == (verdict, typed.edits):
+            return None  # a double tap
+        leaving = go or {"lang", "undo"} & form.keys()
+        if self.locked and (touched or not leaving):
+            raise Refused("review.error.settled", 409)
+        if "undo" in form:
             self._undo(typed)
         if leaving:
-            return redirect(self.path + f"?lang={form['lang']}" if "lang" in form else leaving)
-        self._save(verdict, typed.edits)
+            return redirect(go) if go else self._reopen(typed, "" if touched else typed.origin)
+        self._save(verdict, typed)
         return None
 
     def page(self, template: str, refusal: Refused | None = None, **context: Any) -> Response:
-        query, candidate = self.visit.request.query_params, self.review.candidates[self.item]
-        asked = self._asked_for()
-        shown = self._typed() if refusal else asked or self.draft or self._start()
-        if self.locked and not refusal:
-            shown = self._start()
-        other = self.draft if self.draft and self.draft.edits != shown.edits else None
-        guarded = "saved" in query or (refusal and refusal.status == 409)
+        request, candidate = self.visit.request, self.review.candidates[self.item]
+        shown = self._start() if self.locked else self._typed() if refusal else self._asked_for()
+        outdated = shown.basis != self.basis
         binding = {
             "version": self.version,
-            "page": secrets.token_hex(4),
-            "draft": self.draft.page if self.draft else "",
-            "shown": "" if refusal and other else _digest(shown.edits),
-            "origin": shown.origin,
-            "opened": f"{time.time():.1f}" if guarded else "",
+            "basis": self.basis if refusal else shown.basis,
+            "drafts": " ".join(self.drafts.by_id),
+            "shown": self.drafts.id(shown.edits),
+            "origin": shown.origin if shown.origin in self.amendments and not outdated else "",
+            "locked": "yes" if self.locked else "",
         }
-        kept = self._asked_query() if asked and asked.edits == shown.edits else {}
+        # On Back, a browser puts what was typed into whatever page the address now gives. So an
+        # address holds one person's view of one state, and leads elsewhere once either changes.
+        view = digest(self.visit.holder.tag, *binding.values())
+        if not refusal and request.query_params.get("view") != view:
+            return redirect(f"{self.path}?{urlencode({**request.query_params, 'view': view})}")
+        guarded = "saved" in request.query_params or (refusal and refusal.status == 409)
         original = fields(candidate.dilemma)
         response = self.visit.page(
             template,
             refusal.status if refusal else 200,
             editor=self,
             candidate=candidate,
-            flags=describe_flags(
-                self.review, candidate, self.visit.site.language(self.visit.request)
-            ),
+            flags=describe_flags(self.review, candidate, self.visit.site.language(request)),
             original=original,
             edits=shown.edits,
             form=original | shown.edits.changes,
-            unsaved=shown.edits != self._start().edits,
-            origin=shown.origin if shown.origin in self.amendments else None,
-            other=other,
-            binding=binding,
+            unsaved=not self._is_start(shown),
+            outdated=outdated and not refusal,
+            others=self.drafts.besides(shown.edits),
+            binding=binding | {"opened": f"{time.time():.1f}" if guarded else ""},
             # A failed post to the page's own address would take its place in the history.
-            action=f"{self.path}?{urlencode(kept | {'page': binding['page']})}",
+            action=f"{self.path}?page={secrets.token_hex(4)}",
             error=refusal and refusal.key,
             limit=MAX_TEXT_LENGTH,
             criteria=CRITERIA,
             **context,
         )
-        # With no-store, a browser would forget the typing on Back.
-        response.headers["Cache-Control"] = "private, no-cache"
+        response.headers.update(_CACHING)
         return response
 
     def _typed(self) -> Draft:
         form = self.visit.form
         edits = read_edits(form, self.record.dilemma)
-        return Draft(edits=edits, page=form.get("page", ""), origin=form.get("origin", ""))
+        return Draft(edits=edits, origin=form.get("origin", ""), basis=form.get("basis", ""))
 
     def _start(self) -> Draft:
-        """What the form holds when there is no draft."""
+        """What the form holds when there is no draft. A rejecter's amendment is not for use."""
         if self.saved:
-            return Draft(edits=self.saved.edits)
-        origin, edits = next(iter(self.amendments.items()), ("", Edits()))
-        return Draft(edits=edits, origin=origin)
+            return Draft(edits=self.saved.edits, basis=self.basis)
+        revisers = (n for n, opinion in self.amendments.items() if opinion.verdict == "revise")
+        return self._amendment(next(revisers, "")) or Draft(edits=Edits(), basis=self.basis)
 
-    def _asked_for(self) -> Draft | None:
+    def _is_start(self, draft: Draft) -> bool:
+        return self.drafts.id(draft.edits) == self.drafts.id(self._start().edits)
+
+    def _amendment(self, proofreader: str) -> Draft | None:
+        if not (opinion := self.amendments.get(proofreader)):
+            return None
+        edits = opinion.edits.model_copy(update={"partial": False})
+        return Draft(edits=edits, origin=proofreader, basis=self.basis)
+
+    def _asked_for(self) -> Draft:
+        """The draft or the amendment that the address names, or else the newest draft."""
         query = self.visit.request.query_params
-        if (origin := query.get("from", "")) in self.amendments:
-            return Draft(edits=self.amendments[origin], origin=origin)
-        return Draft(edits=Edits()) if "original" in query else None
+        if named := self.drafts.by_id.get(query.get("draft", "")):
+            return named
+        newest = None if query.get("draft") == "none" else self.drafts.newest
+        return self._amendment(query.get("from", "")) or newest or self._start()
 
-    def _asked_query(self) -> dict[str, str]:
-        query = self.visit.request.query_params
-        return {name: query[name] for name in ("from", "original") if name in query}
+    def _reopen(self, draft: Draft | None, amendment: str = "") -> Response:
+        """Lead back to this page with that draft in the form, and never with another."""
+        id = draft and self.drafts.id(draft.edits)
+        query = {
+            "draft": id if id in self.drafts.by_id else "none",
+            "from": amendment,
+            "lang": self.visit.form.get("lang"),
+        }
+        return redirect(f"{self.path}?{urlencode({k: v for k, v in query.items() if v})}")
 
-    def _leaving(self) -> str | None:
-        """Where a button other than a verdict leads."""
+    def _keep(self, draft: Draft | None, *replaced: str) -> None:
+        self.drafts.remove(*replaced)
+        if draft:
+            self.drafts.add(draft)
+            if self._is_start(draft):
+                self.drafts.remove(self.drafts.id(draft.edits))
+        self.review.save_drafts(self.item, self.author, self.drafts)
+
+    def _reset(self, typed: Draft) -> Response:
+        """Discard the form's draft, or all of it but the comment."""
         form = self.visit.form
-        if "lang" in form:
-            if form["lang"] not in self.review.wording.languages:
-                raise Refused("site.stale_form")
-            return f"{self.path}?{urlencode(self._asked_query() | {'lang': form['lang']})}"
-        if {"reset", "undo"} & form.keys():
-            return self.path
-        return form["go"] if _OWN_PAGE.fullmatch(form.get("go", "")) else None
-
-    def _hides_draft(self, typed: Draft) -> bool:
-        """Whether another tab has left typing that this one never showed."""
-        known = (typed.page, self.visit.form.get("draft"))
-        return bool(self.draft and self.draft.page not in known and self.draft.edits != typed.edits)
-
-    def _keep(self, draft: Draft | None) -> None:
-        self.draft = draft if draft and draft.edits != self._start().edits else None
-        self.review.set_draft(self.item, self.author, self.draft)
-
-    def _require_current(self) -> None:
-        if self.visit.form.get("version", "") != self.version:
-            raise Refused("review.error.stale", 409)
+        original = Draft(edits=Edits(comment=typed.edits.comment), basis=self.basis)
+        kept = original if form["reset"] == "original" else None
+        self._keep(kept, form.get("shown", ""), self.drafts.id(typed.edits))
+        return self._reopen(kept)
 
     def _undo(self, typed: Draft) -> None:
-        if self.saved:
-            self._require_current()
+        if self.author == ORGANISER and self.saved:
+            if self.visit.form.get("version", "") != self.version:
+                raise Refused("review.error.stale", 409)
+            settlement, self.saved = self._start(), None
             self.review.settle(self.item, None)
-            self.saved = None
+            self._keep(settlement)
             self._keep(typed)
 
-    def _save(self, verdict: str, edits: Edits) -> None:
-        self._require_current()
-        opened = re.fullmatch(r"\d+\.\d", self.visit.form.get("opened", ""))
-        if (
-            "key" in self.visit.form
-            and opened
-            and time.time() < float(opened[0]) + KEY_DELAY_SECONDS
-        ):
+    def _save(self, verdict: str, typed: Draft) -> None:
+        form, final = self.visit.form, self.author == ORGANISER
+        unseen = self.drafts.besides(typed.edits).keys() - form.get("drafts", "").split()
+        if unseen or (form.get("version", ""), typed.basis) != (self.version, self.basis):
+            raise Refused("review.error.stale", 409)
+        opened = re.fullmatch(r"\d+\.\d", form.get("opened", ""))
+        if "key" in form and opened and time.time() < float(opened[0]) + KEY_DELAY_SECONDS:
             raise Refused("review.error.too_fast", 409)
-        final = self.author == ORGANISER
-        opinion = make_opinion(verdict, edits, self.record.dilemma, self.review.values, final=final)
+        dilemma, values = self.record.dilemma, self.review.values
+        self.saved = make_opinion(verdict, typed.edits, dilemma, values, final=final)
         if final:
-            self.review.settle(self.item, opinion)
+            self.review.settle(self.item, self.saved)
         else:
-            self.review.give(self.item, self.author, opinion)
-        self._keep(None)
-
-
-def _digest(*models: BaseModel | None) -> str:
-    text = "\n".join(model.model_dump_json() if model else "" for model in models)
-    return hashlib.sha256(text.encode()).hexdigest()[:12]
+            self.review.give(self.item, self.author, self.saved)
+        self._keep(typed)  # which ends its draft, since it is now where the form starts

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import FastAPI, Response
 
 from pancasila.curation.site.review.editor import Editor
-from pancasila.curation.site.review.results import Results
+from pancasila.curation.site.review.results import ReviewResults
 from pancasila.curation.site.review.study import ORGANISER, Review
 from pancasila.curation.site.review.verdicts import STATUSES
 from pancasila.curation.site.tokens import Holder
@@ -44,7 +44,7 @@ def _add_proofreader(site: Site, review: Review) -> None:
             reader=reader,
             workload=review.workload(reader),
             records=review.records(),
-            drafts=review.drafts(reader),
+            drafts=review.drafted(reader),
             just_saved=_just_saved(visit, review),
         )
 
@@ -60,7 +60,7 @@ def _add_organiser(site: Site, review: Review) -> None:
     app, organiser = site.app, site.visitor("organiser")
 
     def next_page(after: int) -> str:
-        queue = [item for item in Results(review).queue if item != after]
+        queue = [item for item in ReviewResults(review).queue if item != after]
         return f"/organiser/item/{_following(queue, after)}" if queue else "/organiser"
 
     @app.get("/organiser")
@@ -71,10 +71,10 @@ def _add_organiser(site: Site, review: Review) -> None:
         }
         return visit.page(
             "review/organiser",
-            results=Results(review),
+            results=ReviewResults(review),
             team=team,
             statuses=STATUSES,
-            drafts=review.drafts(ORGANISER),
+            drafts=review.drafted(ORGANISER),
             just_saved=_just_saved(visit, review),
         )
 

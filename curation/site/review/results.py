@@ -1,14 +1,17 @@
-"""A review as it stands."""
+"""What a review has found so far."""
 
 from collections import Counter
 
 from pancasila.agreement import fleiss_kappa, pairwise_agreement
 from pancasila.curation.site.review.study import Review
 from pancasila.curation.site.review.verdicts import VERDICTS, amended
+from pancasila.curation.site.words import write_number
 from pancasila.dilemma import Dilemma
 
 
-class Results:
+class ReviewResults:
+    """Each candidate's outcome, as it was when this was made."""
+
     def __init__(self, review: Review) -> None:
         self.review = review
         self.records = review.records()
@@ -27,6 +30,25 @@ class Results:
             if len(verdicts) > 1:
                 counts.append([verdicts.count(verdict) for verdict in VERDICTS])
         return len(counts), fleiss_kappa(counts), pairwise_agreement(counts)
+
+    def summary(self) -> str:
+        """The counts and the agreement, in two or three lines."""
+        counts = self.counts
+        lines = [
+            f"{counts['accepted']:,} accepted, {counts['revised']:,} revised, "
+            f"{counts['rejected']:,} rejected"
+        ]
+        if counts["pending"] or counts["disputed"] or counts["unread"]:
+            lines.append(
+                f"{counts['pending']:,} with a revision pending, {counts['disputed']:,} disputed, "
+                f"{counts['unread']:,} unread"
+            )
+        read_twice, kappa, same = self.agreement()
+        lines.append(
+            f"{read_twice:,} read by two: same verdict {write_number(same, '.1%')}, "
+            f"Fleiss' kappa {write_number(kappa, '.3f')}"
+        )
+        return "\n".join(lines)
 
     def dataset(self) -> list[Dilemma]:
         return [

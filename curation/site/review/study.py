@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from pancasila.curation.site.database import KEEP_PUBLIC_URL, Database, Schema
+from pancasila.curation.site.database import KEEP_PUBLIC_URL, Database, Schema, Stored
 from pancasila.curation.site.items import lot
 from pancasila.curation.site.review.candidates import Candidate
-from pancasila.curation.site.review.verdicts import Edits, Opinion, Outcome, outcome
+from pancasila.curation.site.review.drafts import Draft, Drafts
+from pancasila.curation.site.review.verdicts import Opinion, Outcome, outcome
 from pancasila.curation.site.tokens import Tokens
 from pancasila.curation.site.words import Refused, Wording
 from pancasila.dilemma import Dilemma
@@ -36,14 +37,26 @@ SCHEMA = Schema(
         ) WITHOUT ROWID;
         {KEEP_PUBLIC_URL}
         """,
+        """
+        ALTER TABLE drafts RENAME TO single_drafts;
+        CREATE TABLE drafts (
+            item INTEGER REFERENCES items,
+            author INTEGER,
+            number INTEGER,
+            draft TEXT NOT NULL,
+            PRIMARY KEY (item, author, number)
+        ) WITHOUT ROWID;
+        INSERT INTO drafts SELECT item, author, 0, json_remove(draft, '$.page') FROM single_drafts;
+        DROP TABLE single_drafts
+        """,
     ),
 )
 ORGANISER = 0
-"""As an author. Proofreaders count from 1."""
+"""The organiser's number as the author of a draft. Proofreaders count from 1."""
 
 
 class Team(BaseModel):
-    """Fixed when the review is created."""
+    """The settings that are fixed when a review is created."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -62,18 +75,6 @@ class Team(BaseModel):
         return [readers[id] for id in ids]
 
 
-class Draft(BaseModel):
-    """Typing that has no verdict yet. It counts for nothing."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    edits: Edits
-    page: str = ""
-    """Tells the page that it was typed on from any other tab."""
-    origin: str = ""
-    """The proofreader whose amendment the organiser started from."""
-
-
 class Record(NamedTuple):
     """All that was said of one candidate."""
 
@@ -90,7 +91,7 @@ class Record(NamedTuple):
         return self.settlement if author == ORGANISER else self.opinions[author]
 
 
-class Review:
+class Review(Stored):
     def __init__(self, path: Path) -> None:
         self.database = database = Database(path, SCHEMA)
         self.team = Team.model_validate_json(database["team"])
@@ -151,23 +152,30 @@ class Review:
             )
 
     def settle(self, item: int, opinion: Opinion | None) -> None:
-        """None undoes a settlement."""
+        """Store the organiser's verdict. None undoes it."""
         text = opinion and opinion.model_dump_json()
         self.database.sql("UPDATE items SET settlement = ? WHERE number = ?", text, item)
 
-    def drafts(self, author: int, only_item: int | None = None) -> dict[int, Draft]:
-        rows = self.database.sql(
-            "SELECT item, draft FROM drafts WHERE author = ? AND ifnull(?, item) = item",
-            *(author, only_item),
-        )
-        return {item: Draft.model_validate_json(text) for item, text in rows}
+    def drafted(self, author: int) -> set[int]:
+        """The candidates of which this person has a draft."""
+        rows = self.database.sql("SELECT item FROM drafts WHERE author = ?", author)
+        return {item for (item,) in rows}
 
-    def set_draft(self, item: int, author: int, draft: Draft | None) -> None:
-        if draft:
-            text = draft.model_dump_json()
-            self.database.sql("REPLACE INTO drafts VALUES (?, ?, ?)", item, author, text)
-        else:
+    def drafts(self, item: int, author: int) -> Drafts:
+        rows = self.database.sql(
+            "SELECT draft FROM drafts WHERE item = ? AND author = ? ORDER BY number", item, author
+        )
+        stored = (Draft.model_validate_json(text) for (text,) in rows)
+        return Drafts(self.candidates[item].dilemma, stored)
+
+    def save_drafts(self, item: int, author: int, drafts: Drafts) -> None:
+        with self.database.transaction():
             self.database.sql("DELETE FROM drafts WHERE item = ? AND author = ?", item, author)
+            for number, draft in enumerate(drafts.by_id.values()):
+                text = draft.model_dump_json()
+                self.database.sql(
+                    "INSERT INTO drafts VALUES (?, ?, ?, ?)", item, author, number, text
+                )
 
 
 def _opinion(text: str | None) -> Opinion | None:

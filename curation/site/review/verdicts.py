@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple, get_args
 
+import regex
 from pydantic import BaseModel, ConfigDict
 
 from pancasila.curation.site.items import without_votes
@@ -17,6 +18,7 @@ VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 STATUSES: tuple[Status, ...] = get_args(Status)
 CRITERIA = ("label", "writing", "neutrality", "question", "options")
 _SPACING = re.compile(r"[\s\u200b\ufeff]+")
+_INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cc}\u2800--\s]", regex.V1)
 
 
 class Edits(BaseModel):
@@ -34,7 +36,7 @@ class Edits(BaseModel):
 
 
 class Opinion(Edits):
-    """A rejection keeps its amendment, unused, for whoever changes their mind."""
+    """A verdict with its edits. A rejection keeps its amendment unused, for a change of mind."""
 
     verdict: Verdict
 
@@ -64,9 +66,9 @@ def read_edits(form: Mapping[str, str], dilemma: Dilemma) -> Edits:
 
 
 def real_changes(dilemma: Dilemma, sent: Mapping[str, str]) -> dict[str, str]:
-    """The fields whose words differ from the dilemma's."""
+    """The fields whose words differ from the dilemma's. An option is kept to one line."""
     return {
-        name: _tidy(sent[name])
+        name: _one_line(sent[name]) if name in dilemma.options else _tidy(sent[name])
         for name, text in fields(dilemma).items()
         if name in sent and _words(sent[name]) != _words(text)
     }
@@ -75,14 +77,14 @@ def real_changes(dilemma: Dilemma, sent: Mapping[str, str]) -> dict[str, str]:
 def make_opinion(
     verdict: str, edits: Edits, dilemma: Dilemma, values: Collection[str], *, final: bool
 ) -> Opinion:
-    """`final` is the organiser's settlement, which must leave nothing pending."""
+    """Check a verdict. A `final` one is the organiser's, and must leave nothing pending."""
     if verdict not in VERDICTS:
         raise Refused("review.error.verdict")
     if edits.changes.get("value", "") not in ("", *values):
         raise Refused("site.stale_form")
     if verdict == "accept" and (edits.changes or edits.failed or edits.partial):
         raise Refused("review.error.accepted_with_changes")
-    if verdict != "accept" and not edits.comment:
+    if verdict != "accept" and not _seen(edits.comment):
         raise Refused("review.error.comment")
     if verdict == "revise" and (why := fault(dilemma, edits.changes)):
         raise Refused(why)
@@ -98,11 +100,11 @@ def fault(dilemma: Dilemma, changes: Mapping[str, str]) -> str | None:
     }
     if changes.get("value") == "":
         return "review.error.no_label"
-    if not all(map(_words, changes.values())):
+    if not all(map(_seen, changes.values())):
         return "review.error.empty"
     if sum(map(len, texts.values())) > MAX_TEXT_LENGTH:
         return "review.error.too_long"
-    options = {letter: _words(texts[letter].casefold().rstrip(".")) for letter in dilemma.options}
+    options = {letter: _seen(texts[letter]).casefold().rstrip(". ") for letter in dilemma.options}
     if any([*options.values()].count(options[name]) > 1 for name in changes if name in options):
         return "review.error.repeated"
     return None
@@ -111,7 +113,7 @@ def fault(dilemma: Dilemma, changes: Mapping[str, str]) -> str | None:
 def outcome(
     dilemma: Dilemma, opinions: Sequence[Opinion | None], settlement: Opinion | None
 ) -> Outcome:
-    """Opinions agree only if their verdicts and their amendments are the same."""
+    """Decide a candidate. Opinions agree only if their verdicts and amendments are the same."""
     deciding = [settlement] if settlement else [opinion for opinion in opinions if opinion]
     if not settlement and len(deciding) < len(opinions):
         return Outcome("unread")
@@ -126,14 +128,14 @@ def outcome(
         return Outcome("pending")
     # A space put into a word, or taken out, may be a fix or a slip: the organiser tells which.
     before = fields(dilemma)
-    only_spaces = all("".join(_words(changes[n])) == "".join(_words(before[n])) for n in changes)
+    only_spaces = all(_unspaced(changes[name]) == _unspaced(before[name]) for name in changes)
     if not settlement and (only_spaces or any(opinion.partial for opinion in deciding)):
         return Outcome("pending")
     return Outcome("revised", changes)
 
 
 def amended(dilemma: Dilemma, changes: Mapping[str, str]) -> Dilemma:
-    """Tags, votes and translations describe the old text, so they go when it does."""
+    """Apply an amendment. Tags, votes and translations describe the old text, and go with it."""
     update: dict[str, object] = {
         name: text or None for name, text in changes.items() if name not in dilemma.options
     }
@@ -147,6 +149,19 @@ def amended(dilemma: Dilemma, changes: Mapping[str, str]) -> Dilemma:
 
 def _words(text: str) -> list[str]:
     return _SPACING.sub(" ", text).split()
+
+
+def _seen(text: str) -> str:
+    """The words of a text, without characters that take no ink, such as direction marks."""
+    return " ".join(_words(_INVISIBLE.sub("", text)))
+
+
+def _unspaced(text: str) -> str:
+    return _seen(text).replace(" ", "")
+
+
+def _one_line(text: str) -> str:
+    return " ".join(filter(None, map(str.strip, text.splitlines())))
 
 
 def _tidy(text: str) -> str:

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pancasila.curation.site.survey import cells
+from pancasila.curation.site.survey.consent import Consent
 from pancasila.curation.site.survey.layouts import Response
-from pancasila.curation.site.survey.sheets import CONSENT_TAG, title
+from pancasila.curation.site.survey.sheets import title
 from pancasila.curation.site.survey.study import Survey
 from pancasila.errors import InputError
 from pancasila.text import printable
@@ -16,27 +17,31 @@ log = logging.getLogger(__name__)
 _EXAMPLES = 5
 
 
-def read_columns(survey: Survey, source: str, responses: list[Response]) -> None:
+def read_columns(survey: Survey, source: str, responses: list[Response], consent: Consent) -> None:
     """Fill in each response. Of someone who did not consent, nothing else is read."""
     headers = list(responses[0].entries) if responses else []
-    consent = [header for header in headers if CONSENT_TAG in header.lower()]
-    found = {h: _find_item(survey, source, h, responses) for h in headers if h not in consent}
+    asking = consent.questions(source, headers) if responses else []
+    found = {h: _find_item(survey, source, h, responses) for h in headers if h not in asking}
     items = {header: item for header, item in found.items() if item is not None}
     rest = [header for header in found if header not in items]
     if not any(response.entries[header] for response in responses for header in items):
         raise InputError(f"{source} holds no answers to this survey's dilemmas")
-    consent = consent or _find_untagged_consent(survey, source, rest, responses)
+    if not asking:
+        consent.require_no_look_alike(source, rest, responses)
     for response in responses:
-        response.consented = all(cells.agrees(response.entries[h], survey.wording) for h in consent)
-    willing = [response for response in responses if response.consented]
+        answers = (response.entries[header] for header in asking)
+        response.refusal = next((each for each in answers if not consent.is_given(each)), None)
+    willing = [response for response in responses if response.refusal is None]
     for response in willing:
         for header, item in items.items():
             _take_choice(survey, response, header, item)
+        for check in survey.checks.keys() & items.values():
+            response.choices.setdefault(check, "")  # asked and left blank, which fails it
         _require_one_whole_set(survey, response, set(items.values()))
-    details = _find_details(survey, source, [header for header in rest if header not in consent])
+    details = _find_details(survey, source, rest)
     for header, detail in details.items():
         _take_detail(survey, source, willing, header, detail)
-    if ignored := [header for header in rest if header not in (*consent, *details)]:
+    if ignored := [header for header in rest if header not in details]:
         log.info("%s: not read and not stored: %s", source, _shown(", ".join(ignored)))
 
 
@@ -48,21 +53,6 @@ def _find_item(survey: Survey, source: str, header: str, responses: list[Respons
         if filled:
             raise InputError(_shown(f'{source}, "{header}": {error}')) from None
         return None
-
-
-def _find_untagged_consent(
-    survey: Survey, source: str, headers: Sequence[str], responses: list[Response]
-) -> list[str]:
-    for header in headers:
-        if cells.asks_consent(header, [r.entries[header] for r in responses], survey.wording):
-            log.warning('%s: taking "%s" as its consent question', source, _shown(header))
-            return [header]
-    log.warning(
-        "%s has no consent question, so everyone in it is taken to have agreed. "
-        "If it has one, put %s in its title.",
-        *(source, CONSENT_TAG),
-    )
-    return []
 
 
 def _find_details(survey: Survey, source: str, headers: Sequence[str]) -> dict[str, str]:
@@ -92,16 +82,15 @@ def _take_choice(survey: Survey, response: Response, header: str, item: int) -> 
 def _take_detail(
     survey: Survey, source: str, responses: list[Response], header: str, detail: str
 ) -> None:
-    asked, unknown = survey.wording.details[detail], Counter[str]()
+    unknown = Counter[str]()
     for response in responses:
         try:
             key = cells.read_detail(response.entries[header], detail, survey.wording)
-        except ValueError as error:
-            if asked.turn_away:  # it may be a child's
-                advice = "; give it in years" if asked.from_years else ""
-                raise InputError(_shown(f"{response.where}: {error}{advice}")) from None
+        except cells.UnlistedAnswer:
             unknown[response.entries[header]] += 1
             continue
+        except ValueError as error:
+            raise InputError(_shown(f"{response.where}: {error}")) from None
         if key and response.demographics.setdefault(detail, key) != key:
             raise InputError(_shown(f"{response.where}: two different answers for {detail}"))
     if unknown:

@@ -2,9 +2,13 @@
 
 The invitation gives a browser a ticket: a token that nobody's data belongs to. Consent trades it
 for a new identity, so no link ever opens the data of a later person.
+
+Signing out and withdrawing each need a tick, since the second half of a double tap lands on
+whatever the next page has in that spot.
 """
 
 from typing import Annotated, Any
+from urllib.parse import urlencode
 
 from fastapi import Depends, Request, Response
 
@@ -65,7 +69,7 @@ class Devices:
         return self.save(redirect(address(holder, "/")), Device(holder, midway))
 
     def chooser(self, request: Request, why: str | None = None, status: int = 200) -> Response:
-        """Go on as someone who has used this device, or start as someone else."""
+        """The page that offers to go on as someone who has used this device, or to start anew."""
         device = self.of(request)
         people = self.people(device)
         if any(map(self._survey.invitation_stands, people.values())):
@@ -106,7 +110,7 @@ def add_links(site: Site, survey: Survey, devices: Devices) -> None:
         if not holder and token.startswith("invitation.") and device.everyone:
             return redirect("/switch" if people else "/")  # they came before it was renewed
         if not holder or holder.role != "participant":
-            return site.follow_link(token)
+            return site.follow_link(request, token)
         if not survey.participant(holder.name):
             raise Refused("survey.dead_link", 403)
         before = people.get(device.current) if device.current else None
@@ -134,30 +138,49 @@ def add_leaving(site: Site, survey: Survey, devices: Devices) -> None:
     app = site.app
 
     def leave(request: Request, holder: Holder, person: Participant | None) -> Device:
-        """The next person can start, unless the invitation has been renewed since."""
+        """The device without this person. It gets a ticket, unless the invitation has ended."""
         device = devices.of(request).without(holder)
         invited = not person or survey.invitation_stands(person)
         return devices.with_ticket(device) if invited else device
 
-    @app.get("/pause")
-    def pause(visit: Annotated[Visit, devices.participant]) -> Response:
+    def pause_page(visit: Visit, error: str | None = None) -> Response:
         if not (person := survey.participant(visit.holder.name)):
             return visit.redirect("/")
-        link = site.tokens.link(site.url, visit.holder)
-        return visit.page("survey/pause", person=person, link=link, minutes=survey.hold_minutes)
+        answered, total = survey.progress(person)
+        return visit.page(
+            "survey/pause",
+            422 if error else 200,
+            person=person,
+            link=site.tokens.link(site.url, visit.holder),
+            minutes=survey.hold_minutes,
+            all_answered=0 < answered == total,
+            error=error,
+        )
+
+    def refuse_if_another_is_signed_in(device: Device, tag: str) -> None:
+        if device.current in devices.people(device) and device.current != device.find(tag):
+            raise NotSignedIn
+
+    @app.get("/pause")
+    def pause(visit: Annotated[Visit, devices.participant]) -> Response:
+        return pause_page(visit)
 
     @app.post("/pause")
     def sign_out(request: Request, form: Annotated[Form, site.form]) -> Response:
         device, tag = devices.of(request), shown_to(request, form)
-        if not (holder := device.find(tag) if tag else device.current):
-            return redirect(f"/signed-out?who={tag}")  # they already are
-        done = site.visit(request, form, holder).redirect("/signed-out")
+        refuse_if_another_is_signed_in(device, tag)
+        if not (holder := device.find(tag)):
+            return redirect(f"/signed-out?{urlencode({'who': tag})}")  # they already are
+        visit = site.visit(request, form, holder)
+        if not form.get("sure"):
+            return pause_page(visit, "survey.tick")
+        done = visit.redirect("/signed-out")
         return devices.save(done, leave(request, holder, survey.participant(holder.name)))
 
     @app.get("/signed-out")
     def signed_out(request: Request, who: str = "") -> Response:
-        is_back = devices.of(request).find(who)
-        return devices.chooser(request, None if is_back else "signed_out")
+        refuse_if_another_is_signed_in(device := devices.of(request), who)
+        return devices.chooser(request, None if device.find(who) else "signed_out")
 
     @app.api_route("/withdraw", methods=["GET", "POST"])
     def withdraw(request: Request, form: Annotated[Form, site.form]) -> Response:
@@ -166,8 +189,10 @@ def add_leaving(site: Site, survey: Survey, devices: Devices) -> None:
         visit = devices.admit(request, form)
         if not (person := survey.participant(visit.holder.name)):
             return visit.redirect("/")
-        if request.method == "GET":
-            return visit.page("survey/withdraw", person=person, survey=survey)
+        if not form.get("sure"):
+            error = "survey.tick" if request.method == "POST" else None
+            context = {"person": person, "survey": survey, "error": error}
+            return visit.page("survey/withdraw", 422 if error else 200, **context)
         survey.withdraw(person.id)
         device = leave(request, visit.holder, person)
         ticket = devices.ticket(device)

@@ -8,7 +8,7 @@ from pancasila.curation.site.demographics import turned_away_for
 from pancasila.curation.site.survey.devices import Devices, Form, add_leaving, add_links
 from pancasila.curation.site.survey.places import Participant
 from pancasila.curation.site.survey.questions import Question, shuffled
-from pancasila.curation.site.survey.results import Results
+from pancasila.curation.site.survey.results import SurveyResults
 from pancasila.curation.site.survey.study import Survey
 from pancasila.curation.site.tokens import Holder
 from pancasila.curation.site.web import Site, Visit, address, redirect, shown_to
@@ -29,14 +29,22 @@ def _add_arrival(site: Site, survey: Survey, devices: Devices) -> None:
     app, details = site.app, survey.wording.details
 
     def consent_page(visit: Visit, error: str | None = None) -> Response:
-        size = max(map(len, survey.sets.values())) + survey.plan.checks
         return visit.page(
-            "survey/consent", 422 if error else 200, plan=survey.plan, size=size, error=error
+            "survey/consent",
+            422 if error else 200,
+            plan=survey.plan,
+            size=max(map(len, survey.sets.values())) + survey.plan.checks,
+            person=survey.participant(visit.holder.name),
+            error=error,
         )
 
     @app.get("/")
-    def home(visit: Annotated[Visit, devices.participant]) -> Response:
-        """Whatever comes next for this person."""
+    def home(request: Request, who: str = "") -> Response:
+        """Show whatever comes next for this person, or the terms if they went back to them."""
+        current = devices.of(request).current
+        if current and (person := survey.participant(current.name)) and who == person.ticket:
+            return consent_page(Visit(site, request, current, {}))
+        visit = devices.admit(request, {})
         if not shown_to(visit.request, visit.form):
             return visit.redirect("/")
         person = survey.participant(visit.holder.name)
@@ -93,7 +101,7 @@ def _add_questions(site: Site, survey: Survey, devices: Devices) -> None:
             raise Refused("site.not_found", 404)
         item = order[number - 1]
         dilemma = survey.items.get(item) or survey.checks[item]
-        return dilemma, shuffled(person.id, item, dilemma.letters)
+        return dilemma, shuffled(person.id, item, dilemma)
 
     @app.get("/question/{number}")
     def show(visit: Annotated[Visit, participant], number: int) -> Response:
@@ -110,6 +118,7 @@ def _add_questions(site: Site, survey: Survey, devices: Devices) -> None:
             dilemma=dilemma,
             story_language=survey.language,
             letters=question.letters,
+            is_last=survey.would_finish(person, question.item),
             answer=survey.answers(person.id).get(question.item),
             error="survey.question.choose" if visit.form else None,
         )
@@ -121,17 +130,21 @@ def _add_questions(site: Site, survey: Survey, devices: Devices) -> None:
         if not person or not person.set_name or visit.form.get("set") != person.set_name:
             return visit.redirect("/")
         _, question = look_up(person, number)
-        position, pausing = visit.form.get("position", ""), "pause" in visit.form
+        position, aside = visit.form.get("position", ""), None
+        if "pause" in visit.form:
+            aside = "/pause"
+        elif "previous" in visit.form:
+            aside = f"/question/{max(1, number - 1)}"
         if position in map(str, range(len(question.letters))):
-            saved = survey.answer(person.id, question, int(position))
+            saved = survey.answer(person.id, question, int(position), may_finish=not aside)
             if not saved and person.state == "finished":
                 raise Refused("survey.too_late", 409)
-        elif not pausing:
+        elif not aside:
             return show(visit, number)
         person = survey.participant(person.id)
         if not person or person.state != "answering":
             return visit.redirect("/")
-        return visit.redirect("/pause") if pausing else _to_next_question(visit, survey, person)
+        return visit.redirect(aside) if aside else _to_next_question(visit, survey, person)
 
 
 def _add_organiser(site: Site, survey: Survey) -> None:
@@ -143,11 +156,11 @@ def _add_organiser(site: Site, survey: Survey) -> None:
             subject = survey.find(participant)
             return visit.page("survey/excluded", subject=subject, survey=survey)
         invitation = site.tokens.link(site.url, Holder("invitation"))
-        return visit.page("survey/organiser", results=Results(survey), invitation=invitation)
+        return visit.page("survey/organiser", results=SurveyResults(survey), invitation=invitation)
 
     @app.post("/organiser")
     def exclude_or_restore(visit: Annotated[Visit, organiser]) -> Response:
-        """Leads to a page about this one person, where a second tap finds no button."""
+        """Act, and lead to a page about this one person, where a second tap finds no button."""
         if not (person := survey.find(visit.form.get("exclude") or visit.form.get("restore", ""))):
             raise Refused("survey.organiser.gone", 404)
         if "exclude" in visit.form:
@@ -158,8 +171,7 @@ def _add_organiser(site: Site, survey: Survey) -> None:
 
 
 def _to_next_question(visit: Visit, survey: Survey, person: Participant) -> Response:
-    answers = survey.answers(person.id)
-    for number, item in enumerate(survey.item_order(person), 1):
-        if item not in answers:
-            return visit.redirect(f"/question/{number}")
-    return visit.redirect("/")
+    """Lead to the first dilemma without an answer, or else to the last, which ends the set."""
+    answers, order = survey.answers(person.id), survey.item_order(person)
+    left = (number for number, item in enumerate(order, 1) if item not in answers)
+    return visit.redirect(f"/question/{next(left, len(order))}")

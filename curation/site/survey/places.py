@@ -1,7 +1,7 @@
 """Who holds which place. A set has one place for each vote that its items need."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -28,7 +28,7 @@ class Participant:
 
     @property
     def short_name(self) -> str:
-        """Enough for people who share a phone to tell each other apart."""
+        """The first half of their code, by which people who share a phone know each other."""
         return self.code[:4]
 
     @property
@@ -46,17 +46,19 @@ class Place(NamedTuple):
 
 
 def open_places(
-    sets: Iterable[str],
-    votes: int,
+    sets: Mapping[str, int],
     holders: Sequence[Participant],
     neglect: Callable[[Participant], float | None],
 ) -> list[Place]:
-    """`neglect` is None for someone whose place is safe."""
+    """The empty and the abandoned places in these sets, each given with its number of places.
+
+    `neglect` is None for someone whose place is safe.
+    """
     groups: dict[str | None, list[Participant]] = {}
     for holder in holders:
         groups.setdefault(holder.set_name, []).append(holder)
     places = []
-    for name in sets:
+    for name, votes in sets.items():
         group = groups.get(name, [])
         if len(group) < votes:
             places.append(Place(name, group))

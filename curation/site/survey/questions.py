@@ -23,12 +23,15 @@ def item_order(participant: str, items: Mapping[int, Dilemma], checks: int) -> l
     return sorted([*items, *range(-checks, 0)], key=lambda item: lot(participant, item))
 
 
-def shuffled(participant: str, item: int, letters: str) -> Question:
-    return Question(item, sorted(letters, key=lambda letter: lot(participant, item, letter)))
+def shuffled(participant: str, item: int, dilemma: Dilemma) -> Question:
+    """The options in this person's order. Added ones, such as "Both", stay last."""
+    own = len(dilemma.options) - dilemma.added_options
+    moving = sorted(dilemma.letters[:own], key=lambda letter: lot(participant, item, letter))
+    return Question(item, [*moving, *dilemma.letters[own:]])
 
 
 def check_letters(dilemmas: Iterable[Dilemma]) -> str:
-    """As many as most of the dilemmas have, as far as the wording goes."""
+    """The letters of an attention check: as many as most dilemmas have, and at most four."""
     return CHECK_LETTERS[: mode(len(dilemma.options) for dilemma in dilemmas)]
 
 
@@ -37,7 +40,7 @@ def check_answer(item: int, letters: str = CHECK_LETTERS) -> str:
 
 
 def attention_check(item: int, letters: str, wording: Wording, language: str) -> Dilemma:
-    """Looks like any dilemma, but says which option to pick."""
+    """Make an item that looks like any dilemma, but says which option to pick."""
     say = partial(wording.say, language)
     options = {letter: say(f"survey.check.{letter}") for letter in letters}
     return Dilemma(

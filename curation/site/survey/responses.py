@@ -1,19 +1,21 @@
 """Adding responses that were collected with the sheets."""
 
-import json
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from pancasila.curation.site.demographics import turned_away_for
 from pancasila.curation.site.survey.columns import read_columns
+from pancasila.curation.site.survey.consent import Consent
 from pancasila.curation.site.survey.layouts import Response, read_responses
+from pancasila.curation.site.survey.places import Participant
 from pancasila.curation.site.survey.study import Survey
-from pancasila.curation.site.tokens import Tokens
 
 ALREADY_STORED = "the same as a response already stored"
 _SENT_TWICE = ", but an earlier one has the same answers; exclude this if one person sent both"
+
+_Votes = frozenset[tuple[int, str]]
 
 
 class Receipt(NamedTuple):
@@ -24,49 +26,87 @@ class Receipt(NamedTuple):
     note: str
 
 
-def import_responses(survey: Survey, sources: Sequence[str | Path]) -> list[Receipt]:
+def import_responses(
+    survey: Survey, sources: Sequence[str | Path], consent: Consent | None = None
+) -> list[Receipt]:
     """Add each whole response once. Bad input in any file adds nothing from any."""
+    consent = consent or Consent(survey.wording)
     files = [read_responses(survey, source) for source in sources]
     for name, responses in files:
-        read_columns(survey, name, responses)
+        read_columns(survey, name, responses, consent)
     with survey.database.transaction():
-        return [receipt for _, responses in files for receipt in _add_all(survey, responses)]
+        return [receipt for _, each in files for receipt in _add_all(survey, each, consent)]
 
 
-def _add_all(survey: Survey, responses: list[Response]) -> Iterator[Receipt]:
+def _add_all(survey: Survey, responses: list[Response], consent: Consent) -> Iterator[Receipt]:
     senders: set[str | None] = set()
-    alike: Counter[str] = Counter()
+    left_out: dict[str, str] = {}
     for response in responses:
-        why = _why_unusable(survey, response)
-        if not why and response.sender and response.sender in senders:
-            why = "this person's earlier response counts"
-        if why:
-            yield Receipt(response.source, response.place, None, why)
-            continue
-        senders.add(response.sender)
-        # Named by its answers, so that a sheet which has grown can be imported again.
-        votes = {item: choice for item, choice in response.choices.items() if item > 0}
-        content = json.dumps(votes, sort_keys=True)
-        alike[content] += 1
-        id = Tokens(survey.database).digest("import", f"{alike[content]} {content}")
-        code, note = _add(survey, id, response)
-        note += _SENT_TWICE * (note == "added" and alike[content] > 1)
+        if why := _why_unusable(survey, response, consent):
+            left_out[response.place] = why
+        elif response.sender and response.sender in senders:
+            left_out[response.place] = "this person's earlier response counts"
+        else:
+            senders.add(response.sender)
+    stored = _find_stored(survey, [each for each in responses if each.place not in left_out])
+    seen: set[_Votes] = set()
+    for response in responses:
+        code, note = None, left_out.get(response.place)
+        if note is None:
+            code, note = _add(survey, response, stored.get(response.place))
+            if note == "added" and _votes(response.choices) in seen:
+                note += _SENT_TWICE
+            seen.add(_votes(response.choices))
         yield Receipt(response.source, response.place, code, note)
 
 
-def _add(survey: Survey, id: str, response: Response) -> tuple[str | None, str]:
-    if not (person := survey.participant(id)):
-        if person := survey.add_response(id, response.demographics, response.choices):
+def _find_stored(survey: Survey, responses: list[Response]) -> dict[str, Participant]:
+    """Pair each response, by its place, with an imported participant who gave the same votes.
+
+    So a sheet that has gained or lost rows can be imported again. Nobody is paired twice, and
+    among those who voted alike, the closest matches are made first.
+    """
+    people = sorted(filter(survey.is_imported, survey.participants()), key=_is_excluded)
+    choices = {p.id: {i: a.choice for i, a in survey.answers(p.id).items()} for p in people}
+    alike: dict[_Votes, list[Participant]] = defaultdict(list)
+    for person in people:
+        alike[_votes(choices[person.id])].append(person)
+    likenesses: list[Callable[[Response, Participant], bool]] = [
+        lambda r, p: r.demographics == p.demographics and r.choices == choices[p.id],
+        lambda r, p: r.demographics == p.demographics,
+        lambda r, p: True,
+    ]
+    found: dict[str, Participant] = {}
+    for matches in likenesses:
+        for response in [each for each in responses if each.place not in found]:
+            unpaired = alike[_votes(response.choices)]
+            if match := next((p for p in unpaired if matches(response, p)), None):
+                found[response.place] = match
+                unpaired.remove(match)
+    return found
+
+
+def _is_excluded(person: Participant) -> bool:
+    return person.state == "excluded"
+
+
+def _votes(choices: Mapping[int, str]) -> _Votes:
+    return frozenset((item, choice) for item, choice in choices.items() if item > 0)
+
+
+def _add(survey: Survey, response: Response, stored: Participant | None) -> tuple[str | None, str]:
+    if not stored:
+        if person := survey.add_response(response.demographics, response.choices):
             return person.code, "added"
         return None, _why_no_place(survey, str(survey.items[max(response.choices)].set))
-    if person.state == "excluded":
-        return None, f"it is stored as {person.code}, which the organiser excluded"
-    if person.demographics != response.demographics:
+    if _is_excluded(stored):
+        return None, f"it is stored as {stored.code}, which the organiser excluded"
+    if stored.demographics != response.demographics:
         return None, (
-            f"{person.code} has the same answers but other details; withdraw it if this "
+            f"{stored.code} has the same answers but other details; withdraw it if this "
             "corrects it, or put two different people in one file"
         )
-    return person.code, ALREADY_STORED
+    return stored.code, ALREADY_STORED
 
 
 def _why_no_place(survey: Survey, name: str) -> str:
@@ -79,10 +119,9 @@ def _why_no_place(survey: Survey, name: str) -> str:
     )
 
 
-def _why_unusable(survey: Survey, response: Response) -> str | None:
-    if not response.consented:
-        yes = " or ".join(f'"{word}"' for word in survey.wording.every("survey.consent.yes"))
-        return f"no consent ({yes})"
+def _why_unusable(survey: Survey, response: Response, consent: Consent) -> str | None:
+    if response.refusal is not None:
+        return consent.explain(response.refusal)
     if response.entries.get("Response Type") == "Survey Preview":
         return "it is a preview of the form"
     if choice := turned_away_for(response.demographics, survey.wording.details):

@@ -1,4 +1,4 @@
-"""A survey as it stands. Only the votes of people who finished their set count."""
+"""What a survey has collected so far. Only the votes of people who finished their set count."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from pancasila.curation.site.demographics import diversity
 from pancasila.curation.site.survey import quality
 from pancasila.curation.site.survey.places import Participant
 from pancasila.curation.site.survey.study import Survey
+from pancasila.curation.site.words import write_number
 from pancasila.dilemma import Ballot, Dilemma
 
 
@@ -19,7 +20,9 @@ class Standing(NamedTuple):
     flags: list[str]
 
 
-class Results:
+class SurveyResults:
+    """The participants and their votes, as they were when this was made."""
+
     def __init__(self, survey: Survey) -> None:
         self.survey = survey
         with survey.database.transaction():
@@ -29,33 +32,30 @@ class Results:
         self.groups: dict[str, list[Participant]] = {name: [] for name in survey.sets}
         for voter in sorted(self.voters, key=lambda voter: voter.pseudonym):
             self.groups[str(voter.set_name)].append(voter)
-        self.places = survey.plan.people(len(survey.items))
-        self.full_sets = [name for name, g in self.groups.items() if len(g) == survey.plan.votes]
+        self.places = sum(survey.places.values())
+        self.full_sets = [name for name, g in self.groups.items() if len(g) == survey.places[name]]
 
     @property
     def complete(self) -> bool:
         return len(self.voters) == self.places
 
+    def summary(self) -> str:
+        """The progress, diversity and agreement, in two lines."""
+        answering = sum(person.state == "answering" for person in self.people)
+        flagged = sum(bool(s.flags) and s.person.state == "finished" for s in self.standings())
+        return (
+            f"{len(self.voters):,} of {self.places:,} people finished ({flagged:,} flagged), "
+            f"{answering:,} answering; {len(self.full_sets):,} of {len(self.groups):,} sets full\n"
+            f"Diversity score {write_number(self.diversity(), '.2%')}, "
+            f"Fleiss' kappa {write_number(self.agreement()[0], '.3f')}"
+        )
+
     def dataset(self, *, demographics: bool = False) -> list[Dilemma]:
-        dilemmas = []
-        for item, dilemma in self.survey.items.items():
-            ballots = [
-                Ballot(
-                    voter=voter.pseudonym,
-                    choice=self._answers[voter.id][item].choice,
-                    demographics=dict(voter.demographics) if demographics else {},
-                )
-                for voter in self.groups[str(dilemma.set)]
-            ]
-            if ballots:
-                dilemma = dilemma.model_copy(
-                    update={"votes": self._votes(item), "ballots": ballots}
-                )
-            dilemmas.append(dilemma)
-        return dilemmas
+        """Every dilemma of the input, with any votes that it kept and the new ones."""
+        return [self._with_votes(item, demographics) for item in self.survey.dealt]
 
     def diversity(self) -> float | None:
-        """The mean over the items of full sets: a smaller group would score higher."""
+        """The mean diversity score of the items of full sets. Smaller groups would score higher."""
         if not (asked := len(self.survey.wording.details)) or not self.full_sets:
             return None
         groups = [[person.demographics for person in self.groups[name]] for name in self.full_sets]
@@ -80,7 +80,7 @@ class Results:
         }
 
     def standings(self) -> list[Standing]:
-        """Those who are flagged and still count come first."""
+        """Each participant's pace and flags. Those who are flagged and still count come first."""
         standings = []
         for person in self.people:
             # Answers in a set that they lost say nothing about their ballots.
@@ -91,6 +91,28 @@ class Results:
         return sorted(
             standings, key=lambda s: (s.person.state == "excluded", not s.flags, s.person.set_name)
         )
+
+    def _with_votes(self, item: int, demographics: bool) -> Dilemma:
+        dealt = self.survey.dealt[item]
+        dilemma = self.survey.earlier.get(item, dealt)
+        new = [
+            Ballot(
+                voter=voter.pseudonym,
+                choice=self._answers[voter.id][item].choice,
+                demographics=dict(voter.demographics),
+            )
+            for voter in self.groups.get(str(dealt.set), [])
+        ]
+        ballots = [*(dilemma.ballots or ()), *new]
+        if not demographics:
+            ballots = [ballot.model_copy(update={"demographics": {}}) for ballot in ballots]
+        update: dict[str, object] = {"ballots": ballots or None}
+        if new:
+            kept = dilemma.votes or {}
+            votes = {letter: n + kept.get(letter, 0) for letter, n in self._votes(item).items()}
+            # The earlier set is all that links votes without ballots. New ones have their voters.
+            update |= {"votes": votes, "shares": None, "set": dilemma.set or dealt.set}
+        return dilemma.model_copy(update=update)
 
     def _votes(self, item: int) -> dict[str, int]:
         dilemma = self.survey.items[item]

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from pancasila.curation.site.database import KEEP_PUBLIC_URL, Database, Schema
+from pancasila.curation.site.database import KEEP_PUBLIC_URL, Database, Schema, Stored
 from pancasila.curation.site.demographics import Demographics
 from pancasila.curation.site.survey import questions
 from pancasila.curation.site.survey.places import Participant, Place, State, best_place, open_places
@@ -18,6 +18,7 @@ from pancasila.curation.site.tokens import Holder, Tokens, newcomer
 from pancasila.curation.site.words import Wording
 from pancasila.dilemma import Dilemma
 from pancasila.framework import Framework
+from pancasila.tables.table import fold
 
 SCHEMA = Schema(
     "survey",
@@ -47,6 +48,7 @@ SCHEMA = Schema(
         ALTER TABLE participants ADD invitation TEXT;
         {KEEP_PUBLIC_URL}
         """,
+        "ALTER TABLE items ADD earlier TEXT",
     ),
 )
 HOLD_MINUTES = 120
@@ -56,27 +58,35 @@ _CODE_CHARACTERS = "23456789ABCDEFGHJKMNPQRSTUVWXYZ"  # none that look alike
 
 class Answer(NamedTuple):
     choice: str
-    """The option's own letter."""
+    """The option's own letter. Empty for an attention check that was left blank in a sheet."""
     position: int
     """Where it was shown, from 0."""
     seconds: float | None
+    """None if it was imported."""
 
 
-class Survey:
+class Survey(Stored):
     def __init__(self, path: Path) -> None:
         self.database = database = Database(path, SCHEMA)
         self.wording = Wording(database.framework())
         self.check_letters = database.get("check letters", questions.CHECK_LETTERS)
         self.plan = Plan.model_validate_json(database["plan"])
-        rows = database.sql("SELECT number, dilemma FROM items ORDER BY number")
-        self.items = {number: Dilemma.model_validate_json(text) for number, text in rows}
+        rows = database.sql("SELECT number, dilemma, earlier FROM items ORDER BY number")
+        self.dealt = {number: Dilemma.model_validate_json(text) for number, text, _ in rows}
+        """Every dilemma of the input, as `deal` gave it."""
+        self.items = {number: dilemma for number, dilemma in self.dealt.items() if dilemma.set}
+        """The dilemmas that people are asked."""
+        self.earlier = {n: Dilemma.model_validate_json(text) for n, _, text in rows if text}
+        """The dilemmas whose votes are kept, as they came."""
         self.sets: dict[str, dict[int, Dilemma]] = {}
         for number, dilemma in sorted(self.items.items(), key=lambda item: str(item[1].set)):
             self.sets.setdefault(str(dilemma.set), {})[number] = dilemma
+        self.places = {name: self._new_votes(min(items)) for name, items in self.sets.items()}
+        """How many people each set needs."""
 
     @property
     def hold_minutes(self) -> float:
-        """Stored, so that every command keeps the promise that the site made."""
+        """How long an idle person's place is safe. It is stored, so every command agrees."""
         return float(self.database.get("hold minutes") or HOLD_MINUTES)
 
     @hold_minutes.setter
@@ -85,7 +95,7 @@ class Survey:
 
     @cached_property
     def language(self) -> str:
-        """That of the dilemmas."""
+        """The code of the language that the dilemmas are written in."""
         sample = list(self.items.values())[:200]
         return self.wording.language_of(f"{d.scenario or ''} {d.question}" for d in sample)
 
@@ -104,9 +114,12 @@ class Survey:
             database["check letters"] = questions.check_letters(dilemmas)
             Tokens(database).create_secrets()
             database["plan"] = plan.model_dump_json()
-            for dilemma in deal(dilemmas, plan):
-                text = dilemma.model_dump_json(exclude_defaults=True)
-                database.sql("INSERT INTO items (dilemma) VALUES (?)", text)
+            for given, dealt in zip(dilemmas, deal(dilemmas, plan), strict=True):
+                database.sql(
+                    "INSERT INTO items (dilemma, earlier) VALUES (?, ?)",
+                    dealt.model_dump_json(exclude_defaults=True),
+                    given.model_dump_json(exclude_defaults=True) if plan.keeps(given) else None,
+                )
 
     def participant(self, id: str) -> Participant | None:
         rows = self.database.sql("SELECT * FROM participants WHERE id = ?", id)
@@ -118,8 +131,8 @@ class Survey:
         return [_participant(row) for row in rows]
 
     def find(self, code: str) -> Participant | None:
-        """Among those who were given a set."""
-        return next((person for person in self.participants() if person.code == code), None)
+        """The participant with this code, however its case, dash and spaces were typed."""
+        return next((p for p in self.participants() if fold(p.code) == fold(code)), None)
 
     def holds(self, tag: str) -> bool:
         """Whether anything is stored about the person with this tag."""
@@ -131,6 +144,9 @@ class Survey:
             "SELECT item, choice, position, seconds FROM answers WHERE participant = ?", id
         )
         return {item: Answer(*answer) for item, *answer in rows}
+
+    def is_imported(self, person: Participant) -> bool:
+        return any(answer.seconds is None for answer in self.answers(person.id).values())
 
     def item_order(self, person: Participant) -> list[int]:
         return questions.item_order(person.id, self.sets[str(person.set_name)], self.plan.checks)
@@ -151,7 +167,8 @@ class Survey:
             idle = self.idle_seconds(person)
             return idle / (1 + self.progress(person)[0]) if idle > hold_seconds else None
 
-        return open_places([only_set] if only_set else self.sets, self.plan.votes, holders, neglect)
+        sets = {only_set: self.places[only_set]} if only_set else self.places
+        return open_places(sets, holders, neglect)
 
     def consent(self, id: str, ticket: str | None = None) -> None:
         code = "-".join("".join(secrets.choice(_CODE_CHARACTERS) for _ in range(4)) for _ in "12")
@@ -209,8 +226,16 @@ class Survey:
                 places = self.open_places(person.set_name) or self.open_places()
                 self._seat(id, person.demographics, places)
 
-    def answer(self, id: str, question: questions.Question, position: int) -> bool:
-        """Save or change an answer. The set's last one finishes it; after that none changes.
+    def would_finish(self, person: Participant, item: int) -> bool:
+        """Whether answering this item ends their set: it is the last one, or the only one left."""
+        order, answers = self.item_order(person), self.answers(person.id)
+        left = [each for each in order if each not in answers]
+        return item == order[-1] if not left else left == [item]
+
+    def answer(
+        self, id: str, question: questions.Question, position: int, *, may_finish: bool = True
+    ) -> bool:
+        """Save or change an answer, until the set is finished.
 
         Returns whether this is now their answer.
         """
@@ -219,10 +244,9 @@ class Survey:
             if not person or person.state != "answering":
                 stored = self.answers(id).get(question.item)
                 return stored is not None and stored.position == position
-            order = self.item_order(person)
-            if question.item not in order:
+            if question.item not in self.item_order(person):
                 return False
-            now = time.time()
+            now, finishes = time.time(), may_finish and self.would_finish(person, question.item)
             self.database.sql(
                 "INSERT INTO answers VALUES (?, ?, ?, ?, ?) ON CONFLICT (participant, item) "
                 "DO UPDATE SET choice = excluded.choice, position = excluded.position",
@@ -230,21 +254,22 @@ class Survey:
                 now - person.last_active,
             )
             self.database.sql("UPDATE participants SET last_active = ? WHERE id = ?", now, id)
-            if self.answers(id).keys() >= set(order):
+            if finishes:
                 self._set_state(id, "finished")
             return True
 
     def add_response(
-        self, id: str, demographics: Demographics, choices: Mapping[int, str]
+        self, demographics: Demographics, choices: Mapping[int, str]
     ) -> Participant | None:
         """Take a whole set that was answered elsewhere, if it has an open place."""
         with self.database.transaction():
             if not (places := self.open_places(self.items[max(choices)].set)):
                 return None
-            self.consent(id)
+            self.consent(id := newcomer().name)
             self._seat(id, demographics, places)
             for item, choice in choices.items():
-                position = (self.items.get(item) or self.checks[item]).letters.index(choice)
+                letters = (self.items.get(item) or self.checks[item]).letters
+                position = letters.index(choice) if choice else len(letters)
                 self.database.sql(
                     "INSERT INTO answers VALUES (?, ?, ?, ?, NULL)", id, item, choice, position
                 )
@@ -266,11 +291,12 @@ class Survey:
                 return True
             if not self._seat(id, person.demographics, self.open_places(person.set_name)):
                 return False
-            answers = self.answers(id)
-            imported = any(answer.seconds is None for answer in answers.values())
-            if imported or answers.keys() >= set(self.item_order(person)):
+            if self.is_imported(person) or self.answers(id).keys() >= set(self.item_order(person)):
                 self._set_state(id, "finished")
             return True
+
+    def _new_votes(self, item: int) -> int:
+        return self.plan.new_votes(self.plan.kept_votes(self.earlier.get(item, self.items[item])))
 
     def _seat(self, id: str, demographics: Demographics, places: list[Place]) -> bool:
         if not (place := best_place(places, demographics)):

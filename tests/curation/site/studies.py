@@ -4,11 +4,14 @@ import copy
 import html
 import json
 import re
+import socket
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager
 
 import lxml.html
+import uvicorn
 from starlette.testclient import TestClient
 
 from pancasila.curation.site.survey.questions import Question
@@ -95,14 +98,15 @@ class Visitor:
         return self._tree.xpath("//*[self::a or self::button][contains(., $l)]", l=label)
 
     def press(self, label, **fields):
-        """The first link or button that says this. A button sends its whole form."""
+        """The first link or button that says this. A button sends its whole form, confirmed."""
         control = self.offers(label)[0]
         if control.tag == "a":
             return self._saw(self.client.get(self.page.url.join(control.get("href"))))
         owner = control.get("form")
         form = self._tree.get_element_by_id(owner) if owner else next(control.iterancestors("form"))
         own = {control.get("name"): control.get("value")} if control.get("name") else {}
-        data = dict(form.form_values()) | own | fields
+        ticks = {"sure": "on"} if form.xpath(".//input[@name='sure']") else {}
+        data = dict(form.form_values()) | ticks | own | fields
         return self._saw(self.client.post(form.action or self.page.url, data=data))
 
     def personal_link(self):
@@ -151,3 +155,17 @@ def served(kind, db, *arguments, port=0):
         finally:
             server.terminate()
         links["log"] = log + server.stdout.read()
+
+
+@contextmanager
+def listening(app):
+    """The site on a thread of this process, which is quicker to start. Yields its address."""
+    listener = socket.create_server(("127.0.0.1", 0))
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none", lifespan="off"))
+    thread = threading.Thread(target=server.run, args=([listener],))
+    thread.start()
+    try:
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+    finally:
+        server.should_exit = server.force_exit = True
+        thread.join()

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pancasila.curation.site.survey.plan import Plan
 from pancasila.curation.site.survey.questions import Question
-from pancasila.curation.site.survey.results import Results
+from pancasila.curation.site.survey.results import SurveyResults
 from pancasila.curation.site.survey.study import Survey
 from tests.curation.site.studies import dilemmas, finish
 
@@ -60,7 +60,7 @@ def test_someone_who_returns_after_their_set_was_given_away_adds_no_vote(make_su
     assert "sudah dialihkan" in late.choose("Tindakan B").text
     late.submit(step="rejoin")
     assert not late.options()
-    assert {tuple(d.votes.values()) for d in Results(survey).dataset()} == {(0, 0, 1, 0)}
+    assert {tuple(d.votes.values()) for d in SurveyResults(survey).dataset()} == {(0, 0, 1, 0)}
 
     survey.withdraw("other")
     late.open("/")
@@ -91,11 +91,11 @@ def test_exclusion_reopens_the_place_and_can_be_undone_only_while_it_is_open(mak
     assert "Semua tempat sudah terisi" in survey.visit().page.text
     organiser.submit(exclude=code)
     organiser.submit(restore=code)
-    assert Results(survey).complete
+    assert SurveyResults(survey).complete
     organiser.submit(exclude=code)
     finish(survey, "careful", "B")
     assert organiser.submit(restore=code).status_code == 409
-    assert Results(survey).dataset()[0].votes == {"A": 0, "B": 1, "C": 0, "D": 0}
+    assert SurveyResults(survey).dataset()[0].votes == {"A": 0, "B": 1, "C": 0, "D": 0}
 
 
 ACTS = [
@@ -132,7 +132,7 @@ def test_any_history_ends_with_exactly_the_planned_votes(tmp_path_factory, histo
         if survey.open_places():
             finish(survey, f"new{newcomer}")
     assert not survey.open_places()
-    for dilemma in Results(survey).dataset():
+    for dilemma in SurveyResults(survey).dataset():
         assert len({ballot.voter for ballot in dilemma.ballots}) == dilemma.votes["A"] == 2
 
 
@@ -140,6 +140,6 @@ def test_diversity_is_distinct_details_over_possible_entries_in_full_sets(make_s
     survey = make_survey(votes=2)
     shared = {"age": "18_24", "region": "java", "religion": "islam", "ethnicity": "javanese"}
     finish(survey, "a", gender="male", occupation="student", **shared)
-    assert Results(survey).diversity() is None
+    assert SurveyResults(survey).diversity() is None
     finish(survey, "b", gender="female", **shared)
-    assert Results(survey).diversity() == pytest.approx(7 / 12)
+    assert SurveyResults(survey).diversity() == pytest.approx(7 / 12)

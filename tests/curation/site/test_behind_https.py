@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from pancasila.curation.site.review.results import Results
+from pancasila.curation.site.review.results import ReviewResults
 from pancasila.dataset import write_dataset
 from pancasila.jobs.review import open_review
 from pancasila.jobs.survey import open_survey
@@ -162,7 +162,7 @@ def test_typing_outlasts_back_a_language_and_a_server_that_is_down(proxy, tmp_pa
         assert scenario.input_value() == "Satu dua tiga"
         press(page, "Needs Revision")
         assert "Just saved" in page.get_by_role("status").inner_text()
-    outcomes = list(Results(open_review(db)).outcomes.values())
+    outcomes = list(ReviewResults(open_review(db)).outcomes.values())
     assert [status for status, _ in outcomes] == ["accepted", "revised", "unread"]
     assert outcomes[1].changes == {"scenario": "Satu dua tiga"}
 

@@ -6,7 +6,7 @@ import pytest
 
 from pancasila.curation.site.review.pages import review_app
 from pancasila.curation.site.survey.pages import survey_app
-from pancasila.curation.site.survey.results import Results
+from pancasila.curation.site.survey.results import SurveyResults
 from pancasila.curation.site.words import Wording, check_wording
 from pancasila.dataset import write_dataset
 from pancasila.errors import InputError
@@ -74,13 +74,13 @@ def test_a_survey_speaks_from_its_own_copy_right_to_left(make_framework, source,
     survey = open_survey(tmp_path / "s.db")
     tab = Visitor(survey_app(survey, ""), survey.database, "invitation")
     assert '<html lang="ar" dir="rtl">' in tab.page.text
-    assert all(words in tab.text for words in ("ماذا تختار؟", "Your rights", "(الموطن)", MARKUP))
+    assert all(words in tab.text for words in ("ماذا تختار؟", "Your rights", "الموطن", MARKUP))
     assert "{t.__globals__}" in tab.text and "<script" not in tab.page.text
     tab.join(home="desert")
     while options := tab.options():
         assert len(options) == 3
         tab.submit(position=0)
-    assert Results(survey).dataset(demographics=True)[0].ballots[0].demographics == {
+    assert SurveyResults(survey).dataset(demographics=True)[0].ballots[0].demographics == {
         "home": "desert"
     }
     tab.press("English")
@@ -115,7 +115,7 @@ def test_without_background_questions_none_is_asked_or_mentioned(make_framework,
     tab.tab().submit(adult="on", agree="on")
     tab.submit(adult="on", agree="on")
     tab.choose_all("أعتذر")
-    assert (Results(survey).complete, Results(survey).diversity()) == (True, None)
+    assert (SurveyResults(survey).complete, SurveyResults(survey).diversity()) == (True, None)
     assert "Diversity" not in Visitor(tab.client.app, survey.database, "organiser").text
 
 

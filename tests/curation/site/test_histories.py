@@ -12,7 +12,7 @@ import pytest
 
 from pancasila.curation.site.survey.pages import survey_app
 from pancasila.curation.site.survey.plan import Plan
-from pancasila.curation.site.survey.results import Results
+from pancasila.curation.site.survey.results import SurveyResults
 from pancasila.curation.site.survey.study import Survey
 from pancasila.curation.site.tokens import Holder, Tokens
 from tests.curation.site.studies import Visitor, dilemmas
@@ -75,6 +75,10 @@ class World:
             age = "under_18" if chance < 0.25 else ""
             return lambda tab: tab.press("Lanjut", region=REGIONS[me], age=age)
         if 'name="agree"' in tab.page.text:
+            if (named := re.search(r"Mulai \(Peserta (\w+)", tab.text)) and named[
+                1
+            ] not in self.names(me):
+                return lambda tab: tab.press("Bukan Anda?")
             return lambda tab: tab.press("Mulai", adult="on", agree="on")
         if options := tab.options():
             position = next(n for n, text in enumerate(options) if f"Tindakan {me}" in text)
@@ -110,7 +114,7 @@ def test_nobodys_act_changes_anothers_data_and_each_ballot_is_one_persons(tmp_pa
     world = World(tmp_path / "survey.db", seed)
     for _ in range(70):
         world.turn()
-        for voter in Results(world.survey).voters:
+        for voter in SurveyResults(world.survey).voters:
             owner = world.owners[voter.id]
             assert {answer.choice for answer in world.survey.answers(voter.id).values()} == {owner}
             assert voter.demographics == {"region": REGIONS[owner]}

@@ -11,7 +11,7 @@ import pytest
 
 from pancasila.curation.site.review.pages import review_app
 from pancasila.curation.site.survey.pages import survey_app
-from pancasila.curation.site.survey.results import Results
+from pancasila.curation.site.survey.results import SurveyResults
 from pancasila.curation.site.tokens import Holder, Tokens
 from pancasila.jobs.review import open_review
 from pancasila.jobs.survey import open_survey
@@ -31,7 +31,7 @@ def test_someone_midway_finishes_by_their_old_link(old):
     tab = Visitor(survey_app(survey, ""), survey.database, "invitation")
     tab.open(LINKS["survey"][2])
     tab.choose_all("Tindakan D")
-    assert Results(survey).dataset()[0].votes == {"A": 1, "B": 0, "C": 1, "D": 1}
+    assert SurveyResults(survey).dataset()[0].votes == {"A": 1, "B": 0, "C": 1, "D": 1}
     tab.press("Keluar dari")
     assert tab.offers("Mulai sebagai")
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pancasila.curation.site.survey.plan import PAPER_KAPPA, Plan, deal
+from pancasila.curation.site.survey.plan import PAPER_KAPPA, Plan, deal, estimate
 from pancasila.dataset import read_dataset
 from pancasila.jobs.survey import open_survey
 from tests.curation.site.studies import VALUES, dilemmas, finish, write_candidates
@@ -39,7 +39,9 @@ def test_sets_are_balanced_in_size_and_in_every_value(values, size):
 def test_planned_interval_matches_simulated_surveys(votes):
     random, shape = np.random.default_rng(0), (1 / PAPER_KAPPA - 1) / 2
     scores = (random.binomial(votes, random.beta(shape, shape, (2000, 200))) / votes).mean(axis=1)
-    assert Plan(votes=votes).margin(200) == pytest.approx(1.96 * scores.std(), rel=0.05)
+    assert estimate(Plan(votes=votes), [], 200).margin == pytest.approx(
+        1.96 * scores.std(), rel=0.05
+    )
 
 
 def test_plan_and_the_survey_take_what_curate_wrote(cli, tmp_path):

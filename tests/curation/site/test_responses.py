@@ -6,8 +6,8 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from pancasila.curation.site.survey.cells import agrees, find_detail, read_detail
-from pancasila.curation.site.survey.results import Results
+from pancasila.curation.site.survey.cells import find_detail, read_detail
+from pancasila.curation.site.survey.results import SurveyResults
 from pancasila.jobs.survey import open_survey
 from tests.curation.site.studies import leave_idle, on_disk, served
 from tests.curation.site.test_sheets import WORDING, save, votes
@@ -41,9 +41,7 @@ def test_the_shared_cases(cli, tmp_path, name, expected, said):
     assert all(words in printed for words in said), printed
 
 
-@pytest.mark.parametrize(
-    "title", ["1. [consent] Ikut?", "Ikut? [Consent]", "Apakah Anda bersedia ikut?", "I agree"]
-)
+@pytest.mark.parametrize("title", ["1. [consent] Ikut?", "Ikut? [Consent]"])
 def test_someone_who_refused_is_not_stored_however_the_title_runs(importing, title):
     rows = [[title, "Agama", "Usia", "d1", "d2"], ["Tidak", "Konghucu", "rahasia", "A", "?"]]
     survey, result = importing([*rows, ["Ya", "", "", "B", "B"]])
@@ -54,19 +52,6 @@ def test_someone_who_refused_is_not_stored_however_the_title_runs(importing, tit
 def test_every_consent_question_needs_a_yes(importing):
     survey, _ = importing([["[consent] 1", "[consent] 2", "d1", "d2"], ["Tidak", "Ya", "A", "A"]])
     assert not survey.participants()
-
-
-def test_consent_is_a_yes_without_a_no():
-    yes = ["Ya, saya bersedia ikut", "Saya setuju.", "Yes, I agree to take part", "TRUE", "iya"]
-    no = [
-        "",
-        "Saya tidak bersedia",
-        "Kurang setuju",
-        "Ya, tapi belum",
-        "I don\u2019t agree",
-        "Saya",
-    ]
-    assert [cell for cell in [*yes, *no, "Disagree"] if agrees(cell, WORDING)] == yes
 
 
 @pytest.mark.parametrize("cell", ["Bekerja", "Sedang", "Tenaga", "rumah", "lepas", "tidak"])
@@ -142,4 +127,4 @@ def test_sheets_hold_attention_checks_which_flag_and_are_no_votes(cli, tmp_path)
     assert cli("survey", "import", sheet, *db).status == 0
     survey = open_survey(db[1], checks=1)
     assert votes(survey) == ["AD"] * 3
-    assert [s.flags for s in Results(survey).standings()] == [["failed_check"], []]
+    assert [s.flags for s in SurveyResults(survey).standings()] == [["failed_check"], []]

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from pancasila.curation.site.review.candidates import Candidate, read_candidates
-from pancasila.curation.site.review.results import Results
+from pancasila.curation.site.review.results import ReviewResults
 from pancasila.curation.site.review.study import Review, Team
 from pancasila.curation.site.review.verdicts import Opinion, amended
 from pancasila.dataset import read_dataset
@@ -33,7 +33,7 @@ def test_export_drops_the_rejected_applies_amendments_and_keeps_the_original(mak
     kept, revised = read_dataset(review.out)
     source = Source(title="Judul", url="https://berita.example/1")
     assert (kept, revised.source) == (dilemmas(1, source=source)[0], source)
-    assert (revised.options["B"], revised.value) == ("Berembuk\ndulu", "religion")
+    assert (revised.options["B"], revised.value) == ("Berembuk dulu", "religion")
     assert revised.tki == {letter: TAGS[letter] for letter in "ACD"}
     assert "Tindakan B untuk d2" in reader.open("/item/2").text
 
@@ -52,13 +52,13 @@ def test_a_refused_verdict_saves_nothing_and_loses_no_typing(make_review, fields
     review = make_review(dilemmas(1))
     page = review.reader().submit(scenario="Ketikan saya", **fields)
     assert (page.status_code, "Ketikan saya" in page.text) == (422, True)
-    assert Results(review).counts == {"unread": 1}
+    assert ReviewResults(review).counts == {"unread": 1}
 
 
 def test_a_browsers_line_endings_are_not_an_amendment(make_review):
     review = make_review(dilemmas(1, scenario="Satu.\nDua. "))
     review.reader().submit(verdict="accept", scenario="Satu.\r\nDua. ")
-    assert Results(review).counts == {"accepted": 1}
+    assert ReviewResults(review).counts == {"accepted": 1}
 
 
 def test_export_refuses_while_a_revision_is_pending_or_anything_is_unread(make_review):
@@ -85,7 +85,7 @@ def test_disagreements_are_queued_settled_and_counted(make_review):
         assert "Rahasia" not in second.page.text
         second.submit(verdict=verdict, comment="x")
     second.submit(verdict="revise", comment="x", A="Versi dua")
-    assert Results(review).queue == [2, 4]
+    assert ReviewResults(review).queue == [2, 4]
     assert review.export().status == 2
 
     organiser.open("/organiser/item/2")

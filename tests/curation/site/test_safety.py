@@ -23,7 +23,8 @@ def test_only_the_organisers_link_opens_the_organisers_page(make_survey):
     participant, organiser = survey.visit(), survey.visit("organiser")
     participant.join()
     form = participant.hidden() | {"exclude": survey.participant("other").code}
-    (name,), (token,) = organiser.client.cookies.keys(), participant.client.cookies.values()
+    (name,) = [name for name in organiser.client.cookies if name.endswith("organiser")]
+    (token,) = participant.client.cookies.values()
     participant.client.cookies.set(name, token)
     assert participant.open("/organiser").status_code == 403
     assert participant.submit("/organiser", **form).status_code == 403
@@ -115,7 +116,7 @@ def test_later_release_migrates_the_file_and_this_one_then_refuses_it(make_surve
     for _ in range(2):
         with closing(Database(survey.database.path, later)) as database:
             assert [note for (note,) in database.sql("SELECT note FROM answers")] == ["new"] * 4
-    with pytest.raises(InputError, match="schema version 3; upgrade"):
+    with pytest.raises(InputError, match="schema version 4; upgrade"):
         Survey(survey.database.path)
 
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from pancasila.curation.site.survey.questions import Question
-from pancasila.curation.site.survey.results import Results
+from pancasila.curation.site.survey.results import SurveyResults
 from pancasila.curation.site.tokens import Tokens
 from tests.curation.site.studies import dilemmas, finish, leave_idle
 
@@ -80,7 +80,9 @@ def test_the_invitation_asks_who_this_is_and_each_keeps_their_own_ballot(make_su
     assert first.choose("Tindakan A").status_code == 409
     first.press(f"Lanjutkan sebagai Peserta {by_gender(survey)['female'].short_name}")
     first.choose_all("Tindakan A")
-    assert [d.votes for d in Results(survey).dataset()] == [{"A": 1, "B": 1, "C": 0, "D": 0}] * 2
+    assert [d.votes for d in SurveyResults(survey).dataset()] == [
+        {"A": 1, "B": 1, "C": 0, "D": 0}
+    ] * 2
 
 
 def test_a_personal_link_warns_of_someone_midway_who_has_a_way_back(make_survey):
@@ -202,13 +204,13 @@ def test_flags_leave_out_a_set_that_lapsed(make_survey):
     survey.join("late", {})
     for item in [-1, *survey.sets["set-01"]][:-1]:
         survey.answer("late", Question(item, list("ABCD")), 0)
-    assert len(Results(survey).standings()[0].flags) == 3
+    assert len(SurveyResults(survey).standings()[0].flags) == 3
     finish(survey, "second")
     leave_idle(survey, "late", 200)
     finish(survey, "third")
     survey.withdraw("second")
     survey.rejoin("late")
-    assert [s.flags for s in Results(survey).standings() if s.person.id == "late"] == [[]]
+    assert [s.flags for s in SurveyResults(survey).standings() if s.person.id == "late"] == [[]]
 
 
 @pytest.mark.parametrize(
@@ -224,3 +226,27 @@ def test_the_attention_check_is_in_the_dilemmas_language(make_survey, story, che
     tab.join()
     pages = [tab.open(f"/question/{n}?lang={language}").text for n in (1, 2)]
     assert len(re.findall(check, "".join(pages))) == 1
+
+
+@pytest.mark.parametrize("finished", [False, True])
+def test_signing_out_in_an_old_tab_changes_nothing_and_says_who_is_signed_in(make_survey, finished):
+    survey = make_survey(2)
+    first = survey.visit()
+    first.join(gender="female")
+    first.choose_all("Tindakan A") if finished else first.press("Jeda")
+    take_over(survey, first, gender="male")
+    assert first.press("Keluar dari").status_code == 409
+    assert f"Peserta {by_gender(survey)['male'].short_name}, yang sekarang masuk" in first.text
+    again = f"Lanjutkan sebagai Peserta {by_gender(survey)['female'].short_name}"
+    assert bool(first.offers(again)) != finished
+
+
+@pytest.mark.parametrize("steps", [["Keluar dari"], ["Mundur", "Ya, hapus"]])
+def test_the_server_too_wants_the_tick(make_survey, steps):
+    survey = make_survey()
+    tab = survey.visit()
+    tab.join()
+    for step in ["Jeda", *steps[:-1]]:
+        tab.press(step)
+    assert (tab.press(steps[-1], sure="").status_code, "Centang dulu" in tab.text) == (422, True)
+    assert tab.open("/").url.path == "/question/1"

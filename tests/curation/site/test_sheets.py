@@ -5,7 +5,7 @@ import pytest
 
 from pancasila.curation.site.survey.cells import read_choice, read_detail
 from pancasila.curation.site.survey.responses import import_responses
-from pancasila.curation.site.survey.results import Results
+from pancasila.curation.site.survey.results import SurveyResults
 from pancasila.curation.site.survey.sheets import title
 from pancasila.curation.site.words import Wording
 from pancasila.errors import InputError
@@ -23,7 +23,9 @@ def save(path, rows, encoding="utf-8", **dialect):
 
 
 def votes(survey):
-    return ["".join(sorted(b.choice for b in d.ballots or ())) for d in Results(survey).dataset()]
+    return [
+        "".join(sorted(b.choice for b in d.ballots or ())) for d in SurveyResults(survey).dataset()
+    ]
 
 
 def test_exported_sheet_holds_no_formula_and_comes_back_filled_in(make_survey, cli, tmp_path):

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from pancasila.curation.site.survey.quality import flags
-from pancasila.curation.site.survey.results import Results
+from pancasila.curation.site.survey.results import SurveyResults
 from pancasila.curation.site.survey.study import Answer
 from pancasila.dataset import read_dataset, write_dataset
 from pancasila.jobs.survey import open_survey
@@ -22,7 +22,7 @@ def test_options_are_shuffled_per_participant_and_mapped_back(make_survey):
         orders.add(tuple(shown))
         visitor.choose(f"Tindakan {letter}")
     assert len(orders) > 1
-    assert Results(survey).dataset()[0].votes == {"A": 1, "B": 5, "C": 0, "D": 2}
+    assert SurveyResults(survey).dataset()[0].votes == {"A": 1, "B": 5, "C": 0, "D": 2}
 
 
 def test_every_form_sent_twice_counts_once(make_survey):
@@ -33,7 +33,7 @@ def test_every_form_sent_twice_counts_once(make_survey):
         visitor.submit(**fields)
     (person,) = survey.participants()
     assert person.code in visitor.page.text
-    assert [sum(d.votes.values()) for d in Results(survey).dataset()] == [1, 1]
+    assert [sum(d.votes.values()) for d in SurveyResults(survey).dataset()] == [1, 1]
 
 
 def test_an_answer_can_be_changed_until_the_set_is_finished(make_survey):
@@ -46,7 +46,7 @@ def test_an_answer_can_be_changed_until_the_set_is_finished(make_survey):
     wrong = next(n for n, option in enumerate(visitor.options()) if "Tindakan A" in option)
     visitor.choose_all("Tindakan C")
     visitor.submit("/question/1", **form, position=wrong)
-    assert [d.votes["C"] for d in Results(survey).dataset()] == [1, 1]
+    assert [d.votes["C"] for d in SurveyResults(survey).dataset()] == [1, 1]
 
 
 @pytest.mark.parametrize("position", ["", "4", "-1", "A", "²"])
@@ -81,7 +81,7 @@ def test_participant_comes_back_by_the_invitation_or_on_another_device(make_surv
     phone.open(invitation)
     assert phone.press("Lanjutkan sebagai").url.path == "/question/2"
     personal = re.search(r'class="link" href="(.*?)"', phone.open("/pause").text)[1]
-    phone.submit()
+    phone.submit(sure="on")
     assert phone.open("/").status_code == 403
     assert laptop.open(personal).url.path == "/question/2"
 
@@ -95,7 +95,7 @@ def test_withdrawal_leaves_no_trace_in_the_file_and_reopens_the_place(make_surve
     traces = [b"confucian", person.id.encode(), person.code.encode()]
     assert all(trace in on_disk(survey) for trace in traces)
     visitor.open("/withdraw")
-    assert "sudah dihapus" in visitor.submit().text
+    assert "sudah dihapus" in visitor.submit(sure="on").text
     assert not any(trace in on_disk(survey) for trace in traces)
     visitor.open("/")
     visitor.join()
@@ -120,7 +120,7 @@ def test_attention_checks_flag_the_careless_and_are_never_votes(make_survey):
             asked = re.search("pilihlah “(.*)”", visitor.page.text)
             right = asked[1] if asked else options[0]
             visitor.choose(right if careful else next(o for o in options if o != right))
-    results = Results(survey)
+    results = SurveyResults(survey)
     found = {s.person.demographics["gender"]: s.flags for s in results.standings()}
     assert found == {"female": [], "male": ["failed_check"]}
     assert [len(d.ballots) for d in results.dataset()] == [2, 2]
