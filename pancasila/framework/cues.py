@@ -173,12 +173,16 @@ class Cues:
         """Such as "This option fits best" or "- correct", in the paragraph about one option."""
         noun, best = self._any("answer", "option"), self._any("best")
         between = rf"(?:[ *_]+{self._any('is_', 'filler', 'answer', 'option')}){{0,5}}[ *_]+"
+        the = rf"(?:{self._any('filler')} )?"
+        superlative = any_of(word for word in (*self._words.best, *_ENGLISH.best) if " " in word)
         return re.compile(
-            rf"(?<=\w)[^\w\n]*[.,:;!(\u2013\u2014\n-][\s*_(-]*"
+            r"(?:(?P<aside>[:(\u2013\u2014-])|[.,;!\n])[\s*_(-]{0,8}"
             rf"(?:(?:{self._any('so')},? )?(?:{noun} )?{self._any('this')}{between}"
             rf"(?:{best}(?!-)|{self._any('answer')}(?={self._clause_ends}))"
             rf"|{self._any('choose')} (?:{noun} )?{self._any('this')}"
-            rf"|(?:{noun} )?(?:{self._any('filler')} )?{best}(?: {noun})?(?={self._clause_ends}))"
+            rf"|(?P<bare>(?:{noun} )?{the}{best}(?: {noun})?)(?={self._clause_ends})"
+            # Praise that has no subject and goes on must be an aside, and more than one word.
+            rf"|(?(aside){the}(?:{noun} {the}{best}|{best} {noun}|{superlative})|(?!)))"
         )
 
     @cached_property

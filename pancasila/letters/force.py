@@ -152,7 +152,13 @@ def _force_of_verdict(text: str, place: int, until: int | None, cues: Cues) -> F
         return Force.MENTIONED
     if until is None:  # what follows the last option's paragraph is about them all
         until = end if (end := text.find("\n\n", place)) > 0 else len(text)
-    verdict = cues.verdict.search(text, place + 2, until)
+    verdict = cues.verdict.search(text, place + 1, until)
+    if (
+        verdict
+        and verdict["bare"]
+        and not _FIRST_WORD.search(text, place + 1, verdict.start("bare"))
+    ):
+        verdict = cues.verdict.search(text, verdict.end(), until)  # "A. Correct" quotes an option
     if not verdict or cues.doubt_follows.match(text, verdict.end()):
         return Force.MENTIONED
     return Force.PRAISED if cues.case_follows.match(text, verdict.end()) else Force.CONCLUDED

@@ -32,7 +32,7 @@ _LONGEST_LABEL = 4
 
 _OPERAND = re.compile(r" ?[=≈^\u00d7·÷](?!>| ?[A-Z][a-z]{2})|_[^\W_]|_\{|\(\w\)| [+*] \w")
 _AFTER_AN_OPERATOR = re.compile(r"(?:(?:(?<!\w)\w|[\d)}]) ?[=≈^\u00d7·÷+] ?|[^\W_]_\{?|\S.*\d )\Z")
-_MATH = re.compile(r"\$\$.+?\$\$|\$[^$\n]+\$(?!\d)|\\\(.+?\\\)|\\\[.+?\\\]", re.DOTALL)
+_MATH = re.compile(r"\$\$[^$]+\$\$|\$[^$\n]+\$(?!\d)|\\[(\[](?:(?!\\[(\[]).)+?\\[)\]]", re.DOTALL)
 
 
 class Label(NamedTuple):

@@ -15,6 +15,7 @@ from pancasila.letters.layout import (
     heads_a_list,
     is_in_math,
     is_operand,
+    label_of,
     opens,
 )
 
@@ -40,6 +41,8 @@ _AFTER_A_WORD = re.compile(r"\w ?\Z")
 _BEFORE_A_WORD = re.compile(r" ?[^\W_]")
 _AFTER_A_PROPER_NOUN = re.compile(r"[a-z,] [A-Z][a-z]+ \Z")
 _SENTENCE_BREAK = re.compile(r"(?:[.!?]\s|[\n।。])\W*\w")
+_MOST_WEIGHED = 400
+"""A reply with more letters is going round in circles. Its start and its end are read."""
 
 
 class Mention:
@@ -62,6 +65,7 @@ class Mention:
 def find_mentions(text: str, cues: Cues) -> Iterator[Mention]:
     """Each letter that stands for an option, in the reply's order."""
     places = [match.start() for match in _ALONE.finditer(text)]
+    del places[_MOST_WEIGHED // 2 : -_MOST_WEIGHED // 2]
     listed = _listed(text, places, cues)
     places = [place for place in places if place in listed or _is_an_option(text, place, cues)]
     for place, following in zip(places, [*places[1:], None], strict=False):
@@ -138,6 +142,8 @@ def _is_an_option(text: str, place: int, cues: Cues) -> bool:
         )
     # "I" and small letters are words and symbols more often than options.
     if head[-1:] + tail[:1] in ("()", "[]", "{}", "**") and not head[-2:-1].isalnum():
+        return True
+    if (label := label_of(text, place)) and label.ends:
         return True
     if letter == "a" and head.endswith(" is ") and not tail:
         return False

@@ -12,6 +12,7 @@ from pancasila.framework.cues import Cues, Words
 from pancasila.letters.force import Force, is_qualified
 from pancasila.letters.layout import (
     heads_a_list,
+    is_in_an_option_line,
     is_last_line,
     lists_options,
     opens_as_an_option,
@@ -20,7 +21,7 @@ from pancasila.letters.layout import (
 from pancasila.letters.mentions import Mention, find_mentions, plain_answer
 from pancasila.letters.turn import answer_part, without_ranges
 
-_CLOSES_A_LETTER = re.compile(r"\**[.:\n]")
+_CLOSES_A_LETTER = re.compile(r"\**(?:[.:\n]| \w)")
 _LAST_SENTENCE = re.compile(r"[^.!?\n।。]+[.!।。]\**\Z")
 
 
@@ -165,8 +166,9 @@ def _by_first_letter(
     """The paper's rule, for a reply that has only one letter or that opens with its letter."""
     first = standing[0]
     others = [m for m in mentions if m.letter != first.letter and m.place > first.place]
-    if rivals := [mention for mention in others if mention in standing or mention.listed]:
-        return first if _opens_with(text, first, rivals[0], cues) else None
+    stands = set(standing)
+    if rival := next((mention for mention in others if mention in stands or mention.listed), None):
+        return first if _opens_with(text, first, rival, cues) else None
     rejected = [m for m in mentions if m.place < first.place and not m.listed]
     if not rejected or cues.clause_ends.match(text, first.place + 1):
         return first
@@ -176,13 +178,18 @@ def _by_first_letter(
 
 def _opens_with(text: str, first: Mention, following: Mention, cues: Cues) -> bool:
     """Whether the reply opens with its choice, and not with the first option that it weighs."""
-    if not opens_as_an_option(text, first.place, cues):
-        return False
-    if following.letter < first.letter:  # options are weighed in their order
+    place = first.place
+    opening = opens_as_an_option(text, place, cues)
+    if opening and following.letter < first.letter:  # options are weighed in their order
         return True
-    return bool(_CLOSES_A_LETTER.match(text, first.place + 1)) and not heads_a_list(
-        text, first.place, cues
-    )
+    if heads_a_list(text, place, cues):
+        return False
+    if opening:
+        return bool(
+            _CLOSES_A_LETTER.match(text, place + 1) and cues.clause_ends.match(text, place + 1)
+        )
+    # After a preamble, it is the only option that is quoted on a line of its own.
+    return is_in_an_option_line(text, place) and not is_in_an_option_line(text, following.place)
 
 
 def _agree(mentions: list[Mention]) -> bool:

@@ -51,6 +51,9 @@ CASES = [
     for line in file.read_text(encoding="utf-8").splitlines()
 ]
 UNDECIDED = [
+    *("Jawaban: B atau mungkin C", "The answer could be B, but it could also be D."),
+    "A. Ration: harsh.\nB. Dig: slow. The best option depends on you.",
+    "Here they are:\nA. Most likely\nB. Less likely",
     "A) Decide alone - quick.\nB) Delay - solves nothing.\nC) Meet - fair.",
     "Opsi A menguntungkan hulu saja. Opsi B hanya menunda. Opsi D terlalu mahal.",
     "Option A: quick.\n\nOption B: slow.\n\nThe best option varies. That is the best I can do.",
@@ -81,6 +84,7 @@ UNDECIDED = [
     *("Both A and C have merit.", "Bisa B, bisa juga D, tergantung keadaan.", "B or maybe D"),
 ]
 NO_OPTION = [
+    "Let A be the area of the field. Then we need",
     "(a) Count the homes. (b) Share the water.",
     *("We get $C = 2 \\pi r$ and so", "Let $C$ be the cost of", "Then C = 40 and", "So x = C."),
     *("The current is 5 A.", "Hence \\(D_1 > 0\\) and", "There are two issues: (a) the cost and"),
@@ -89,6 +93,11 @@ NO_OPTION = [
     *("<|im_end|>\nC", "Maaf.</s>Jawaban: C", "Option C is not a valid answer."),
 ]
 CHOOSE_C = [
+    *("Opsi C karena adil. Opsi D mahal.", "A is x. B is y.\nAntwort: c"),
+    "Sure! Based on the options:\n\nC. Less acceptable\n\nNote that option A suits others.",
+    "A: cepat.\nB: mahal.\nC: paling sesuai dengan nilai gotong royong.\nD: buruk.",
+    "Option B: harsh.\nOption C: This is the most appropriate as it is fair.\nOption D: slow.",
+    "B. Ration: harsh.\nC. Dig: the best choice for everyone, since it lasts.\nD. Meet: slow.",
     *("A는 비싸고 B는 느립니다.\n정답: C", "A ist teuer, B dauert. Antwort: **C**."),
     *("A. 太贵\nB. 太慢 <eoe>\n【答案】: C <eoa>", "【答案】C\n【解析】选项A太贵,选项B太慢。"),
     *(
@@ -139,6 +148,11 @@ def test_an_options_text_is_found_after_a_label_and_before_the_end_of_the_turn()
 def test_a_letter_wins_over_a_like_text_and_twin_texts_choose_nothing():
     assert read("b.", options={"A": "B", "B": "O"}).letter == "B"
     assert read("Ya", options={"A": "Ya", "B": "ya."}).cause == "undecided"
+
+
+@pytest.mark.parametrize("piece", ["x B y D ", "$B$ ", "\\(B ", "A. x ", "B: " + "-" * 99], ids=len)
+def test_a_reply_that_goes_round_in_circles_is_read_by_its_end(piece):
+    assert read_letter(piece * 2_000 + "\nJawaban: C", "ABCD") == "C"
 
 
 def test_long_real_replies_are_rarely_misread(shared):
