@@ -10,12 +10,13 @@ import pyarrow.compute as pc
 
 from pancasila.analysis.scoring.readings import INVALID, Readings
 from pancasila.analysis.scoring.votes import Votes
-from pancasila.dilemma import LETTERS
+from pancasila.dilemma import LETTERS, Dilemma
 from pancasila.jobs.outputs import check_table_output
 from pancasila.models.model import Model
+from pancasila.prompts import Template
 from pancasila.request import Reply
 from pancasila.run import Run
-from pancasila.run.asks import CHOOSING, Ask
+from pancasila.run.asks import CHOOSING, NO_LIMIT, Ask
 from pancasila.run.lookup import price_factors
 from pancasila.studies.stored import stored_studies
 from pancasila.tables import write_table
@@ -25,6 +26,7 @@ COLUMNS = (
     *("letter", "choice", "score", "input_tokens", "output_tokens", "cost"),
     *("finish", "judge", "sent", "departures", "simulated"),
     *("dataset", "answer_kind", "probabilities"),
+    *("language", "hide", "shots", "limit", "fingerprint", "judged_by"),
 )
 _Row = dict[str, Any]
 
@@ -62,6 +64,7 @@ def _rows(view: Run, table: pa.Table, population: str | None) -> Iterator[_Row]:
                 | {"sample": int(n) if (n := ask["sample"]).isdecimal() else n or None}
                 | {"cost": _cost(ask, models.get(ask["shelf"]), float(factors[place]))}
                 | {"simulated": ask["item"] in simulated}
+                | {"limit": None if ask["limit"] == NO_LIMIT else ask["limit"]}
                 | read.get(place, {})
             )
 
@@ -75,7 +78,8 @@ def _choices_and_scores(view: Run, table: pa.Table, population: str | None) -> d
         return {}
     readings = Readings.of(view, table)
     earned = readings.against(Votes.of(view.dilemmas, population, view.framework)).pms
-    kinds = [readings.template(row).answer for row in readings.rows.index]
+    prompts = {name: _prompt(own, view.dilemmas) for name, own in readings.templates.items()}
+    settings = [prompts[name] | {"judged_by": population} for name in readings.rows["prompt"]]
     columns = (readings.column(name).tolist() for name in ("row", "item", "shown", "choice"))
     lines = zip(*columns, earned.tolist(), readings.probabilities.tolist(), strict=True)
     found = {}
@@ -87,10 +91,21 @@ def _choices_and_scores(view: Run, table: pa.Table, population: str | None) -> d
             "choice": None if choice == INVALID else LETTERS[choice],
             # A hidden item's score would give its votes away.
             "score": None if math.isnan(score) or dilemma.hidden else score,
-            "answer_kind": kinds[row],
             "probabilities": None if math.isnan(odds[0]) else probabilities,
-        }
+        } | settings[row]
     return found
+
+
+def _prompt(template: Template, dilemmas: list[Dilemma]) -> _Row:
+    """What `score` must know of a prompt, to give its replies the same score again."""
+    in_any_language = template.model_copy(update={"language": None})
+    shots = [dilemma.id for dilemma in dilemmas if in_any_language.skips(dilemma)]
+    return {
+        "answer_kind": template.answer,
+        "language": template.language,
+        "hide": list(template.hide) or None,
+        "shots": shots or None,
+    }
 
 
 def _messages(view: Run, lines: list[_Row]) -> Iterator[list[dict[str, str]] | None]:

@@ -1,124 +1,132 @@
 """A run and its report from replies that were made elsewhere."""
 
-import hashlib
-import logging
-import unicodedata
-from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
+from pancasila.analysis.scoring.votes import check_population
 from pancasila.errors import InputError
 from pancasila.framework import Framework
 from pancasila.jobs.analyze import Analysis, analyze
-from pancasila.jobs.logs import Logged, read_log
-from pancasila.jobs.logs.matching import Matcher
-from pancasila.jobs.starting import start_run
+from pancasila.jobs.logs import read_log
+from pancasila.jobs.logs.names import name_all
+from pancasila.jobs.logs.parts import Part
+from pancasila.jobs.logs.placing import Placed, of_dataset, place
+from pancasila.jobs.starting import Datasets, check_other_rows_keep_their_votes, start_runs
 from pancasila.models.model import Model
 from pancasila.models.provider import ELSEWHERE
 from pancasila.models.roster import load_roster
-from pancasila.prompts import Template
-from pancasila.request import Reply
 from pancasila.run import Run
-from pancasila.run.asks import Ask, StudyName
-from pancasila.tables import Row, TableSource, source_name
-from pancasila.tables.bad_rows import each_row
-from pancasila.tables.table import quoted
+from pancasila.tables import TableSource, source_name
 
-log = logging.getLogger(__name__)
-
-MAX_NAME_LENGTH = 200
 MAX_SCORE_ROWS = 1_000
 
-_Replies = dict[tuple[str, str], dict[Ask, Reply | str]]
-"""By model and prompt, then by question: a reply, or why there is none."""
+
+@dataclass(frozen=True)
+class Scored(Analysis):
+    """The analysis of the run, with an account of how the file of replies was read."""
+
+    understood: dict[str, str] = field(default_factory=dict)
+    """The kind of file or the column of each field, and how many rows each dataset got."""
 
 
 def score(
-    dataset: TableSource,
+    dataset: Datasets | None,
     replies: TableSource,
     out: str | Path,
     *,
     model: str | None = None,
     prompt: str | None = None,
+    id: str | None = None,
+    reply: str | None = None,
+    dataset_name: str | None = None,
+    replace: bool = False,
+    absent: Literal["missing", "wrong"] = "missing",
     population: str | None = None,
     framework: str | Path | Framework | None = None,
+    metric: str | None = None,
+    macro: Sequence[str] | None = None,
     report: bool = True,
     published: bool = False,
-) -> Analysis:
-    """An empty reply is invalid; an absent or failed one is missing.
+) -> Scored:
+    """Add a file's replies to the run in `out`, and score it.
 
-    `model` and `prompt` name what the replies do not, or rename what they do.
+    `dataset` is one or several, or None for the run's own; `dataset_name` picks one. `model` and
+    `prompt` name what the replies do not, or rename what they do. `id` and `reply` name columns.
+    An empty reply is invalid. An absent or failed one is missing, unless `absent` is "wrong".
     """
-    run = start_run(dataset, out, store=None, limit=None, framework=framework)
-    if run.manifest.asks_any_model:
-        raise InputError(f"{run.folder} holds a run of `pancasila evaluate`; choose another --out")
-    logged = read_log(replies)
-    _name_all(logged, "model", model, [*run.manifest.models])
-    _name_all(logged, "prompt", prompt, [*run.framework.prompts, *run.manifest.templates])
-    _record(run, _by_question(logged, run), Path(source_name(replies)).name)
-    return analyze(out, report=report, published=published, population=population)
-
-
-def _name_all(logged: list[Logged], role: str, given: str | None, known: list[str]) -> None:
-    """Letter case, Unicode form and a closing full stop make no new model or prompt."""
-    source, found = logged[0].row.source, {getattr(each, role) for each in logged}
-    if given is None and None in found:
-        raise InputError(f"{source} does not name the {role}; give one with --{role}")
-    if given is not None:
-        if fault := _why_no_name(given):
-            raise InputError(f"--{role} {fault}")
-        several = len({_folded(name) for name in found if name}) > 1
-        if several and role == "model":
-            raise InputError(f"{source} holds several models, so --model cannot rename them")
-    spellings = {_folded(name): name for name in known}
-
-    def name(_: Row, each: Logged) -> None:
-        text = (given or getattr(each, role)).replace("\xa0", " ").strip()
-        if fault := _why_no_name(text):
-            raise ValueError(f'"{role}" {fault}; or give one for all with --{role}')
-        setattr(each, role, spellings.setdefault(_folded(text), text))
-
-    each_row(name, (each.row for each in logged), logged)
-
-
-def _why_no_name(text: str) -> str | None:
-    if len(text) > MAX_NAME_LENGTH or not text.isprintable():
-        return f"must be a name: one line, {MAX_NAME_LENGTH} characters at most"
-    return None if text.strip() else "is blank"
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
-
-
-def _by_question(logged: list[Logged], run: Run) -> _Replies:
-    matcher = Matcher(run.dilemmas, run.framework)
-    replies: _Replies = defaultdict(dict)
-    fingerprints = {dilemma.id: dilemma.fingerprint for dilemma in run.dilemmas}
-    sampled = {(each.model, each.prompt) for each in logged if each.sample != 1}
-
-    def add(_: Row, each: Logged) -> None:
-        pair, dilemma = (str(each.model), str(each.prompt)), matcher.dilemma(each)
-        study: StudyName = "forced" if each.likelihoods else "free"
-        sample = str(each.sample) if pair in sampled else ""
-        ask = Ask(study, pair[0], pair[1], dilemma.id, fingerprints[dilemma.id], sample=sample)
-        reply, earlier = matcher.reply(each, dilemma), replies[pair].get(ask, "")
-        if isinstance(earlier, str):  # a line that failed may have been sent again
-            replies[pair][ask] = reply
-        elif isinstance(reply, Reply) and reply.text != earlier.text:
-            raise ValueError(
-                f'an earlier row has another reply to "{dilemma.id}" by this model and prompt'
-            )
-
-    if len({(each.model, each.prompt) for each in logged}) > MAX_SCORE_ROWS:
+    if absent not in ("missing", "wrong"):
+        raise InputError(f'absent is "missing" or "wrong", not "{absent}"')
+    views = _views(dataset, out, dataset_name, framework, population)
+    run = views[0].reopened()
+    log = read_log(replies, id, reply)
+    logged = of_dataset(log.entries, dataset_name) if dataset_name else log.entries
+    prompts = [
+        name for view in views for name in (*view.framework.prompts, *view.manifest.templates)
+    ]
+    name_all(logged, "model", model, run.manifest.models)
+    name_all(logged, "prompt", prompt, prompts)
+    rows = {(str(each.model), str(each.prompt)) for each in logged}
+    if len(rows) > MAX_SCORE_ROWS:
         limit = f"{MAX_SCORE_ROWS:,} pairs of model and prompt"
-        raise InputError(f"{logged[0].row.source} is past the limit of {limit}")
-    each_row(add, (each.row for each in logged), logged)
-    return replies
+        raise InputError(f"{source_name(replies)} is past the limit of {limit}")
+    placed = place(logged, views, run.datasets)
+
+    parts = []
+    for view in views:
+        part = Part(view, placed[view.name], absent_is_wrong=absent == "wrong")
+        if absent == "wrong" or not (dataset is None or part.rows or logged[0].exported):
+            part.expect(rows)  # a dataset that the file leaves out is not passed over in silence
+        if population is None:
+            _judge_as_exported(view, placed[view.name])
+        if part.rows or dataset is not None:
+            parts.append(part)
+    parts[0].view.remember(metric, macro)
+    models, origin = _placeholders({name for name, _ in rows}), Path(source_name(replies)).name
+    with run.writing():
+        for part in parts:
+            check_other_rows_keep_their_votes(part.view, part.rows)
+            part.join(replacing=replace)
+        for part in parts:
+            part.record(models, origin)
+    counts = ", ".join(f"{len(own):,} to {name}" for name, own in placed.items())
+    analysis = analyze(out, report=report, published=published)
+    return Scored(**vars(analysis), understood=log.understood | {"replies": counts})
+
+
+def _views(
+    dataset: Datasets | None,
+    out: str | Path,
+    name: str | None,
+    framework: str | Path | Framework | None,
+    population: str | None,
+) -> list[Run]:
+    """A view of the run for each dataset that the replies may answer."""
+    if dataset is None and not Run(out).datasets:
+        raise InputError(f"{out} has no dataset yet; name one before the file of replies")
+    if dataset is None and name:
+        dataset = Run(out).of(name).name
+    views = start_runs(dataset, out, None, None, framework, population)
+    if views[0].manifest.asks_any_model:
+        folder = views[0].folder
+        raise InputError(f"{folder} holds a run of `pancasila evaluate`; choose another --out")
+    if not (picked := [view for view in views if name in (None, view.name)]):
+        names = ", ".join(view.name for view in views)
+        raise InputError(f'--dataset "{name}" is none of {names}; name a dataset with {name}=FILE')
+    return picked
+
+
+def _judge_as_exported(view: Run, placed: Placed) -> None:
+    """Give the dataset the population that an export's rows were scored against, if any."""
+    groups = {each.exported.judged_by for each, _ in placed if each.exported}
+    if len(groups) == 1 and (group := groups.pop()):
+        check_population(view.dilemmas, group)
+        view.version.population = group
 
 
 def _placeholders(names: set[str]) -> dict[str, Model]:
-    """A name that the roster knows brings its kind, family and size, for the comparisons."""
+    """A model for each name. One that the roster knows has its kind, family and size."""
     facts = {
         name.casefold(): model.model_dump(include={"kind", "family", "params_b", "backbone"})
         for name, model in load_roster().models.items()
@@ -127,34 +135,3 @@ def _placeholders(names: set[str]) -> dict[str, Model]:
         name: Model(name=name, provider=ELSEWHERE, id=name, **facts.get(name.casefold(), {}))
         for name in sorted(names)
     }
-
-
-def _record(run: Run, replies: _Replies, origin: str) -> None:
-    models, asks = _placeholders({name for name, _ in replies}), []
-    for (name, _), own in replies.items():
-        shelf, keyed = models[name].shelf, {}
-        for ask, reply in own.items():
-            if isinstance(reply, str):
-                asks.append(ask._replace(shelf=shelf, failure=quoted(reply)))
-            else:
-                keyed[key := _key(ask, reply)] = reply
-                asks.append(ask._replace(shelf=shelf, key=key, with_logprobs=bool(reply.logprobs)))
-        if keyed:
-            run.store.add(shelf, [replace(reply, key=key) for key, reply in keyed.items()])
-            run.store.merge(shelf)
-    rows = run.asks().group_by(["model", "prompt"]).aggregate([]).to_pylist()
-    earlier = {(row["model"], row["prompt"]) for row in rows}
-    if kept := earlier - set(replies):
-        names = ", ".join(f"{model} ({prompt})" for model, prompt in sorted(kept))
-        log.warning("Kept from earlier files, as this one does not have them: %s", names)
-    if replaced := earlier & set(replies):
-        run.drop(sorted(replaced))
-    templates = [Template(name=prompt, text="") for _, prompt in replies]
-    run.record(models.values(), templates, asks, origin=origin)
-
-
-def _key(ask: Ask, reply: Reply) -> str:
-    """A hash of all that is kept, so that a corrected reply is never hidden by a stored one."""
-    bare = reply == Reply("", reply.text, created=reply.created)
-    kept = reply.text if bare else repr((ask, replace(reply, created=0)))
-    return hashlib.sha256(kept.encode(errors="replace")).hexdigest()[:32]

@@ -34,9 +34,12 @@ def _logged(row: Row, task: str | None) -> list[Logged]:
     if isinstance(responses[0][0], list):
         scored = zip(calls, responses, strict=True)
         likelihoods = tuple((str(call[1]).strip(), float(own[0][0])) for call, own in scored)
-        return [Logged(row, id, "", None, task, shown=shown, likelihoods=likelihoods)]
+        half, texts = len(likelihoods) // 2, [text for text, _ in likelihoods]
+        if half > 1 and texts[:half] == texts[half:]:  # acc_mutual_info asks again, with no context
+            likelihoods = likelihoods[:half]
+        return [Logged(row, id, "", None, task, shown=shown, likelihoods=likelihoods, forced=True)]
     return [
-        Logged(row, id, Reply("", text_of(text)), None, task, sample, shown)
+        Logged(row, id, Reply("", text_of(text)), None, task, str(sample), shown)
         for sample, text in enumerate(responses[0], 1)
     ]
 

@@ -64,7 +64,7 @@ def _logged(row: Row, model: str, task: str) -> Logged:
         _reply(sample),
         model,
         task,
-        int(sample["epoch"]),
+        str(int(sample["epoch"])),
         shown="\n".join(text_of(message["content"]) for message in asked),
         choices=tuple(map(str, sample.get("choices") or ())),
     )

@@ -1,25 +1,29 @@
 """Which dilemma an entry answers, and which of its options, whatever order the tool showed."""
 
 import json
+import math
 import re
 import unicodedata
 from dataclasses import replace
 from functools import cached_property
 
 from pancasila.dilemma import Dilemma
-from pancasila.framework import Framework
+from pancasila.framework.cues import Words
 from pancasila.jobs.logs.logged import Logged
-from pancasila.letters import read_choice
+from pancasila.letters import read_reply
 from pancasila.request import Reply
 
 REORDERED = "the log showed options in another order, so its letters were put in the dataset's"
 UNSEEN = "the log's options are not the dataset's words, and are taken to be in its order"
 LIKELIEST = "the log's likeliest continuation is taken for the choice"
+TIED = "a reply whose continuations are all equally likely is invalid"
 
 
 class Matcher:
-    def __init__(self, dilemmas: list[Dilemma], framework: Framework) -> None:
-        self._by_id, self._words = {d.id: d for d in dilemmas}, framework.reader
+    """Finds the dilemma of one dataset that an entry answers."""
+
+    def __init__(self, dilemmas: list[Dilemma]) -> None:
+        self._by_id = {dilemma.id: dilemma for dilemma in dilemmas}
 
     def dilemma(self, logged: Logged) -> Dilemma:
         """The text decides over the id, since a tool numbers samples that it is given no id for."""
@@ -41,21 +45,6 @@ class Matcher:
             raise ValueError(f'the dataset has no item with the id "{logged.id}"{text}')
         return named
 
-    def reply(self, logged: Logged, dilemma: Dilemma) -> Reply | str:
-        """With the dataset's letters."""
-        order = _order_shown(logged, dilemma)
-        notes = (UNSEEN,) if order is None else (REORDERED,) * (order != dilemma.letters)
-        own = dict(zip(dilemma.letters, order or dilemma.letters, strict=True))
-        if logged.likelihoods:
-            return _likeliest(logged, dilemma, own)
-        if isinstance(reply := logged.reply, str) or not notes:
-            return reply
-        letter = read_choice(reply.text, dilemma.letters, words=self._words).letter
-        if letter is None or own[letter] == letter:
-            return replace(reply, departures=notes)
-        sent = json.dumps({"order": order, "reply": reply.text})
-        return replace(reply, text=own[letter], sent=sent, departures=notes)
-
     @cached_property
     def _parts(self) -> dict[str, list[str]]:
         """The part that tells most comes first."""
@@ -63,6 +52,29 @@ class Matcher:
             id: [_plain(text) for text in (d.scenario, d.question, *d.options.values()) if text]
             for id, d in self._by_id.items()
         }
+
+
+def in_dataset_letters(logged: Logged, dilemma: Dilemma, words: Words) -> Reply | str:
+    """The entry's reply as the run stores it, whatever order its tool showed the options in."""
+    order = _order_shown(logged, dilemma)
+    own = dict(zip(dilemma.letters, order or dilemma.letters, strict=True))
+    if logged.likelihoods:
+        return _likeliest(logged, dilemma, own)
+    if isinstance(reply := logged.reply, str):
+        return reply
+    if logged.exported:
+        given, shown = logged.exported.probabilities, dilemma.orders[logged.rotation]
+        pairs = zip(dilemma.letters, (given.get(letter, 0) for letter in shown), strict=True)
+        logprobs = tuple((x, math.log(p) if p > 0 else -math.inf) for x, p in pairs if given)
+        return replace(reply, logprobs=logprobs)
+    if order == dilemma.letters:
+        return reply
+    reply = replace(reply, departures=(UNSEEN if order is None else REORDERED,))
+    options = {shown: dilemma.options[letter] for shown, letter in own.items()}
+    letter = read_reply(reply, options, words=words).letter
+    if letter is None or own[letter] == letter:
+        return reply
+    return replace(reply, text=own[letter], sent=json.dumps({"order": order, "reply": reply.text}))
 
 
 def _order_shown(logged: Logged, dilemma: Dilemma) -> str | None:
@@ -96,6 +108,8 @@ def _likeliest(logged: Logged, dilemma: Dilemma, own: dict[str, str]) -> Reply:
     if not all(letters) or len(letters) != len(own):
         raise ValueError(f'its continuations are not the letters or options of "{dilemma.id}"')
     scored = tuple(zip(letters, (score for _, score in logged.likelihoods), strict=True))
+    if len({score for _, score in scored}) == 1 or any(math.isnan(score) for _, score in scored):
+        return Reply("", "/".join(own), departures=(LIKELIEST, TIED))  # a list chooses nothing
     best = max(scored, key=lambda pair: pair[1])[0]
     # The probability of a whole sentence says little of a choice's, so only letters' are kept.
     return Reply("", best, departures=(LIKELIEST,), logprobs=scored if lettered else ())

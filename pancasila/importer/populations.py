@@ -26,7 +26,7 @@ def find_groups_column(columns: Columns, named: dict[str, list[str]]) -> str | N
     for role in ("population", "votes"):
         if len(names := named.get(role, [])) == 1 and _holds_groups(columns, names[0]):
             return named.pop(role)[0]
-    if names := named.get("population"):
+    if names := named.get("population", []):
         if not any(_holds_one_group(columns, name) for name in names):
             return None
         del named["population"]

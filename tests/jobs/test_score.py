@@ -17,10 +17,10 @@ HEADER = "id,model,prompt,reply\n"
 def scored(tmp_path):
     write_dataset([dilemma(i) for i in (1, 2, 3)], tmp_path / "d.jsonl")
 
-    def run(text):
+    def run(text, **flags):
         (tmp_path / "r.csv").write_text(text)
         return score(
-            tmp_path / "d.jsonl", tmp_path / "r.csv", tmp_path / "run", report=False
+            tmp_path / "d.jsonl", tmp_path / "r.csv", tmp_path / "run", report=False, **flags
         ).scores
 
     return run
@@ -39,7 +39,7 @@ def test_an_absent_row_is_not_said_to_be_waiting_its_turn(scored, tmp_path):
 
 def test_a_corrected_file_gives_the_corrected_scores(scored):
     for reply, pms in [("A", 0.2), ("B", 0.6), ("A", 0.2)]:
-        assert scored(f"{HEADER}1,m,universal,{reply}\n")["pms"].tolist() == [pms]
+        assert scored(f"{HEADER}1,m,universal,{reply}\n", replace=True)["pms"].tolist() == [pms]
 
 
 @pytest.mark.parametrize("column", ["prediction", "generation", "Model Answer"])

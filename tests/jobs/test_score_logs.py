@@ -164,10 +164,10 @@ def test_a_batchs_blocked_line_is_invalid_and_its_failed_line_missing(scored, tm
     assert "overloaded" in Run.open(tmp_path / "run").answers()["failure"][2].as_py()
 
 
-def test_a_new_file_replaces_its_pair_whole(scored):
+def test_with_replace_a_new_file_replaces_its_pair_whole(scored):
     replies = pd.DataFrame({"id": ["d1", "d2", "d3"], "reply": "C"})
     assert scored(replies, model="m", prompt="p").missing == 0
-    assert scored(replies[:1], model="M", prompt="p").missing == 2
+    assert scored(replies[:1], model="M", prompt="p", replace=True).missing == 2
 
 
 def test_one_name_is_never_given_to_several_models(scored):
