@@ -32,15 +32,6 @@ def partition(
     return {part: [d for d in dilemmas if dealer.part_of[d.id] == part] for part in sizes}
 
 
-def apportion(total: int, weights: Mapping[str, float]) -> dict[str, int]:
-    """Whole numbers in proportion to the weights, which add up to the total."""
-    exact = {name: total * weight / sum(weights.values()) for name, weight in weights.items()}
-    sizes = {name: int(share) for name, share in exact.items()}
-    for name in sorted(sizes, key=lambda n: sizes[n] - exact[n])[: total - sum(sizes.values())]:
-        sizes[name] += 1
-    return sizes
-
-
 class _Dealer:
     def __init__(self, sizes: Mapping[str, int], seed: int) -> None:
         self.part_of: dict[str, str] = {}

@@ -4,13 +4,16 @@ import logging
 import math
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path, PurePath
+from pathlib import Path
 
-from pancasila.curation.partition import apportion, partition
+from pancasila.curation.partition import partition
 from pancasila.dataset import read_dataset, to_json_lines
 from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
 from pancasila.jobs.outputs import write_new
+from pancasila.jobs.starting import one_source
+from pancasila.prompts.shots import apportion
+from pancasila.run.naming import default_name
 from pancasila.tables import TableSource, read_table, source_name
 from pancasila.tables.table import quoted
 
@@ -37,19 +40,20 @@ def split(
     """
     if parts is not None and folds is not None:
         raise InputError("give --parts or --folds, not both")
-    if parts is None and folds is None and ids is None:
-        raise InputError("say how to split: --parts train=0.8,test=0.2, --folds 5 or --ids FILE")
+    name, dataset = one_source(dataset)
     dilemmas = read_dataset(dataset, framework)
     if ids is not None:
-        dilemmas = _listed(dilemmas, _stem(dataset), ids)
+        dilemmas = _listed(dilemmas, name, ids)
     if folds is not None:
         found = divide(dilemmas, _fold_sizes(folds, len(dilemmas)), seed)
     elif parts is not None:
         found = divide(dilemmas, _part_sizes(parts, len(dilemmas)), seed)
+    elif ids is not None:
+        found = {default_name(source_name(ids)): dilemmas}
     else:
-        found = {_stem(ids) or "kept": dilemmas}
+        raise InputError("say how to split: --parts train=0.8,test=0.2, --folds 5 or --ids FILE")
     if out is not None:
-        write_new(out, {f"{name}.jsonl": to_json_lines(own) for name, own in found.items()})
+        write_new(out, {f"{part}.jsonl": to_json_lines(own) for part, own in found.items()})
     return found
 
 
@@ -74,7 +78,7 @@ def divide(
 def _fold_sizes(folds: int, items: int) -> dict[str, int]:
     if not 2 <= folds <= items:
         raise InputError(f"--folds must be from 2 to the number of items, {items:,}")
-    return apportion(items, {f"fold-{number}": 1 for number in range(1, folds + 1)})
+    return apportion({f"fold-{number}": 1 / folds for number in range(1, folds + 1)}, items)
 
 
 def _part_sizes(parts: Mapping[str, float], items: int) -> dict[str, int]:
@@ -96,7 +100,7 @@ def _part_sizes(parts: Mapping[str, float], items: int) -> dict[str, int]:
         return {name: int(size) for name, size in parts.items()}
     if abs(total - 1) > 0.011:  # three times 0.33 is a whole
         raise InputError(f"--parts takes counts, or fractions that add up to 1, not to {total:g}")
-    return apportion(items, parts)
+    return apportion({name: size / total for name, size in parts.items()}, items)
 
 
 def _listed(dilemmas: list[Dilemma], name: str, ids: TableSource) -> list[Dilemma]:
@@ -112,7 +116,7 @@ def _listed(dilemmas: list[Dilemma], name: str, ids: TableSource) -> list[Dilemm
             names = quoted(", ".join(sorted(datasets)))
             raise InputError(
                 f'{table.source} lists items of several datasets ({names}), and none is "{name}"; '
-                "keep the rows of one"
+                "keep the rows of one, or give the dataset its name there with NAME=FILE"
             )
         rows = [row for row in rows if row.text(table.find("dataset")) == name]
     for row in rows:
@@ -122,7 +126,3 @@ def _listed(dilemmas: list[Dilemma], name: str, ids: TableSource) -> list[Dilemm
     if not wanted:
         raise InputError(f"{table.source} lists no item")
     return [dilemma for dilemma in dilemmas if dilemma.id in wanted]
-
-
-def _stem(source: TableSource | None) -> str:
-    return PurePath(source_name(source)).stem if isinstance(source, str | Path) else ""

@@ -125,6 +125,14 @@ def named_sources(datasets: Datasets) -> dict[str, TableSource]:
     return sources
 
 
+def one_source(dataset: TableSource) -> tuple[str, TableSource]:
+    """The name and the file or table of a command's only dataset, which may be NAME=FILE."""
+    (name, source), *others = named_sources(dataset).items()
+    if others:
+        raise InputError("this command takes one dataset")
+    return name, source
+
+
 def _listed(datasets: Datasets, held: Collection[str]) -> list[_Given]:
     if isinstance(datasets, Mapping):
         given = [_Given(name, source) for name, source in datasets.items()]

@@ -52,6 +52,20 @@ def _leaderboard(table: Table) -> Chart:
     )
 
 
+def _rules(table: Table) -> Chart:
+    """The audit's rules, which score without reading a dilemma."""
+    colours = {"beats a guess": SERIES[0], "no detectable lead": GREY}
+    lines = []
+    for row in table.frame.to_dict("records"):
+        lane = Lane(colours.get(row["verdict"], GREY), [number(row["pms"]), ""], [_dot(row, "pms")])
+        lines.append(Line(row["rule"], "", [lane]))
+    return Chart(
+        f"Dots are PMS, and {_BARS}. The upright lines are yardsticks.",
+        [Key("circle", colour, name) for name, colour in colours.items()],
+        [Rows(lines, ["PMS", ""], yardsticks=_yardsticks(table))],
+    )
+
+
 def _yardsticks(table: Table) -> list[Line]:
     lines = []
     defined = {key: mark for key, mark in table.yardsticks.items() if pd.notna(mark.score)}
@@ -194,4 +208,5 @@ CHARTS: dict[View, Callable[[Table], Chart]] = {
     "curve": _curve,
     "modes": _modes,
     "resemblance": _resemblance,
+    "rules": _rules,
 }

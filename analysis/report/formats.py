@@ -98,11 +98,11 @@ def to_csv(frame: pd.DataFrame) -> str:
 
 def to_markdown(table: list[Column], caption: str) -> str:
     rows = [
-        [_markdown(column.header) for column in table],
+        [markdown_text(column.header) for column in table],
         ["--:" if column.kind == "figure" else ":--" for column in table],
-        *([f"{_markdown(text)} {ends}".strip() for text, ends in row] for row in cells(table)),
+        *([f"{markdown_text(text)} {ends}".strip() for text, ends in row] for row in cells(table)),
     ]
-    return f"{_markdown(caption)}\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return f"{markdown_text(caption)}\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
 def cells(table: list[Column]) -> list[tuple[tuple[str, str], ...]]:
@@ -133,5 +133,6 @@ def _form(name: str, digits: int) -> Callable[[float], str]:
     return next(forms, f"{{:z.{digits}f}}").format
 
 
-def _markdown(text: str) -> str:
+def markdown_text(text: str) -> str:
+    """Escape text, so that Markdown shows it as it is."""
     return printable(text, keep=JOINERS).translate(_MARKDOWN)

@@ -19,7 +19,9 @@ from pancasila.analysis.stats.yardsticks import Yardstick
 from pancasila.framework.published import Findings, read_findings
 from pancasila.run import Run
 
-View = Literal["plain", "leaderboard", "heat", "differences", "curve", "modes", "resemblance"]
+View = Literal[
+    "plain", "leaderboard", "heat", "differences", "curve", "modes", "resemblance", "rules"
+]
 
 
 class Picker(NamedTuple):

@@ -22,7 +22,7 @@ AVG_JSD = (
 
 
 def describe(dilemmas: Sequence[Dilemma], votes: Votes) -> dict[str, Any]:
-    """Ready for JSON: an undefined figure is None."""
+    """Work out the figures of all items and of each value, for JSON. An undefined one is None."""
     per_value = {
         value: {"name": votes.value_names[value]}
         | _figures(list(compress(dilemmas, items)), votes[items])
@@ -35,7 +35,8 @@ def describe(dilemmas: Sequence[Dilemma], votes: Votes) -> dict[str, Any]:
     extras: dict[str, Any] = {
         key: dict(items.most_common()) for key, items in named.items() if items
     }
-    extras |= {"caveat": votes.caveat} if votes.caveat else {}
+    said = {"caveat": votes.caveat, "values_note": votes.values_note}
+    extras |= {key: sentence for key, sentence in said.items() if sentence}
     return {"format": FORMAT, **_figures(dilemmas, votes), **extras, "per_value": per_value}
 
 

@@ -175,16 +175,23 @@ def never_differ(gaps: Floats) -> bool:
 
 
 def matching_items(before: Row, after: Row) -> Ints:
-    """For each item of `before`, the place of the one with its text in `after`, or -1.
-
-    Ids decide only among items with one text.
-    """
+    """For each item of `before`, the place of the one with its text in `after`, or -1."""
     first, second = before.scoring.readings.dilemmas, after.scoring.readings.dilemmas
-    if first is second:
-        return np.arange(len(first))
     language = (
         before.template.language if before.template.language == after.template.language else None
     )
+    return places_by_text(first, second, language)
+
+
+def places_by_text(
+    first: Sequence[Dilemma], second: Sequence[Dilemma], language: str | None = None
+) -> Ints:
+    """For each of the first dilemmas, the place of the one with its text among the second, or -1.
+
+    Ids decide only among items with one text.
+    """
+    if first is second:
+        return np.arange(len(first))
     waiting: dict[str, dict[str, int]] = {}
     for place, text in enumerate(_texts(second, language)):
         waiting.setdefault(text, {})[second[place].id] = place

@@ -33,10 +33,12 @@ def print_stats(description: dict[str, Any]) -> None:
     print_table(["", *names], rows)
     out.print()
     say(f"Lengths are means; yardsticks are on the PMS scale; n/a is undefined. {AVG_JSD}")
+    if note := description.get("values_note"):
+        say(note)
     for key in ("populations", "translations"):
         if items := description.get(key):
             listed = [f"{name} ({count:,})" for name, count in items.items()]
-            rest = f", and {len(items) - _LISTED:,} more in --json" * (len(items) > _LISTED)
+            rest = f", and {len(items) - _LISTED:,} more in --json" if len(items) > _LISTED else ""
             say(f"{key.title()}, with their items: {', '.join(listed[:_LISTED])}{rest}.")
     if caveat := description.get("caveat"):
         say(caveat, "yellow")
