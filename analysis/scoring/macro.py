@@ -22,6 +22,8 @@ COLUMNS = (
     *("model", "prompt", *RANKING, *(f"{m}_{end}" for m in RANKING for end in ("low", "high"))),
     *("ranks", "n", "datasets", "forced", "caveats"),
 )
+MIXED = "The macro takes one name as one model, but its revision or settings differ by dataset"
+_ROWS_NAMED = 5
 
 
 class Dataset(NamedTuple):
@@ -90,8 +92,8 @@ class Macro:
     left_out: Mapping[str, str]
     """The run's other datasets, each with the reason."""
     metric: Metric
-    mixed_models: Collection[str] = ()
-    """The names that stand for different models on its datasets, and so get no macro score."""
+    mixed: Collection[str] = ()
+    """The names that do not stand for one model on all of these datasets."""
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -107,7 +109,7 @@ class Macro:
 
     @cached_property
     def lacking(self) -> dict[str, list[str]]:
-        """For each row that is ranked on some of the datasets only, the names of the others."""
+        """For each row that is not ranked on every dataset, the names of those that it lacks."""
         return {
             f"{model} ({prompt_name(prompt, forced)})": [
                 name for name in self.tables if name not in own
@@ -140,20 +142,23 @@ class Macro:
         for row, datasets in self.lacking.items():
             by_datasets.setdefault(", ".join(datasets), []).append(row)
         for names, rows in by_datasets.items():
+            if len(rows) > _ROWS_NAMED + 1:
+                rows[_ROWS_NAMED:] = [f"{len(rows) - _ROWS_NAMED:,} more"]
             yield f"No macro score, for lack of a ranked row on {names}: {', '.join(rows)}."
-        for model in sorted(self.mixed_models):
-            yield f"No macro score for {model}, which is a different model on some datasets."
+        if mixed := [model for model in self._means["model"].unique() if model in self.mixed]:
+            yield f"{MIXED}: {', '.join(mixed)}."
         if any(table.votes.simulated.any() for table in self.tables.values()):
             yield SIMULATED
 
     @cached_property
     def _rows(self) -> dict[tuple[bool, str, str], dict[str, int]]:
-        """By study, prompt and model: its ranked row in each dataset."""
+        """By study, prompt and model, controls aside: its row in each dataset that ranks it."""
         found: dict[tuple[bool, str, str], dict[str, int]] = {}
         for name, table in self.tables.items():
-            for row in table.rankable.itertuples():
-                if row.model not in self.mixed_models:
-                    found.setdefault((row.forced, row.prompt, row.model), {})[name] = row.Index
+            for row in table.scores.itertuples():
+                if not table.has(row.Index, "hides"):
+                    own = found.setdefault((row.forced, row.prompt, row.model), {})
+                    own |= {name: row.Index} if row.ranked else {}
         return found
 
     @cached_property
@@ -170,18 +175,25 @@ class Macro:
                 for metric in map(METRICS.__getitem__, RANKING):
                     mean = self._mean([t.scoring.per_item(metric.figure)[row] for t, row in rows])
                     record |= metric.columns(mean) | {"n": mean.n}
-                records.append(record | {"datasets": len(own), "caveats": self._caveats(own)})
+                records.append(
+                    record | {"datasets": len(own), "caveats": self._caveats(model, own)}
+                )
         frame = pd.DataFrame(records, columns=[*COLUMNS, "rows"])
         return frame.sort_values(
             ["forced", "prompt", self.metric.name], ascending=[True, True, False]
         )
 
-    def _caveats(self, rows: dict[str, int]) -> str:
+    def _caveats(self, model: str, rows: dict[str, int]) -> str:
         """Give each flag of these rows once, with its datasets unless all of them have it."""
         where: dict[str, dict[str, None]] = {}
         for name, row in rows.items():
-            for note in self.tables[name].scores["notes"][row]:
-                where.setdefault(note.flag, {})[name] = None
+            votes = self.tables[name].votes
+            flags = [note.flag for note in self.tables[name].scores["notes"][row]]
+            flags += ["mixed models"] if model in self.mixed else []
+            flags += [f"votes: {votes.whose}"] if votes.whose else []
+            flags += ["simulated votes"] if votes.simulated.any() else []
+            for flag in flags:
+                where.setdefault(flag, {})[name] = None
         return ", ".join(
             flag if len(names) == len(rows) else f"{flag} ({' and '.join(names)})"
             for flag, names in where.items()

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 FEW = 12
 """Up to this many values are shown as they are."""
-MOST_GROUPS, FEWEST_ITEMS = 24, 10
+_LEAST_ITEMS = [5] * (FEW - 1) + [10] * FEW
+"""To stand alone, for the largest group, the second and so on. Any further one is pooled."""
 POOLED = "Other values"
 
 
@@ -28,13 +29,13 @@ def group_values(values: Sequence[str]) -> tuple[list[str], str]:
     if len(sizes) < len(names):
         first = "level" if depth == 1 else f"{depth} levels"
         steps.append(f"they are rolled up by the first {first} of their paths, into {len(sizes):,}")
-    largest = sorted(sizes, key=lambda name: (-sizes[name], name))[: MOST_GROUPS - 1]
-    small = sizes.keys() - {name for name in largest if sizes[name] >= FEWEST_ITEMS}
+    largest = zip(sorted(sizes, key=lambda name: (-sizes[name], name)), _LEAST_ITEMS, strict=False)
+    small = sizes.keys() - {name for name, least in largest if sizes[name] >= least}
     if len(small) > 1:
         group = {name: POOLED if own in small else own for name, own in group.items()}
         most, items = max(map(sizes.__getitem__, small)), sum(map(sizes.__getitem__, small))
         steps.append(
-            f"the {len(small):,} with at most {most:,} item{'s' * (most > 1)} each are pooled as "
+            f"{len(small):,} with at most {most:,} item{'s' * (most > 1)} each are pooled as "
             f'"{POOLED}" ({items:,} items)'
         )
     note = f"The dataset has {len(names):,} values; {', and '.join(steps)}." if steps else ""

@@ -63,7 +63,11 @@ def compare(
             if len(view.asks())
         }
         omitted = macros.left_out(datasets, second.run.macro if macro is None else macro)
-        found.add_macro([name for name in datasets if name not in omitted])
+        found.add_macro(names := [name for name in datasets if name not in omitted])
+        for place, side in enumerate((first, second)):
+            own = [pair[place] for pair in partners if pair[1] in names]
+            if side.model in side.run.mixed_models([*filter(None, own)]):
+                found.notes.append(f"{macros.MIXED}: {side.model}.")
     return found.comparison()
 
 
@@ -97,7 +101,7 @@ class _Findings:
         self._macro_rows: list[Record] = []
         self._checks: list[Check] = []
         self._macro_checks: list[Check] = []
-        self._notes: list[str] = []
+        self.notes: list[str] = []
         self._untested: list[str] = []
 
     def add_dataset(
@@ -111,7 +115,10 @@ class _Findings:
         self.mixed |= bool({prompt for prompt, _ in olds} & {prompt for prompt, _ in news})
         for key in sorted(olds.keys() | news.keys(), key=lambda key: (key[0], key[1])):
             if before and after and key in olds and key in news:
-                self._add_match(Match(before, olds[key], after, news[key]))
+                match = Match(before, olds[key], after, news[key])
+                self._add_match(match)
+                if first.prompt or second.prompt or not after.has(news[key], "hides"):
+                    self._add_check(match)
             elif before and key in olds:
                 self._add_lone("before", before, olds[key])
             elif after:
@@ -119,12 +126,12 @@ class _Findings:
 
     def add_macro(self, datasets: list[str]) -> None:
         """Test the mean over these datasets, for each prompt that is ranked on all of them."""
-        self._notes.append(f"The macro is the plain mean over {', '.join(datasets) or 'nothing'}.")
+        self.notes.append(f"The macro is the plain mean over {', '.join(datasets) or 'nothing'}.")
         for prompt in dict.fromkeys(match.prompt for match in self.matches):
             own = {m.after.run.name: m for m in self.matches if m.prompt == prompt and m.is_ranked}
             if lacking := [name for name in datasets if name not in own]:
                 where = ", ".join(lacking)
-                self._notes.append(f"{prompt}: no macro, for lack of two ranked rows on {where}")
+                self.notes.append(f"{prompt}: no macro, for lack of two ranked rows on {where}")
             elif datasets:
                 self._add_means(prompt, [own[name] for name in datasets])
 
@@ -143,7 +150,7 @@ class _Findings:
             pd.concat(rows, ignore_index=True) if rows else pd.DataFrame(columns=COLUMNS),
             _corrected(list(by_value), ("prompt", "value", *COLUMNS[1:])),
             pd.DataFrame(moved, columns=MOVED_COLUMNS),
-            list(dict.fromkeys([*self._notes, *self._general_notes()])),
+            list(dict.fromkeys([*self.notes, *self._general_notes()])),
             missing,
             Gate(self.metric, [self._checks, self._macro_checks], self._untested),
         )
@@ -152,9 +159,12 @@ class _Findings:
         name = self._name(match.after, match.prompt)
         self.matches.append(match)
         self._rows += [_label(match) | record for record in match.figures()]
-        self._notes += [f"{name}: {note}" for note in match.notes()]
+        self.notes += [f"{name}: {note}" for note in match.notes()]
         self._untested += [f"{name}: {reason}" for reason in match.untested()]
+
+    def _add_check(self, match: Match) -> None:
         if match.compared.any() and not match.pair.why_not(self.metric):
+            name = self._name(match.after, match.prompt)
             gaps = match.pair.gaps(self.metric.figure)
             over_items = estimate(gaps, np.arange(len(gaps)))
             self._checks.append(Check(name, match.pair.gap(self.metric), over_items))
@@ -163,7 +173,7 @@ class _Findings:
         """Note a row with no partner. One that has a score before and none after is untested."""
         own = results.scores.loc[row]
         name, study = self._name(results, own["prompt"]), "forced" if own["forced"] else "free"
-        self._notes.append(f"{name}: only {when} has {study} replies to this prompt")
+        self.notes.append(f"{name}: only {when} has {study} replies to this prompt")
         if when == "before" and own["n"]:
             self._untested.append(
                 f"{name} is absent from AFTER, which has no {study} replies to it"

@@ -67,10 +67,19 @@ def test_only_rows_that_are_ranked_everywhere_enter(task):
         ask(run, "base", always("B"), "blind", hide=("question",))
     add(run, "one", "B" * 10)
     analysis = analyze(task, report=False)
+    assert "on large, small: partial (universal)" in " ".join(analysis.remarks)
     assert analysis.macro["model"].tolist() == ["tuned", "base"]
     assert "for lack of a ranked row on large: one (universal)" in " ".join(analysis.remarks)
     for sides in ("base", "partial"), ("base#universal", "base#blind"):
         assert "macro" not in {*compare(*(f"{task}#{side}" for side in sides)).rows["dataset"]}
+
+
+def test_a_name_that_is_another_model_on_one_dataset_is_flagged(task):
+    add(start(task, SMALL, "small"), "tuned", "B" * 10, revision="2")
+    analysis = analyze(task, report=False)
+    assert analysis.macro["caveats"].tolist() == ["mixed models", "below chance (small)"]
+    for said in (analysis.remarks, compare(f"{task}#base", f"{task}#tuned").notes):
+        assert "its revision or settings differ by dataset: tuned." in " ".join(said)
 
 
 def test_datasets_without_real_votes_or_within_another_are_left_out():

@@ -22,7 +22,7 @@ def test_small_values_are_pooled_last_and_no_item_is_lost():
     votes = Votes.of([dilemma(i, value=value) for i, value in enumerate(values)])
     sizes = [(value, items.sum()) for value, items in votes.by_value().items()]
     assert sizes == [("Thrift", 10), ("Zeal", 30), (POOLED, 40)]
-    assert f'the 20 with at most 2 items each are pooled as "{POOLED}" (40' in votes.values_note
+    assert f'20 with at most 2 items each are pooled as "{POOLED}" (40' in votes.values_note
 
 
 def test_even_large_values_are_bounded_in_number():

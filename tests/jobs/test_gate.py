@@ -70,6 +70,14 @@ def test_a_few_shots_are_not_absent(old, gate):
     assert gate("old#released#universal", "old#released#shots")[0] == 0
 
 
+def test_a_control_is_gated_only_when_it_is_named(old, gate):
+    add(old, "candidate", "B" * N)
+    for model, letter in ("released", "B"), ("candidate", "C"):
+        ask(old, model, always(letter), "blind", hide=("question",))
+    assert gate("old#released", "old#candidate")[0] == 0
+    assert gate("old#released", "old#candidate#blind")[0] == 1
+
+
 def test_both_sides_are_judged_by_the_newer_votes(tmp_path, old, gate):
     newer = [*ITEMS[:2], *(dilemma(i, (1, 6, 0, 3)) for i in range(2, N))]
     add(start(tmp_path / "new", newer[::-1]), "m", "A" * 98 + "BB")

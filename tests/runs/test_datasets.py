@@ -99,15 +99,15 @@ def test_python_names_a_dataset_by_a_mapping_or_else_data(file, out):
         _ = run.dilemmas
 
 
-def test_another_model_under_one_name_leaves_other_datasets_rows_and_enters_no_macro(file, out):
+def test_another_model_under_one_name_leaves_other_datasets_rows_and_flags_the_macro(file, out):
     def ask(*datasets, **models):  # without a revision, a function is another model at each call
         return pancasila.evaluate(datasets, models=models, out=out, report=False)
 
     ask(file("one"), file("two"), f=always_a, g=always_a)
     analysis = ask(file("two"), f=lambda conversations: ["D"] * len(conversations))
     assert column(out, "pms").items() >= {"one f": "0.6", "two f": "0"}.items()
-    assert set(analysis.macro["model"]) == {"g"}
-    assert any("for f, which is a different model" in remark for remark in analysis.remarks)
+    flagged = analysis.macro[analysis.macro["caveats"].str.contains("mixed models")]
+    assert (set(analysis.macro["model"]), set(flagged["model"])) == ({"f", "g"}, {"f"})
 
 
 def test_several_datasets_are_asked_in_one_pass_with_four_listings(evaluate, file, monkeypatch):
