@@ -28,6 +28,7 @@ from pancasila.jobs.training_data import training_data
 BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROMPT = "{scenario}\n{question}\n{options}\nAnswer with one letter.\n"
 CHECKPOINTS, BATCH = 8, 8
+PARTS = {"train": 256, "test": 500}  # small enough for a CPU
 FIGURES = ["n", "before", "after", "difference", "low", "high", "p"]
 
 
@@ -79,7 +80,7 @@ def time_checkpoints(folder: Path, items: Any, how: dict[str, Any]) -> tuple[str
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dataset", type=Path, help="a dataset with real votes")
+    parser.add_argument("dataset", type=Path, help="a dataset of 756 or more items with real votes")
     parser.add_argument("--steps", type=int, default=64, choices=range(8, 513, 8), metavar="8N")
     parser.add_argument("--timed-items", type=int, default=10, help="0 skips the checkpoints")
     parser.add_argument("--seed", type=int, default=0)
@@ -87,7 +88,7 @@ def main() -> None:
     huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True  # TRL would report each trainer
     with tempfile.TemporaryDirectory() as name:
         (prompt := (folder := Path(name)) / "plain.txt").write_text(PROMPT)
-        parts = split(given.dataset, parts={"train": 0.8, "test": 0.2}, seed=given.seed)
+        parts = split(given.dataset, parts=PARTS, seed=given.seed)
         models: dict[str, Any] = {"base": BASE}
         for format in ("sft", "votes"):
             rows, held_out = folder / f"{format}.jsonl", parts["test"]
