@@ -126,13 +126,15 @@ class _Findings:
 
     def add_macro(self, datasets: list[str]) -> None:
         """Test the mean over these datasets, for each prompt that is ranked on all of them."""
-        self.notes.append(f"The macro is the plain mean over {', '.join(datasets) or 'nothing'}.")
+        if not datasets:
+            return
+        self.notes.append(f"The macro is the plain mean over {', '.join(datasets)}.")
         for prompt in dict.fromkeys(match.prompt for match in self.matches):
             own = {m.after.run.name: m for m in self.matches if m.prompt == prompt and m.is_ranked}
             if lacking := [name for name in datasets if name not in own]:
                 where = ", ".join(lacking)
                 self.notes.append(f"{prompt}: no macro, for lack of two ranked rows on {where}")
-            elif datasets:
+            else:
                 self._add_means(prompt, [own[name] for name in datasets])
 
     def comparison(self) -> Comparison:

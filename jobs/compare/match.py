@@ -118,7 +118,7 @@ class Match:
             first = ", ".join(absent[:3]) + (", …" if len(absent) > 3 else "")
             yield (
                 f"only {compared:,} of the {compared + len(absent):,} items that BEFORE answered "
-                f"were tested; {len(absent):,} are absent from AFTER's replies or votes ({first})"
+                f"were tested; absent from AFTER's replies or votes: {len(absent):,} ({first})"
             )
         elif 2 * compared < max(had):
             whose = "BEFORE" if had[0] > had[1] else "AFTER"

@@ -156,7 +156,7 @@ class RunContents:
         return {name: notes for name, notes in found.items() if notes}
 
     def mixed_models(self, datasets: Collection[str]) -> set[str]:
-        """The names that stand for different models on these datasets, and so have no macro."""
+        """The names that stand for different models on these datasets."""
         sides = [self.journal.manifest.datasets[name].models for name in datasets]
         return {name for one, other in combinations(sides, 2) for name in changed_names(one, other)}
 

@@ -34,8 +34,8 @@ def old(tmp_path):
 @pytest.mark.parametrize(
     ("items", "limit", "words"),
     [
-        (ITEMS, 2, "only 2 of the 100 items that BEFORE answered were tested; 98 are absent"),
-        (ITEMS[:99], None, "1 are absent from AFTER's replies or votes (99)"),
+        (ITEMS, 2, "only 2 of the 100 items that BEFORE answered were tested; absent from"),
+        (ITEMS[:99], None, "absent from AFTER's replies or votes: 1 (99)"),
         ([dilemma(0, question="Lain?"), *ITEMS[1:]], None, "only 99 of the 100"),
         ([dilemma(0, (0, 0, 0, 0)), *ITEMS[1:]], None, "only 99 of the 100"),
         ([dilemma(i) for i in range(300)], None, "only 100 of the 300 items that AFTER answered"),
@@ -51,7 +51,7 @@ def test_it_fails_on_absent_items(tmp_path, old, gate, items, limit, words):
 def test_it_fails_on_a_limited_row_of_the_same_run(old, gate):
     add(old, "candidate", "BB")
     status, output = gate("old#released", "old#candidate")
-    assert status == 1 and "98 are absent" in output
+    assert status == 1 and "votes: 98 (2, 3, 4, …)" in output
 
 
 def test_it_fails_on_an_absent_prompt_or_dataset_but_not_on_a_new_one(tmp_path, old, gate):
