@@ -120,9 +120,9 @@ def _views(
 def _judge_as_exported(view: Run, placed: Placed) -> None:
     """Give the dataset the population that an export's rows were scored against, if any."""
     groups = {each.exported.judged_by for each, _ in placed if each.exported}
-    if len(groups) == 1 and (group := groups.pop()):
-        check_population(view.dilemmas, group)
-        view.version.population = group
+    if len(groups) == 1 and (group := groups.pop()) is not None:
+        check_population(view.dilemmas, group or None)
+        view.version.population = group or None
 
 
 def _placeholders(names: set[str]) -> dict[str, Model]:

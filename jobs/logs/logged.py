@@ -29,7 +29,7 @@ class Exported(NamedTuple):
     prompt: PromptSettings
     fingerprint: str
     judged_by: str | None
-    """The population whose votes scored it."""
+    """The population whose votes scored it; blank for the item's own; None if it does not say."""
     letter: str | None
     """As the run read it."""
     probabilities: Mapping[str, float]

@@ -35,7 +35,8 @@ def _logged(row: Row) -> Logged:
     )
     given = (unpack(row.cells.get("probabilities")) or {}).items()
     probabilities = {letter: float(p) for letter, p in given if p is not None}
-    letter, judged_by = row.text("letter") or None, row.text("judged_by") or None
+    letter = row.text("letter") or None
+    judged_by = row.text("judged_by") if "judged_by" in row.cells else None
     return Logged(
         row,
         row.text("item"),

@@ -6,6 +6,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
+from pancasila import score
 from pancasila.curation.titles import read_titles
 from pancasila.dataset import read_dataset
 from pancasila.errors import InputError
@@ -183,7 +184,12 @@ def test_a_file_on_the_hub_is_imported_and_read(hub, cli, tmp_path):
     assert cli("import", "hf://datasets/lab/set@v1/data/dev.jsonl", "--out", out).status == 0
     hub.repos["lab/set"]["files"]["ours.jsonl"] = out.read_text()
     assert read_dataset("hf://datasets/lab/set/ours.jsonl")[0].votes == {"A": 1, "B": 2}
-    assert cli("stats", "hf://datasets/lab/set/ours.jsonl").status == 0
+    ours = "hf://datasets/lab/set@v1/ours.jsonl"
+    assert cli("stats", ours).status == 0
+    scored = score(
+        ours, [{"id": "d0", "reply": "B"}], tmp_path, model="m", prompt="p", report=False
+    )
+    assert scored.scores[["dataset", "mvas"]].values.tolist() == [["ours", 1]]
 
 
 @pytest.mark.parametrize(

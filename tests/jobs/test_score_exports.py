@@ -115,6 +115,15 @@ def test_an_export_changes_no_other_row_and_fits_only_its_own_wording(evaluated,
         score(turned, exported, tmp_path / "c", report=False)
 
 
+def test_an_export_is_not_scored_against_other_votes_than_its_own(evaluated, tmp_path):
+    dataset, _ = evaluated("reasoned")
+    export(tmp_path / "a", exported := tmp_path / "e.jsonl")
+    flags = {"model": "x", "prompt": "p", "population": "Bali", "report": False}
+    score(dataset, [{"id": "d0", "reply": "A"}], tmp_path / "b", **flags)
+    with pytest.raises(InputError, match="scored against the votes of Bali"):
+        score(dataset, exported, tmp_path / "b", report=False)
+
+
 def test_a_predictions_file_scores_as_its_run_did(cli, provider, tmp_path):
     provider.respond = lambda call: "CD"[steady_letter(call) < "C"]
     options = {"A": "Ya", "B": "Tidak", "C": "Both", "D": "0"}
