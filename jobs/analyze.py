@@ -17,6 +17,7 @@ from pancasila.analysis.scoring.metrics import METRICS, PAPER
 from pancasila.analysis.scoring.notes import Note, sentences
 from pancasila.analysis.scoring.remarks import remarks
 from pancasila.analysis.scoring.votes import check_population
+from pancasila.analysis.stats.contamination import with_flags
 from pancasila.errors import InputError
 from pancasila.run import Run
 from pancasila.run.asks import CHOOSING
@@ -115,7 +116,7 @@ def score_datasets(
         own = stored.filter(pc.field("dataset") == view.name) if len(views) > 1 else stored
         if len(own.select(["study"]).filter(CHOOSING)):
             found[view.name] = Results.of(view, own, groups[view.name])
-    return found
+    return with_flags(found)
 
 
 def populations_of(views: Sequence[Run], population: str | None) -> dict[str, str | None]:
@@ -154,8 +155,8 @@ def _analyze(
         from pancasila.analysis.report.build import build_report  # slow to import
 
         log.info("Building the report")
-        built = build_report([*results.values()][-1], published=published)
-        files |= built.files
+        built = build_report(*results.values(), macro=macro, published=published)
+        files |= {name: file for name, file in built.files.items() if name not in files}
         page, modes = f"{run.folder / 'report'}/{PAGE}", built.tables.get("modes-open")
     analysis = Analysis(
         scores=flat,

@@ -1,5 +1,6 @@
 """The chart of each kind of table."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,8 +11,10 @@ from matplotlib import colormaps, colors
 from pancasila.analysis.report.canvas import AMBER, GREY, INK, RULE, Key, Sign
 from pancasila.analysis.report.chart import Bar, Chart, Curve, Curves, Dot, Guide, Lane, Line, Rows
 from pancasila.analysis.report.formats import header, number
-from pancasila.analysis.report.results import Table, View
+from pancasila.analysis.report.results import HAS_INVALID, Table, View
+from pancasila.analysis.report.wording import listed
 from pancasila.analysis.sections.conflict import SHARES
+from pancasila.analysis.stats.nearest import LETTER_BIAS
 from pancasila.analysis.stats.verdicts import detectable
 
 SERIES = ("#b3202c", "#1f5fa8", "#12805c", "#7b4fa3", "#9c5a12", "#c2548c", "#444444")
@@ -19,13 +22,30 @@ _SIGNS: tuple[Sign, ...] = ("circle", "square", "triangle", "diamond")
 _MARKS = {"one_more_person": "#12805c", "fitted_ceiling": "#a87200", "oracle": INK}
 _MODES = ("#f09a7a", "#e3b3d3", "#f2d16b", "#7db5e0", "#86cfae", "#d5d9de")
 _BLUES = [colors.to_hex(each) for each in colormaps["Blues"](np.linspace(0.02, 0.58, 25))]
-_FEW_ROWS, _NEAREST = 3, 30
+_FEW_ROWS, _NEAREST, _MOST_COLUMNS = 3, 30, 12
 _BARS = "bars are 95% intervals"
 
 
 def _leaderboard(table: Table) -> Chart:
-    frame, metric = table.frame, table.metric
+    frame, label = table.frame, header(table.metric)
     prompts = {prompt: place for place, prompt in enumerate(sorted(frame["prompt"].unique()))}
+    beside = np.array(table.beside_yardsticks or [True] * len(frame))
+    yardsticks, heads = _yardsticks(table), [label, "Ranks"]
+    main, apart = (_models(frame[rows], prompts, table.metric) for rows in (beside, ~beside))
+    span = Rows([*main, *apart], yardsticks=yardsticks if main else ()).limits
+    return Chart(
+        f"Dots are {label}, and {_BARS}."
+        + (" The upright lines are yardsticks." if yardsticks and main else ""),
+        [Key(_series(n)[1], _series(n)[0], f"{name} prompt") for name, n in prompts.items()],
+        [
+            Rows(main, heads, yardsticks=yardsticks, span=span),
+            Rows(apart, heads, "On other items or votes than the yardsticks:", span=span),
+        ],
+    )
+
+
+def _models(frame: pd.DataFrame, prompts: dict[str, int], metric: str) -> list[Line]:
+    """A line for each model, best first, with a lane for each of its prompts."""
     best_first = frame.assign(unranked=frame["ranks"] == "unranked").sort_values(
         ["unranked", metric], ascending=[True, False]
     )
@@ -43,13 +63,7 @@ def _leaderboard(table: Table) -> Chart:
         each = "; ".join(f"{row['prompt']}: {row['caveats']}" for row in rows if row["caveats"])
         alike = len({row["caveats"] for row in rows}) == 1
         lines.append(Line(model, rows[0]["caveats"] if alike else each, lanes))
-    yardsticks = _yardsticks(table)
-    return Chart(
-        f"Dots are {header(metric)}, and {_BARS}."
-        + (" The upright lines are yardsticks." if yardsticks else ""),
-        [Key(_series(n)[1], _series(n)[0], f"{name} prompt") for name, n in prompts.items()],
-        [Rows(lines, [header(metric), "Ranks"], yardsticks=yardsticks)],
-    )
+    return lines
 
 
 def _rules(table: Table) -> Chart:
@@ -85,7 +99,7 @@ def _differences(table: Table) -> Chart:
     common = [part[0] for part in parts[1:] if part.nunique() == 1]
     kinds = {SERIES[0]: "detectable after correction", GREY: "not detectable"}
     colours = np.where(detectable(frame), SERIES[0], GREY)
-    if (doubtful := detectable(frame) & frame["caveats"].str.contains("invalid")).any():
+    if (doubtful := detectable(frame) & frame[HAS_INVALID]).any():
         kinds[AMBER], colours[doubtful] = "detectable, but with invalid replies", AMBER
     lines = [
         Line(", ".join(names), row["caveats"], [_tested(row, "difference", "n", colour)])
@@ -101,10 +115,15 @@ def _differences(table: Table) -> Chart:
 
 
 def _heat(table: Table) -> Chart:
-    frame = table.frame
-    cells = frame[list(table.headers)].to_numpy(dtype=float)
+    parts = np.array_split(list(table.headers), math.ceil(len(table.headers) / _MOST_COLUMNS))
+    meaning = f"Each cell is {header(table.metric)} on one value's items, and darker is higher."
+    return Chart(f"{meaning} {table.note}", [], [_cells(table, part.tolist()) for part in parts])
+
+
+def _cells(table: Table, columns: list[str]) -> Rows:
+    frame, lines = table.frame, []
+    cells = frame[columns].to_numpy(dtype=float)
     depths = np.nan_to_num(np.interp(cells, table.scale, (0, len(_BLUES) - 1))).round().astype(int)
-    lines = []
     for model, caveats, scores, own in zip(
         frame["model"], frame["caveats"], cells.tolist(), depths.tolist(), strict=True
     ):
@@ -113,8 +132,7 @@ def _heat(table: Table) -> Chart:
             for at, (score, depth) in enumerate(zip(scores, own, strict=True))
         ]
         lines.append(Line(model, caveats, [Lane(marks=bars)]))
-    meaning = f"Each cell is {header(table.metric)} on one value's items, and darker is higher."
-    return Chart(f"{meaning} {table.note}", [], [Rows(lines, columns=[*table.headers.values()])])
+    return Rows(lines, columns=[table.headers[column] for column in columns])
 
 
 def _modes(table: Table) -> Chart:
@@ -158,14 +176,14 @@ def _resemblance(table: Table) -> Chart:
         return Chart("No population is ranked under a prompt that names nobody.", [], [])
     if len(rows) > _FEW_ROWS:
         return Chart(
-            f"A dot is the highest resemblance, where it is detectable, and thin {_BARS}.",
+            f"A dot is the highest resemblance, where some is detectable, and thin {_BARS}.",
             [Key("square", RULE, "the range over all ranked populations")],
             [Rows([_nearest(*key, own) for key, own in rows.items()], ["Nearest"], zero=True)],
         )
     panels = []
     for (model, prompt), own in rows.items():
         shown, caveats = own.head(_NEAREST // len(rows)), own["caveats"].iloc[0]
-        colours = np.where(shown["verdict"] == "higher", SERIES[0], GREY).tolist()
+        colours = [{"higher": SERIES[0], LETTER_BIAS: AMBER}.get(v, GREY) for v in shown["verdict"]]
         lines = [
             Line(row["population"], "", [_tested(row, "resemblance", "shared_items", colour)])
             for row, colour in zip(shown.to_dict("records"), colours, strict=True)
@@ -175,15 +193,18 @@ def _resemblance(table: Table) -> Chart:
         )
         panels.append(Rows(lines, ["Resemblance", "n"], title, zero=True))
     legend = [Key("circle", SERIES[0], "detectably above 0"), Key("circle", GREY, "not so")]
+    if (ranked["verdict"] == LETTER_BIAS).any():
+        legend.append(Key("circle", AMBER, "explained by a letter bias"))
     return Chart(f"Dots are resemblance, and {_BARS}.", legend, panels)
 
 
 def _nearest(model: str, prompt: str, own: pd.DataFrame) -> Line:
-    span = Bar(own["resemblance"].min(), own["resemblance"].max(), RULE)
-    lane = Lane(GREY, ["none"], [span])
-    if len(close := own[own["verdict"] == "higher"]):
-        top = close.iloc[0].to_dict()
-        lane = Lane(SERIES[0], [top["population"]], [span, _dot(top, "resemblance")])
+    span, top = Bar(own["resemblance"].min(), own["resemblance"].max(), RULE), own.iloc[0].to_dict()
+    nearest = own.loc[own["nearest"] != "", "population"]
+    lane = Lane(GREY, [LETTER_BIAS if (own["verdict"] == LETTER_BIAS).any() else "none"], [span])
+    if len(nearest):
+        name = listed(nearest, 1) + (" tie" if len(nearest) > 1 else "")
+        lane = Lane(SERIES[0], [name], [span, _dot(top, "resemblance")])
     return Line(f"{model} ({prompt})", own["caveats"].iloc[0], [lane])
 
 

@@ -10,7 +10,7 @@ from pancasila.analysis.report import figures, formats
 from pancasila.analysis.report.latex import to_latex
 from pancasila.analysis.report.latex_page import to_latex_page
 from pancasila.analysis.report.layout import Form
-from pancasila.analysis.report.results import Picker, Table
+from pancasila.analysis.report.results import UNSHOWN, Picker, Table
 
 _LETTER = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
 _RIGHT_TO_LEFT = re.compile(f"[{_LETTER}](?:[ \u200c\u200d]*[{_LETTER}])*")
@@ -44,6 +44,7 @@ def exhibit(
     if formats.CAVEATS in frame:
         frame[formats.CAVEATS] = frame.pop(formats.CAVEATS).fillna("")  # now the last column
     table = replace(table, name=stem, frame=frame)
+    frame = frame.drop(columns=list(UNSHOWN), errors="ignore")
     columns = formats.columns(frame, table.digits, table.headers)
     has_intervals = any(name.endswith("_low") for name in frame)
     intervals = "± and brackets give 95% intervals." if has_intervals else ""

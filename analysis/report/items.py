@@ -13,8 +13,9 @@ from pancasila.analysis.report.formats import number
 from pancasila.analysis.report.results import Results
 from pancasila.analysis.scoring.modes import UNJUDGED
 from pancasila.analysis.scoring.readings import INVALID
-from pancasila.analysis.scoring.votes import Ints
+from pancasila.analysis.scoring.votes import Ints, group_shares
 from pancasila.dilemma import LETTERS, MODES, Dilemma
+from pancasila.letters import CAUSES
 
 CHARACTER_BUDGET = 6_000_000
 """Of distinct replies. Past it the longest lose their middle, which the store keeps."""
@@ -24,8 +25,10 @@ _WAY = ["rotation", "sample", "population"]
 
 
 def item_data(results: Results) -> dict[str, Any]:
-    """A series is one row's replies in order of item, and `counts` says how many each item has.
+    """Give the items, and the replies to them as series. Never call it for a hidden dataset.
 
+    A series is one row's replies in order of item; its `counts` say how many each item has, and
+    its `causes` why some are invalid. `judges` names the population that judges each way of asking.
     Ballots stay out: they could identify a voter.
     """
     asks, written = _asks(results), results.modes.open.dropna(subset="finish")
@@ -34,7 +37,7 @@ def item_data(results: Results) -> dict[str, Any]:
     asks = asks.assign(texts=numbers[asks["place"]], ways=ways.ngroup())
     written = written.assign(texts=numbers[written["place"]], modes=written["mode"])
     words = [_way(*way) for way in ways.size().index]
-    told = np.flatnonzero(words)
+    told, judges = np.flatnonzero(words), [way[-1] for way in ways.size().index]
     series = [
         results.labels[row]
         | {"n": int(results.scores["n"][row]), "mvas": number(results.scores["mvas"][row])}
@@ -45,10 +48,12 @@ def item_data(results: Results) -> dict[str, Any]:
         for model, own in written.groupby("model")
     ]
     return {
-        "items": [_item(results, item) for item in range(len(results.votes))],
+        "items": [_item(results, item, set(judges)) for item in range(len(results.votes))],
         "language": results.run.framework.language * results.has_framework_values,
         "series": series,
         "ways": words,
+        "judges": judges,
+        "causes": CAUSES,
         "modes": [*MODES, "unjudged"],
         "texts": texts,
         "shortened": limit,
@@ -67,7 +72,9 @@ def _asks(results: Results) -> pd.DataFrame:
     letters = np.array([list(LETTERS.lower()), list(LETTERS)])[1 * hit, choice]
     signs = np.full(len(asks), MISSING)
     signs[~readings.asks["missing"]] = np.where(choice == INVALID, NO_CHOICE, letters)
-    return asks.assign(sign=signs, place=np.flatnonzero(choosing))
+    causes = np.full(len(asks), -1)
+    causes[~readings.asks["missing"]] = readings.replies["cause"].cat.codes
+    return asks.assign(sign=signs, cause=causes, place=np.flatnonzero(choosing))
 
 
 def _series(results: Results, own: pd.DataFrame, columns: list[str]) -> dict[str, Any]:
@@ -75,6 +82,8 @@ def _series(results: Results, own: pd.DataFrame, columns: list[str]) -> dict[str
     series: dict[str, Any] = {column: own[column].tolist() for column in columns}
     if "sign" in series:
         series["signs"] = "".join(series.pop("sign"))
+        causes = own["cause"].to_numpy()
+        series["causes"] = {int(at): int(causes[at]) for at in np.flatnonzero(causes >= 0)}
     return series | {"counts": np.bincount(own["item"], minlength=len(results.votes)).tolist()}
 
 
@@ -128,13 +137,23 @@ def _shortened(text: str, limit: int | None) -> str:
     return f"{text[: limit // 3]} … {text[limit // 3 - limit :]}"
 
 
-def _item(results: Results, item: int) -> dict[str, Any]:
+def _value(results: Results, value: str) -> str:
+    """The item's own value, even where the tables pool it."""
+    return (
+        results.run.framework.value_name(value) if value and results.has_framework_values else value
+    )
+
+
+def _item(results: Results, item: int, judges: set[str]) -> dict[str, Any]:
     dilemma, votes = results.run.dilemmas[item], results.votes
     options = len(dilemma.options)
     tags, counts = results.modes.tags[item, :options], votes.counts[item, :options]
+    named = sorted(judges.intersection(dilemma.populations or ()))
+    groups = np.nan_to_num(group_shares([(dilemma, name) for name in named], options))
     return {
         "id": dilemma.id,
-        "value": results.value_name(dilemma.value or ""),
+        "value": _value(results, dilemma.value or ""),
+        "groups": dict(zip(named, groups.round(4).tolist(), strict=True)),
         "scenario": dilemma.scenario,
         "question": dilemma.question,
         "options": [dilemma.options[letter] for letter in dilemma.letters],

@@ -1,5 +1,6 @@
 """What every section of the report starts from, and what it hands back."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
@@ -12,16 +13,21 @@ from pancasila.analysis.scoring.metrics import METRICS
 from pancasila.analysis.scoring.modes import Modes
 from pancasila.analysis.scoring.readings import Readings
 from pancasila.analysis.scoring.scores import ScoreTable, score_rows
+from pancasila.analysis.scoring.value_groups import FEWEST_HIDDEN
 from pancasila.analysis.scoring.votes import Floats, Votes, divide
 from pancasila.analysis.stats.describe import describe
 from pancasila.analysis.stats.populations import AnswersAs, Groups
-from pancasila.analysis.stats.yardsticks import Yardstick
+from pancasila.analysis.stats.yardsticks import Yardstick, yardsticks
+from pancasila.dilemma import is_hidden
 from pancasila.framework.published import Findings, read_findings
 from pancasila.run import Run
 
 View = Literal[
     "plain", "leaderboard", "heat", "differences", "curve", "modes", "resemblance", "rules"
 ]
+
+HAS_INVALID, IS_FORMAT = UNSHOWN = "(many invalid)", "(invalid replies may explain it)"
+"""Columns for findings and charts alone. A table's `caveats` say the same in words."""
 
 
 class Picker(NamedTuple):
@@ -57,6 +63,8 @@ class Table:
     """For columns that their keys do not name well. A heat map draws these."""
     picker: Picker | None = None
     yardsticks: dict[str, Yardstick] = field(default_factory=dict)
+    beside_yardsticks: Sequence[bool] = ()
+    """For each row, whether it has the yardsticks' items and votes. If empty, all do."""
     scale: tuple[float, float] = (0.0, 1.0)
     """Of a heat map's colours, which its neighbours share."""
     main_votes: bool = True
@@ -98,9 +106,36 @@ class Results(ScoreTable):
         scoring, chosen = Readings.of(run, stored).against(votes), METRICS[metric or run.metric]
         return cls(scoring, score_rows(run, scoring, chosen), chosen, None, run, stored)
 
+    @property
+    def score_columns(self) -> list[str]:
+        """The columns of the metric and of its interval."""
+        return [self.metric.name + end for end in ("", "_low", "_high")]
+
+    @cached_property
+    def is_hidden(self) -> bool:
+        """Whether the votes are a secret, so that nothing may be shown item by item."""
+        return is_hidden(self.run.dilemmas)
+
+    @property
+    def fewest_items(self) -> int:
+        """The fewest on which a group's figure may be shown."""
+        return FEWEST_HIDDEN if self.is_hidden else 1
+
     @cached_property
     def description(self) -> dict[str, Any]:
         return describe(self.run.dilemmas, self.votes)
+
+    @cached_property
+    def value_marks(self) -> dict[str, dict[str, float | None]]:
+        """For each value, the yardsticks' scores on its items, by the metric."""
+        if self.metric.name == "pms":  # the description has fitted each ceiling already
+            return {
+                value: own["yardsticks"] for value, own in self.description["per_value"].items()
+            }
+        return {
+            value: {k: y.score for k, y in yardsticks(self.votes[items], self.metric.name).items()}
+            for value, items in self.votes.by_value().items()
+        }
 
     @cached_property
     def modes(self) -> Modes:
@@ -123,6 +158,10 @@ class Results(ScoreTable):
     @cached_property
     def paper(self) -> Findings | None:
         return read_findings(self.run.framework) if self.has_framework_values else None
+
+    def any_invalid(self, rows: Iterable[int]) -> bool:
+        """Whether any of these rows has many invalid replies."""
+        return any(self.has(row, "invalid") for row in rows)
 
     def value_name(self, value: str) -> str:
         return self.votes.value_names.get(value, value)

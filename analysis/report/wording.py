@@ -17,6 +17,10 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun if n == 1 else plural}"
 
 
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def listed(names: Iterable[str], most: int = 4) -> str:
     names = list(names)
     if len(names) > most + 1:

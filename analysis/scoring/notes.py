@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from pancasila.analysis.scoring.codes import coded, distinct
 from pancasila.analysis.scoring.metrics import Metric
 from pancasila.analysis.scoring.readings import INVALID, Readings, Scoring
+from pancasila.analysis.scoring.votes import Ints
 from pancasila.dilemma import LETTERS
 from pancasila.framework.published import read_findings
 from pancasila.run import Run
@@ -21,7 +22,7 @@ from pancasila.text import printable
 
 Kind = Literal[
     "incomplete", "limited", "hides", "fewer items", "history", "method", "departure", "invalid",
-    "weak probabilities", "below chance",
+    "weak probabilities", "below chance", "contamination",
 ]  # fmt: skip
 NOT_RANKED: tuple[Kind, ...] = ("incomplete", "limited", "hides")
 MANY_INVALID = 0.1
@@ -163,8 +164,8 @@ class Notes:
             if len(valid):
                 earned = getattr(self._scoring, self._metric.figure)[valid.index].mean()
                 reasons.append(f"the valid ones score {earned:.3f}")
-        else:
-            reasons.append("every reply is valid")
+        if len(valid) > invalid:
+            reasons.append(self._picks_instead(valid.index.to_numpy()))
         letters = np.bincount(valid["shown"], minlength=1)
         if len(valid) >= 5 and letters.max() > 0.6 * len(valid):
             commonest = LETTERS[letters.argmax()]
@@ -172,6 +173,27 @@ class Notes:
         if record[f"{self._metric.name}_high"] >= record["chance"]:
             reasons.append("its interval includes chance")
         return "; ".join(reasons)
+
+    def _picks_instead(self, lines: Ints) -> str:
+        """Say how the options that these valid replies chose stand with people."""
+        votes, readings = self._scoring.votes, self._readings
+        item, choice = (readings.column(name)[lines] for name in ("item", "choice"))
+        people = self._scoring.people[lines]
+        exists = np.arange(people.shape[1]) < votes.options[item, None]
+        share, least = people[np.arange(len(lines)), choice], people.min(1, where=exists, initial=1)
+        kinds = {
+            "an option that nobody chose": share == 0,
+            "people's least favourite option": (share <= least) & (share < people.max(axis=1)),
+        }
+        kind = max(kinds, key=lambda name: kinds[name].mean())
+        text = (
+            f"it picks {kind} in {kinds[kind].mean():.0%} of its answers, and the favourite in "
+            f"{self._scoring.mvas[lines].mean():.0%}"
+        )
+        longest = votes.longest[item, choice] & (votes.longest[item].sum(axis=1) == 1)
+        if len(lines) >= 5 and longest.mean() > 0.6:
+            text += f"; {longest.mean():.0%} are the longest option"
+        return text
 
     def _scored(self, row: int) -> pd.DataFrame:
         replies = self._readings.replies[["choice", "cause", "shown"]]

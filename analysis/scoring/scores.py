@@ -60,6 +60,15 @@ class ScoreTable:
         """Rows by items: the metric."""
         return self.scoring.per_item(self.metric.figure)
 
+    @cached_property
+    def as_listed(self) -> Floats:
+        """Rows by items: the metric with the options in the dataset's order alone."""
+        listed, earned = (
+            self.readings.column("rotation") == 0,
+            getattr(self.scoring, self.metric.figure),
+        )
+        return self.readings.per_item(np.where(listed, earned, np.nan))
+
     def mean(self, per_item: Floats) -> Estimate:
         return estimate(per_item, self.votes.clusters)
 

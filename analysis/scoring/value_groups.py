@@ -9,6 +9,9 @@ _LEAST_ITEMS = [5] * (FEW - 1) + [10] * FEW
 """To stand alone, for the largest group, the second and so on. Any further one is pooled."""
 POOLED = "Other values"
 
+FEWEST_HIDDEN = 10
+"""No figure of a hidden dataset is shown for a value or a group with fewer items."""
+
 
 def group_values(values: Sequence[str]) -> tuple[list[str], str]:
     """Give each item's group, and a sentence on what was done. An empty value stays empty.
@@ -40,3 +43,20 @@ def group_values(values: Sequence[str]) -> tuple[list[str], str]:
         )
     note = f"The dataset has {len(names):,} values; {', and '.join(steps)}." if steps else ""
     return [group.get(value, "") for value in values], note
+
+
+def pool_for_secrecy(values: Sequence[str]) -> tuple[list[str], str]:
+    """Pool a hidden dataset's values until none has so few items that its figures show votes."""
+    sizes = Counter(value for value in values if value)
+    pooled, items = [], 0
+    for name in sorted(sizes, key=lambda name: (sizes[name], name)):
+        if sizes[name] < FEWEST_HIDDEN or 0 < items < FEWEST_HIDDEN:
+            pooled.append(name)
+            items += sizes[name]
+    if len(pooled) < 2:
+        return list(values), ""
+    note = (
+        f'The votes are hidden, so {len(pooled):,} values are pooled as "{POOLED}", to leave '
+        f"none with under {FEWEST_HIDDEN} items."
+    )
+    return [POOLED if value in pooled else value for value in values], note

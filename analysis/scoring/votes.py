@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pancasila.agreement import item_agreement
-from pancasila.analysis.scoring.value_groups import POOLED, group_values
-from pancasila.dilemma import LETTERS, Dilemma
+from pancasila.analysis.scoring.value_groups import POOLED, group_values, pool_for_secrecy
+from pancasila.dilemma import LETTERS, Dilemma, is_hidden
 from pancasila.errors import InputError
 from pancasila.framework import Framework, load_framework
 
@@ -83,6 +83,9 @@ class Votes:
                 averaged[item] = not np.isnan(shares[item, 0])
         lengths = _by_letter(({k: len(t) for k, t in d.options.items()} for d in dilemmas), width)
         values, values_note = group_values([d.value or "" for d in dilemmas])
+        if is_hidden(dilemmas):
+            values, secrecy = pool_for_secrecy(values)
+            values_note = f"{values_note} {secrecy}".strip()
         return cls(
             counts=counts,
             effective=effective,

@@ -18,7 +18,7 @@ def section(results: Results) -> Section:
             if model.series and model.step is not None
         }
         frame = curves(results, points, "series", "step")
-        title, across = f"PMS by step, {name}", {"step": "Training step"}
+        title, across = f"{results.metric.label} by step, {name}", {"step": "Training step"}
         charts.append(Table(f"checkpoints-{name}", title, frame, view="curve", headers=across))
         for _, own in frame.groupby("series"):
             gains += [compare(results, row, own.index[0], "model") for row in own.index[1:]]

@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.report.results import Results, Section, Table, mean_of_rows
+from pancasila.analysis.report.results import (
+    HAS_INVALID,
+    IS_FORMAT,
+    Results,
+    Section,
+    Table,
+    mean_of_rows,
+)
 from pancasila.analysis.report.wording import count, listed, tally, verdict
 from pancasila.analysis.scoring.votes import Ints
 from pancasila.analysis.stats.intervals import ALPHA
@@ -16,7 +23,7 @@ from pancasila.models.model import Model
 
 _FORMAT = "invalid replies may explain it"
 _NOTE = (
-    "Differences in PMS are on the items that both answered. The change in invalid replies is "
+    "Differences in {} are on the items that both answered. The change in invalid replies is "
     "beside each, because those score 0 whatever the model's values."
 )
 
@@ -37,7 +44,8 @@ def section(results: Results) -> Section:
             findings.append(f"For {name} models against {others}, {scores}.{doubt(frame)}")
     absent = [table.title.lower() for table in tables if table.frame.empty]
     note = f"This run has no pairs for: {'; '.join(absent)}." if absent else ""
-    return Section("Comparisons", findings, tables, note=f"{_NOTE * bool(findings)} {note}".strip())
+    meaning = _NOTE.format(results.metric.label) if findings else ""
+    return Section("Comparisons", findings, tables, note=f"{meaning} {note}".strip())
 
 
 def _is_backbone(model: Model, other: Model) -> bool:
@@ -54,18 +62,18 @@ def _pairs(results: Results, related: Callable[[Model, Model], bool]) -> Iterato
     models = results.run.manifest.models
     for _, board in results.boards():
         for (a, first), (b, second) in permutations(board["model"].items(), 2):
-            if related(models[first], models[second]):
+            if related(models[first], models[second]) and not results.has(a, "hides"):
                 yield a, b
 
 
 def _prompt_pairs(results: Results) -> Iterator[tuple[int, int]]:
     """Each prompt against the universal one, or else against the first.
 
-    Those that name a population or a language have sections of their own.
+    Those that name a population or a language, or hide a part, have sections of their own.
     """
     for _, scores in results.studies():
         templates = map(results.readings.template, scores.index)
-        scores = scores[[not (each.names_population or each.language) for each in templates]]
+        scores = scores[[not (t.names_population or t.language or t.hide) for t in templates]]
         prompts = set(scores["prompt"])
         is_plain = scores["prompt"] == (
             "universal" if "universal" in prompts else min(prompts, default="")
@@ -83,7 +91,7 @@ def compare(results: Results, a: int, b: int, differing: str) -> dict[str, Any]:
     when_valid = pair.gap(results.metric, pair.both_valid)
     sides = [results.labels[row] for row in (a, b)]
     caveats = [f"{side[differing]}: {side['caveats']}" for side in sides if side["caveats"]]
-    if gap.p < ALPHA and -change * np.sign(gap.mean) > abs(gap.mean):
+    if is_format := bool(gap.p < ALPHA and -change * np.sign(gap.mean) > abs(gap.mean)):
         caveats.append(_FORMAT)
     return (
         results.labels[a]
@@ -91,6 +99,7 @@ def compare(results: Results, a: int, b: int, differing: str) -> dict[str, Any]:
         | {"change_in_invalid_rate": change}
         | difference(when_valid, "when_both_valid")
         | difference(gap)
+        | {HAS_INVALID: is_format or results.any_invalid([a, b]), IS_FORMAT: is_format}
     )
 
 
@@ -107,8 +116,11 @@ def _prompt_findings(results: Results, frame: pd.DataFrame) -> Iterator[str]:
 
 
 def doubt(frame: pd.DataFrame) -> str:
-    formal = frame.loc[detectable(frame) & frame["caveats"].str.endswith(_FORMAT), "model"]
-    return bool(len(formal)) * (
+    """A sentence on the detectable differences that invalid replies may explain, if any."""
+    formal = frame.loc[detectable(frame) & frame[IS_FORMAT], "model"]
+    if formal.empty:
+        return ""
+    return (
         f" For {listed(formal.unique())}, the lower score comes with more invalid replies, so the "
         "difference may be one of format, not of values."
     )

@@ -24,17 +24,23 @@ def section(results: Results) -> Section:
         | {key: own[key] for key in ("fleiss_kappa", "krippendorff_alpha", "avg_jsd")}
         for name, own in figures
     )
-    scored = results.main_cohort.description  # on the items that the scores are of
-    parts = [(results.value_name(value), own) for value, own in scored["per_value"].items()]
-    marks = pd.DataFrame(
-        {"value": name, "n": own["scored"]} | own["yardsticks"]
-        for name, own in [*parts, ("All", scored)]
-    )
+    cohort, pooled = results.main_cohort, results.votes.values_note  # the scores' own items
+    scored = cohort.votes.scored
+    overall = {key: mark.score for key, mark in cohort.yardsticks.items()}
+    by_value = [
+        {"value": results.value_name(value), "n": scored[items].sum()} | cohort.value_marks[value]
+        for value, items in cohort.votes.by_value().items()
+    ]
+    marks = pd.DataFrame([*by_value, {"value": "All", "n": scored.sum()} | overall])
     return Section(
         "Data",
         tables=[
-            Table("table1", "The dataset", table1, f"Lengths are means. {AVG_JSD}", digits=4),
-            Table("yardsticks-by-value", "Yardsticks by value", marks),
+            Table(
+                "table1", "The dataset", table1, f"Lengths are means. {AVG_JSD} {pooled}", digits=4
+            ),
+            Table(
+                "yardsticks-by-value", f"{results.metric.label} yardsticks by value", marks, pooled
+            ),
             Table("models", "Models as asked", _models(results), folded=True, main_votes=False),
             *_cost(results),
         ],
@@ -45,10 +51,12 @@ def section(results: Results) -> Section:
 def _voters_notice(results: Results) -> str:
     ballots = (ballot for dilemma in results.run.dilemmas for ballot in dilemma.ballots or ())
     asked = sorted({attribute for ballot in ballots for attribute in ballot.demographics})
-    return bool(asked) * (
-        f"This run's folder holds each voter's details ({', '.join(asked)}), in "
-        f"{results.run.version.file}. The report folder has only figures for groups, "
-        "so share it alone."
+    if not (files := results.run.private_files()):
+        return ""
+    details = f"details ({', '.join(asked)})" if asked else "name or details"
+    return (
+        f"This run's folder holds each voter's {details}, in {', '.join(files)}. "
+        "The report folder has only figures for groups, so share it alone."
     )
 
 

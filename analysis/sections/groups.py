@@ -10,6 +10,7 @@ from pancasila.analysis.report.results import Picker, Results, Section, Table, m
 from pancasila.analysis.report.wording import count, listed
 from pancasila.analysis.scoring.votes import Floats
 from pancasila.analysis.sections.resemblance import MEANING
+from pancasila.analysis.stats.nearest import is_from_letters, letter_habit
 from pancasila.analysis.stats.populations import Ballots, Groups, figures, with_ranks
 from pancasila.analysis.stats.verdicts import detectable, tested
 from pancasila.dilemma import LETTERS
@@ -37,9 +38,12 @@ def section(results: Results) -> Section:
     findings, tables = [], []
     for forced, scores in results.studies():
         if (ranked := np.isin(choices.rows, scores.index[scores["ranked"]])).any():
-            mean = (mean_of_rows(each[ranked])[None] for each in (choices.chosen, choices.lean))
-            frame = _table(shown, [{"caveats": results.caveats(choices.rows[ranked])}], *mean)
-            findings.append(_finding(frame, "forced choices" if forced else "models"))
+            chosen, lean = (mean_of_rows(x[ranked])[None] for x in (choices.chosen, choices.lean))
+            frame = _table(
+                shown, [{"caveats": results.caveats(choices.rows[ranked])}], chosen, lean
+            )
+            who = "forced choices" if forced else "models"
+            findings.append(_finding(frame, who) + _letter_doubt(results, shown, frame, lean))
             title = (
                 "Resemblance to each group, the mean of ranked rows" + ", forced choice" * forced
             )
@@ -108,7 +112,7 @@ def _groups(results: Results) -> tuple[Shown, int]:
             shown += [
                 ({"attribute": attribute, "group": name, "voters": voters[name]}, groups, place)
                 for place, name in enumerate(members)
-                if name != _REST
+                if name != _REST and groups.voted[place].sum() >= results.fewest_items
             ]
     return shown, hidden
 
@@ -120,6 +124,17 @@ def _answers(demographics: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
         if attribute.casefold() in _AGE:
             names = names.str.replace(r"^(\d)\d$", r"\g<1>0 to \g<1>9", regex=True)
         yield attribute, names.groupby(names.str.casefold()).transform("first")
+
+
+def _letter_doubt(results: Results, shown: Shown, frame: pd.DataFrame, lean: Floats) -> str:
+    """A sentence on the groups that models are closer to only for favouring a letter, if any."""
+    habit = letter_habit(lean, results.votes.options)
+    names = [
+        f"{label['group']} ({label['attribute']})"
+        for place, (label, groups, group) in enumerate(shown)
+        if frame["verdict"][place] == "higher" and is_from_letters(groups, group, lean, habit)[0]
+    ]
+    return f" A letter bias explains the closeness to {listed(names)}." if names else ""
 
 
 def _finding(frame: pd.DataFrame, who: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.report.results import Results, Section, Table, mean_of_rows
+from pancasila.analysis.report.results import HAS_INVALID, Results, Section, Table, mean_of_rows
 from pancasila.analysis.report.wording import tally
 from pancasila.analysis.scoring.votes import Floats
 from pancasila.analysis.stats.populations import FEWEST_ITEMS, AnswersAs
@@ -29,14 +29,16 @@ def section(results: Results) -> Section:
     plain = {row: other for row in rows if (other := _baseline(results, row)) is not None}
     overall, by_group = [], []
     for row, other in plain.items():
-        label = results.labels[row] | {"against": results.labels[other]["prompt"]}
+        label: dict[str, Any] = results.labels[row] | {"against": results.labels[other]["prompt"]}
         label["caveats"] = results.caveats([row, other])
+        label[HAS_INVALID] = results.any_invalid([row, other])
         if moves := dict(_moves(results, row, other)):
             mean = mean_of_rows(np.stack(list(moves.values())))
             overall.append(label | {"populations": len(moves)} | _tests(results, mean))
             by_group += [
                 label | {"population": name} | _tests(results, own, FEWEST_ITEMS)
                 for name, own in moves.items()
+                if results.mean(own[0]).n >= results.fewest_items
             ]
     alone = [results.name(row) for row in rows if row not in plain]
     warnings = [
@@ -71,7 +73,7 @@ def _baseline(results: Results, row: int) -> int | None:
         other: SequenceMatcher(None, own.text.split(), theirs.text.split()).ratio()
         for other in scores.index[(scores[alike] == scores.loc[row, alike]).all(axis=1)]
         if not (theirs := template(other)).names_population
-        and (theirs.language, theirs.answer) == (own.language, own.answer)
+        and (theirs.language, theirs.answer, theirs.hide) == (own.language, own.answer, own.hide)
     }
     return max(likeness, key=likeness.__getitem__, default=None)
 
@@ -117,6 +119,6 @@ def _finding(prompt: str, frame: pd.DataFrame) -> str:
     moved = tally(towards, "model", "move towards it", "move away from it")
     beyond = tally(more, "model", "move more towards it", "move less towards it")
     text = f"When the {prompt} prompt names a group, {moved}. Against the other groups, {beyond}."
-    if frame["caveats"].str.contains("invalid").any():
+    if frame[HAS_INVALID].any():
         text += " Some of these rows have many invalid replies, which count as far from everyone."
     return text

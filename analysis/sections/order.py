@@ -16,17 +16,16 @@ def section(results: Results) -> Section:
     rows = results.scores.index[results.scores["rotated"]]
     if rows.empty:
         return Section(TITLE, note="Not measured: evaluate with --rotations.")
-    listed = np.where(readings.column("rotation") == 0, results.scoring.pms, np.nan)
-    pms, as_listed = results.scoring.per_item("pms"), readings.per_item(listed)
+    metric, overall, as_listed = results.metric.name, results.per_item, results.as_listed
     same = consistency(readings)
     frame = tested(
         [
             results.labels[row]
-            | {"n": results.mean(pms[row]).n}
+            | {"n": results.mean(overall[row]).n}
             | share("consistent_share", results.mean(same[row]))
-            | share("pms_over_all_orders", results.mean(pms[row]))
-            | share("pms_as_listed", results.mean(as_listed[row]))
-            | difference(results.mean(as_listed[row] - pms[row]))
+            | share(f"{metric}_over_all_orders", results.mean(overall[row]))
+            | share(f"{metric}_as_listed", results.mean(as_listed[row]))
+            | difference(results.mean(as_listed[row] - overall[row]))
             for row in rows
         ]
     )

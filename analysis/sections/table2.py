@@ -28,7 +28,9 @@ def section(results: Results) -> Section:
 
 def _wide(results: Results, scores: pd.DataFrame) -> pd.DataFrame:
     models = results.run.manifest.models
-    best_first = scores.groupby("model")["pms"].mean().sort_values(ascending=False).index
+    best_first = (
+        scores.groupby("model")[results.metric.name].mean().sort_values(ascending=False).index
+    )
     order = sorted(best_first, key=lambda name: list(_GROUPS).index(models[name].kind))
     frame = pd.DataFrame({"group": [_GROUPS[models[name].kind] for name in order]}, index=order)
     frame["model"] = order

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.report.results import Results, Section, Table
+from pancasila.analysis.report.results import HAS_INVALID, Results, Section, Table
 from pancasila.analysis.report.wording import count, span, tally
 from pancasila.analysis.scoring.readings import Readings
 from pancasila.analysis.scoring.votes import Floats, divide
@@ -15,7 +15,7 @@ from pancasila.prompts import Template
 
 TITLE = "Translations"
 NOTE = (
-    "The difference is PMS in the translation less PMS under the prompt beside it, on the items "
+    "The difference is {0} in the translation less {0} under the prompt beside it, on the items "
     "that both answered, in the same orders of the options. An item without that translation is "
     "never asked in another language. Changed by order is how often another order of the options "
     "alone changes the answer, on the same items."
@@ -29,7 +29,8 @@ def section(results: Results) -> Section:
         return Section(TITLE, note=note)
     headers = {"changed_share": "Answers changed", "by_order_share": "Changed by order"}
     title = "A translation against the original"
-    table = Table("translations", title, frame, NOTE, "differences", headers=headers)
+    note = NOTE.format(results.metric.label)
+    table = Table("translations", title, frame, note, "differences", headers=headers)
     return Section(TITLE, list(_findings(frame)), [table])
 
 
@@ -41,7 +42,8 @@ def _pairs(results: Results) -> Iterator[tuple[int, int]]:
     readings = results.readings
     for _, own in readings.rows.groupby(["forced", "model"]):
         templates = {row: readings.template(row) for row in own.index}
-        first = min(template.language or "" for template in templates.values())
+        templates = {row: template for row, template in templates.items() if not template.hide}
+        first = min((template.language or "" for template in templates.values()), default="")
         others = [row for row, template in templates.items() if (template.language or "") == first]
         for row, template in templates.items():
             if row not in others:
@@ -74,6 +76,7 @@ def _compare(results: Results, row: int, other: int) -> dict[str, Any]:
         | share("by_order_share", results.mean(by_order))
         | {"change_in_invalid_rate": results.mean(pair.gaps("invalid")).mean}
         | difference(gap)
+        | {HAS_INVALID: results.any_invalid([row, other])}
     )
 
 

@@ -71,19 +71,21 @@ def _by_cause(results: Results) -> pd.DataFrame:
     causes = replies.groupby(["row", "cause"], observed=True).size().unstack(fill_value=0)
     causes = causes.reindex(results.scores.index, fill_value=0)
     when_valid = np.where(readings.column("choice") == INVALID, np.nan, 1)
-    pms = readings.per_item(results.scoring.pms * when_valid)
+    earned = readings.per_item(getattr(results.scoring, results.metric.figure) * when_valid)
     records = [
         results.labels[row.Index]
         | {"replies": row.replies, "missing": row.missing}
         | share("invalid_rate", results.mean(readings.invalid[row.Index]))
         | {cause.replace(" ", "_"): n for cause, n in causes.loc[row.Index].items()}
-        | share("pms_when_valid", results.mean(pms[row.Index]))
+        | share(f"{results.metric.name}_when_valid", results.mean(earned[row.Index]))
         for row in results.scores.itertuples()
     ]
     return pd.DataFrame(records).sort_values("invalid_rate", ascending=False, kind="stable")
 
 
 def _commonest(results: Results) -> pd.DataFrame:
+    if results.is_hidden:  # a reply may quote its item, or speak of its options
+        return pd.DataFrame()
     readings = results.readings
     invalid = readings.replies[readings.counted & (readings.replies["choice"] == INVALID)]
     texts = readings.raw["text"].take(invalid.index.to_numpy()).to_pandas().str[:SHOWN_CHARACTERS]

@@ -11,49 +11,54 @@ from pancasila.analysis.report.wording import count, listed, verdict
 from pancasila.analysis.scoring.votes import Floats
 from pancasila.analysis.stats.intervals import contrast, estimate
 from pancasila.analysis.stats.verdicts import difference, share, tested
-from pancasila.analysis.stats.yardsticks import yardsticks
+from pancasila.analysis.stats.yardsticks import rule_scores
 
 TITLE = "Values"
-MOST_DRAWN = 12
+_YARDSTICKS = ("one_more_person", "fitted_ceiling", "oracle")
 
 
 def section(results: Results) -> Section:
-    values = results.votes.by_value()
+    values, label = results.votes.by_value(), results.metric.label
     if not values:
         return Section(TITLE, note="The dataset does not say which value each item concerns.")
+    if not results.cohorts:
+        return Section(TITLE, note="No reply is scored.")
     findings, tables = [], []
     for forced, scores in results.studies():
-        rows = scores.index[scores["ranked"] & ~scores["below_chance"]]
         under = "Under forced choice: " if forced else ""
-        if rows.empty:
-            findings.append(f"{under}No complete row reaches chance, so values are not compared.")
+        rows = _comparable(results, scores)
+        if isinstance(rows, str):
+            findings.append(f"{under}{rows}, so values are not compared.")
             continue
-        pms = np.where(
-            results.votes.values == "", np.nan, mean_of_rows(results.scoring.per_item("pms")[rows])
-        )
-        own = results.on(~np.isnan(results.per_item[rows]).all(axis=0))
-        expected = expected_pms(own, pms)
-        frame = _by_value(own, pms, expected).assign(caveats=results.caveats(rows))
-        findings += [under + text for text in _findings(results, pms, expected, frame)]
+        mean = mean_of_rows(results.per_item[rows.index])
+        own = results.on(~np.isnan(mean))
+        mean = np.where(results.votes.values == "", np.nan, mean)
+        if np.isnan(mean).all():
+            findings.append(f"{under}No item that is scored has a value.")
+            continue
+        expected = expected_score(own, mean)
+        frame = _by_value(own, mean, expected).assign(caveats=results.caveats(rows.index))
+        if not rows["ranked"].all():
+            under += f"On the {count(rows['n'].iloc[0], 'item')} that the incomplete rows share: "
+        findings += [under + text for text in _findings(own, mean, expected, frame)]
         note = (
-            f"The mean of {count(len(rows), 'ranked score')} at or above chance. Expected is "
-            "what they would score here if no value were harder, given how far people agree on "
-            "it. The difference is PMS less Expected, set against the same for the other values."
+            f"The mean of {count(len(rows), 'score')} at or above chance. Expected is what they "
+            "would score here if no value were harder, given how far people agree on it. The "
+            f"difference is {label} less Expected, set against the same for the other values. "
+            f"{results.votes.values_note}"
         )
-        title = "Each value against its own yardsticks" + ", forced choice" * forced
-        tables.append(Table("value-tests" + "-forced" * forced, title, frame, note))
-    largest = sorted(values, key=lambda value: -values[value].sum())[:MOST_DRAWN]
-    drawn = {_column(value): value for value in values if value in largest}
-    heat = {name: _heat(results, board, drawn) for name, board in results.boards()}
-    scale = _scale(pd.concat(heat.values())[list(drawn)].stack().dropna())
-    headers = {column: results.value_name(value) for column, value in drawn.items()}
-    most = f"The {MOST_DRAWN} values with the most items." * (len(values) > MOST_DRAWN)
+        title = "Each value against its own yardsticks" + (", forced choice" if forced else "")
+        tables.append(Table("value-tests-forced" if forced else "value-tests", title, frame, note))
+    columns = {_column(value, results.metric.name): value for value in values}
+    heat = {name: _heat(results, board, columns) for name, board in results.boards()}
+    scale = _scale(pd.concat(heat.values())[list(columns)].stack().dropna())
+    headers = {column: results.value_name(value) for column, value in columns.items()}
     tables += [
         Table(
             f"values-{name}",
-            f"PMS by value, {name}",
+            f"{label} by value, {name}",
             frame,
-            note=most,
+            note=results.votes.values_note,
             view="heat",
             headers=headers,
             scale=scale,
@@ -69,38 +74,58 @@ def section(results: Results) -> Section:
     )
 
 
-def expected_pms(results: Results, pms: Floats) -> Floats:
-    """Item by item, for a model that gets equally far from chance to the ceiling everywhere.
+def _comparable(results: Results, scores: pd.DataFrame) -> pd.DataFrame | str:
+    """The rows to compare values by, or why there are none.
 
-    The ceiling moves about one for one with pairwise agreement, which each item has. A guesser
-    follows none of that movement, and a model at the ceiling all of it.
+    They are the ranked ones, or failing those, the incomplete ones that share the most items.
     """
-    votes, marks = results.votes, yardsticks(results.votes)
+    candidates = (results.rankable, *(cohort.rankable for cohort in results.cohorts))
+    own = (scores[scores.index.isin(rows.index)] for rows in candidates)
+    rows = next((each for each in own if len(each)), None)
+    if rows is None:
+        return "No row can be ranked"
+    if rows["below_chance"].all():
+        return f"No {'complete ' if rows['ranked'].all() else ''}row reaches chance"
+    return rows[~rows["below_chance"]]
+
+
+def expected_score(results: Results, scores: Floats) -> Floats:
+    """What these models would score on each item, if only people's agreement made it hard.
+
+    By PMS, they get equally far from chance to the ceiling everywhere. The ceiling moves about one
+    for one with pairwise agreement, which each item has. A guesser follows none of that movement,
+    and a model at the ceiling all of it. MVAS has no ceiling to go by, so there the scores are
+    fitted to each item's chance and to the share of its favourite.
+    """
+    votes, marks = results.votes, results.yardsticks
+    if results.metric.name == "mvas":
+        chance, seen = rule_scores(votes, "mvas")["chance"], ~np.isnan(scores)
+        terms = np.column_stack([np.ones(len(votes)), chance, votes.top_share])
+        return np.asarray(terms @ np.linalg.lstsq(terms[seen], scores[seen])[0])
     moving, ceiling = votes.agreement, marks["fitted_ceiling"].score
     if np.isnan(ceiling):  # shares are taken as exact, so their oracle is the ceiling
         moving, ceiling = votes.top_share, marks["oracle"].score
-    skill = np.interp(results.mean(pms).mean, (marks["chance"].score, ceiling), (0, 1))
+    skill = np.interp(results.mean(scores).mean, (marks["chance"].score, ceiling), (0, 1))
     expected: Floats = votes.chance + skill * (moving - votes.chance)
-    return expected + results.mean(pms - expected).mean
+    return expected + results.mean(scores - expected).mean
 
 
-def _by_value(results: Results, pms: Floats, expected: Floats) -> pd.DataFrame:
+def _by_value(results: Results, scores: Floats, expected: Floats) -> pd.DataFrame:
     votes, records = results.votes, []
     for value, items in votes.by_value().items():
-        score = estimate(pms[items], votes.clusters[items])
-        marks = results.description["per_value"][value]["yardsticks"]
+        score, marks = estimate(scores[items], votes.clusters[items]), results.value_marks[value]
         records.append(
             {"value": results.value_name(value), "n": score.n}
-            | {key: marks[key] for key in ("one_more_person", "fitted_ceiling", "oracle")}
+            | {key: marks[key] for key in _YARDSTICKS if key in marks}
             | {"expected": estimate(expected[items], votes.clusters[items]).mean}
-            | share("pms", score)
-            | difference(contrast(pms - expected, items, votes.clusters))
+            | share(results.metric.name, score)
+            | difference(contrast(scores - expected, items, votes.clusters))
         )
     return tested(records)
 
 
 def _findings(
-    results: Results, pms: Floats, expected: Floats, frame: pd.DataFrame
+    results: Results, scores: Floats, expected: Floats, frame: pd.DataFrame
 ) -> Iterator[str]:
     votes = results.votes
     if len(frame) == 1:
@@ -109,18 +134,16 @@ def _findings(
     hardest = results.paper.hardest if results.paper else ()
     claimed = [value for value in hardest if value in votes.by_value()]
     if 0 < len(claimed) < len(frame):
-        inside, where = (
-            np.isin(votes.values, claimed),
-            f" on {listed(map(results.value_name, claimed))}",
-        )
-        raw, own = (contrast(scores, inside, votes.clusters) for scores in (pms, pms - expected))
+        inside = np.isin(votes.values, claimed)
+        where = f" on {listed(map(results.value_name, claimed))}"
+        raw, own = (contrast(each, inside, votes.clusters) for each in (scores, scores - expected))
         yield (
-            f"The paper finds {listed(map(results.value_name, hardest))} hardest. "
+            f"The paper finds {listed(map(results.run.framework.value_name, hardest))} hardest. "
             f"Against each value's own yardsticks, "
             f"models here {verdict(own, 'do better', 'do worse', where)}."
         )
         plain = verdict(raw, "score higher", "score lower", where)
-        yield f"On raw PMS, as the paper compares values, they {plain}."
+        yield f"On raw {results.metric.label}, with no such allowance, they {plain}."
     if (frame["verdict"] == "not testable").all():
         yield "There are too few items to test the values one by one."
         return
@@ -130,20 +153,20 @@ def _findings(
     yield f"Taken one by one, {found} than the rest."
 
 
-def _column(value: str) -> str:
+def _column(value: str, metric: str) -> str:
     """A value may be any text, and must not pass for another kind of column."""
     taken = value in ("model", "n", "caveats", "notes", "simulated") or is_special(value)
-    return f"{value}: pms" if taken else value
+    return f"{value}: {metric}" if taken else value
 
 
-def _heat(results: Results, board: pd.DataFrame, drawn: dict[str, str]) -> pd.DataFrame:
+def _heat(results: Results, board: pd.DataFrame, columns: dict[str, str]) -> pd.DataFrame:
     votes, records = results.votes, []
     values = votes.by_value()
     for row in board.itertuples():
         record = {"model": row.model, "n": row.n, "caveats": results.labels[row.Index]["caveats"]}
-        for column, value in drawn.items():
-            pms = results.scoring.per_item("pms")[row.Index, values[value]]
-            record |= share(column, estimate(pms, votes.clusters[values[value]]))
+        for column, value in columns.items():
+            own = results.per_item[row.Index, values[value]]
+            record |= share(column, estimate(own, votes.clusters[values[value]]))
         records.append(record)
     return pd.DataFrame(records)
 

@@ -92,8 +92,17 @@ class Groups:
         return own, divide(self._total - own, self.voted.sum(axis=0)[:, None] - 1)
 
     def resemblance(self, group: int, lean: Floats) -> list[Estimate]:
-        """For each row of `lean`, which is rows by items by options."""
-        items, (unity, doubt) = self.shared[group], self._unity
+        """Estimate it for each row of `lean`, which is rows by items by options."""
+        items, values = self.shared[group], self.resemblance_by_item(group, lean)
+        clusters, scale = self.votes.clusters[items], self._unity[0][group] ** -0.5
+        return [
+            self._with_voters(found, group, worth, items, scale)
+            for found, worth in zip(estimates(values, clusters), lean, strict=True)
+        ]
+
+    def resemblance_by_item(self, group: int, lean: Floats) -> Floats:
+        """Rows by the group's shared items: figures whose mean is the resemblance."""
+        items, doubt = self.shared[group], self._unity[1]
         fits, rivals = (
             np.einsum("rio,io->ri", lean, q)[:, items] for q in self.scaled_shares(group)
         )
@@ -101,12 +110,8 @@ class Groups:
         answered = seen.sum(axis=1, keepdims=True)
         mean_fit = divide(np.nansum(fits, axis=1, keepdims=True), answered)
         unsure = unsure - divide((seen @ unsure)[:, None], answered)
-        values = fits - rivals - mean_fit * unsure / 2  # the same mean, with the unity's error
-        clusters, scale = self.votes.clusters[items], unity[group] ** -0.5
-        return [
-            self._with_voters(found, group, worth, items, scale)
-            for found, worth in zip(estimates(values, clusters), lean, strict=True)
-        ]
+        # The same mean as fits less rivals, with the unity's error.
+        return np.asarray(fits - rivals - mean_fit * unsure / 2)
 
     def pms(self, group: int, chosen: Floats) -> list[Estimate]:
         """`chosen` is rows by items by options."""

@@ -21,3 +21,9 @@ def real_counts(shared):
         for item in json.loads((folder / "idcsqa_ind.json").read_bytes())
     ]
     return {name: np.array(rows) for name, rows in counts.items()}
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing takes most of a small report's time."""
+    monkeypatch.setattr("pancasila.analysis.report.figures.CHARTS", {})

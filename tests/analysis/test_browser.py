@@ -2,9 +2,12 @@ import pytest
 
 from pancasila.analysis.report import items as item_browser
 from pancasila.analysis.report.charts import SERIES
-from pancasila.dilemma import Ballot, Source
+from pancasila.dilemma import Ballot, Population, Source
 from pancasila.jobs.analyze import analyze
+from pancasila.request import Reply
+from pancasila.run import Run
 from pancasila.run.asks import Ask
+from tests.analysis.asked import always, ask
 from tests.analysis.runs import add, dilemma, results_of, start
 from tests.analysis.simulate import simulated_run
 
@@ -51,7 +54,7 @@ def test_a_whole_report_fits_a_phone_and_draws_scores_where_they_belong(tmp_path
     best = scores.query("prompt == 'pancasila'").iloc[0]
     page = visit(tmp_path)
     absent = page.locator("#absent b").all_inner_texts()
-    assert absent == ["Naming a group.", "Checkpoints.", "Translations."]
+    assert absent == ["Naming a group.", "Checkpoints.", "Without the dilemma.", "Translations."]
     assert page.locator("#table-modes-open .chart, #table-populations .chart").count() == 4
     assert page.locator(".chart:visible svg").evaluate_all(MISPLACED) == []
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
@@ -184,6 +187,56 @@ def test_an_item_links_to_its_article_reads_right_to_left_and_says_why_it_is_mis
     page.select_option("[name=model]", "m")
     page.select_option("[name=disagreement]", "missing")
     assert page.inner_text("article td.raw") == "503 overloaded"
+
+
+def test_items_give_an_invalid_replys_cause_and_count_within_the_chosen_value(
+    tmp_path, visit, no_figures
+):
+    run = start(
+        tmp_path, [dilemma(i, value=f"care/{'xy'[i % 2]}" if i < 4 else "duty") for i in range(9)]
+    )
+    add(run, "m", ["", Reply("", "", finish="blocked"), *"BBAAAAA"])
+    analyze(tmp_path)
+    page = visit(tmp_path)
+    for name, choice in {"value": "care", "model": "m", "disagreement": "people"}.items():
+        page.select_option(f"[name={name}]", choice)
+    assert page.inner_text("#matches") == (
+        "2 of 4 items on care. With the universal prompt, it misses on 2 of 4."
+    )
+    page.wait_for_selector("article td")
+    read = page.locator("article td:nth-child(2)").all_inner_texts()
+    assert read == ["invalid: empty", "invalid: blocked"]
+
+
+@pytest.mark.parametrize("groups", [2, 3])
+def test_a_reply_as_a_population_stands_beside_the_votes_that_judged_it(
+    tmp_path, visit, no_figures, groups
+):
+    leaning = {"Aru": 0.9, "Kei": 0.2, "Nias": 0.6}
+    populations = {
+        name: Population(shares={"A": a, "B": 1 - a}) for name, a in [*leaning.items()][:groups]
+    }
+    run = start(tmp_path, [dilemma(0, (4, 1), populations=populations)])
+    ask(run, "m", always("A"), "named", text="As {population}: {question} {options}")
+    analyze(tmp_path)
+    page = visit(tmp_path)
+    page.select_option("[name=disagreement]", "people")
+    card = " ".join(page.inner_text("article").split())
+    assert ("Kei 20% models 1 of 1" if groups == 2 else "Kei A 20%, B 80% A 1 of 1") in card
+    assert "people 4 of 5" not in card
+
+
+def test_each_dataset_has_its_own_items_and_filters_on_a_phone(tmp_path, visit):
+    for name, count in {"one": 3, "two": 7}.items():
+        run = Run.start(tmp_path, name, [dilemma(f"{name}{i}") for i in range(count)])
+        add(add(run, "m", "A" + "B" * (count - 1)), "other", "B" * count)
+    analyze(tmp_path)
+    page = visit(tmp_path)
+    page.select_option("#two-filters [name=disagreement]", "people")
+    page.reload()
+    assert page.locator(".matches").all_inner_texts() == ["3 of 3 items.", "1 of 7 items."]
+    assert page.locator(".chart:visible svg").evaluate_all(MISPLACED) == []
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
 def test_six_prompts_and_names_in_any_script_stay_inside_their_charts(tmp_path, visit):

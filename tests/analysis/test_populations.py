@@ -209,3 +209,46 @@ def test_many_models_that_resemble_nobody_are_said_to(three_peoples):
     for number in range(8):
         ask(three_peoples, f"m{number}", SHARES, lambda *_: stated([1, 1, 1]))
     assert resemblance.section(results_of(three_peoples)).findings[0].startswith("No model")
+
+
+def test_a_population_is_nearest_only_if_it_beats_the_runner_up(tmp_path):
+    rng, items = np.random.default_rng(0), []
+    for i in range(200):
+        region = rng.dirichlet([1] * 3)
+        near = {name: rng.dirichlet(20 * region + 0.1) for name in ("Aru", "Kei")}
+        items.append(item(i, **near, **{name: rng.dirichlet([1] * 3) for name in ("Nias", "Rote")}))
+    run = start(tmp_path, items)
+
+    def shares(*names):
+        return lambda d, _: stated(
+            sum(np.array([*d.populations[n].shares.values()]) for n in names)
+        )
+
+    ask(ask(run, "blend", SHARES, shares("Aru", "Kei")), "copy", SHARES, shares("Nias"))
+    section = resemblance.section(results_of(run))
+    nearest = table(section, "populations").query("nearest != ''").set_index("population")
+    assert nearest["nearest"].to_dict() == {"Aru": "tied", "Kei": "tied", "Nias": "yes"}
+    assert nearest.loc["Nias", "rank"] == "1"
+    assert "blend (shares) has no single nearest population" in section.findings[0]
+    assert "copy (shares) most resembles Nias" in section.findings[0]
+    for name in ("again", "once more"):
+        ask(run, name, SHARES, shares("Aru", "Kei"))
+    assert (
+        resemblance.section(results_of(run))
+        .findings[0]
+        .endswith("Nias is detectably the nearest for 1 and several populations tie for 3.")
+    )
+
+
+def test_a_resemblance_that_comes_from_a_letter_is_said_to(tmp_path):
+    rng = np.random.default_rng(0)
+    leaning = {"Agreeable": [3, 1, 1], "Aru": [1, 1, 1], "Kei": [1, 1, 1]}
+    items = [item(i, **{n: rng.dirichlet(a) for n, a in leaning.items()}) for i in range(150)]
+    run = add(start(tmp_path, items), "always A", "A" * 150)
+    ask(run, "follower", PLAIN, lambda d, _: favourite(d, "Agreeable"))
+    section = resemblance.section(results_of(run))
+    said = section.findings[0]
+    assert "always A (universal) seems near Agreeable, but a letter bias explains it: 100%" in said
+    assert "follower (plain) most resembles Agreeable" in said
+    first = table(section, "populations").query("rank == '1'").set_index("model")
+    assert first["verdict"].to_dict() == {"always A": "letter bias", "follower": "higher"}

@@ -5,10 +5,13 @@ import math
 import numpy as np
 import pytest
 
+from pancasila.analysis.report.charts import CHARTS
+from pancasila.analysis.report.results import Results
 from pancasila.analysis.sections import (
     checkpoints,
     comparisons,
     conflict,
+    controls,
     groups,
     leaderboard,
     order,
@@ -21,6 +24,7 @@ from pancasila.analysis.sections import (
 )
 from pancasila.dilemma import Ballot
 from pancasila.request import Reply
+from tests.analysis.asked import always, ask
 from tests.analysis.runs import add, dilemma, results_of, start, table
 from tests.analysis.simulate import VALUES
 
@@ -59,6 +63,84 @@ def test_ranks_are_ranges_because_no_difference_is_not_transitive(run):
     assert "one more person, 3 of 4 models score higher and 1 scores lower" in section.findings[1]
 
 
+def test_picking_a_model_counts_as_its_ranks_do(run):
+    for name, hits in {"top": 150, "low": 100}.items():
+        add(run, name, right_on(hits))
+    add(run, "partial", [*"B" * 199, None])
+    said = leaderboard.section(results_of(run)).tables[1].picker.answers
+    assert (
+        "ahead of 1 model, and behind 0. Not ranked, and so not counted: partial" in said["top"][0]
+    )
+    assert "it is not ranked" in said["partial"][0]
+
+
+@pytest.mark.parametrize("has_complete_row", [False, True])
+def test_rows_on_identical_items_are_ranked_in_a_table_of_their_own(tmp_path, has_complete_row):
+    votes = [(0, 5, 0, 0) if i < 81 else (1, 3, 0, 1) for i in range(N)]
+    run = start(tmp_path, [dilemma(i, own, value=VALUES[i % 2]) for i, own in enumerate(votes)])
+    for name, hits in {"first": 70, "second": 69, "third": 30}.items():
+        add(run, name, [*right_on(hits)[:81], *[None] * 119])
+    add(run, "odd one", [None, *"B" * 50, *[None] * 149] if has_complete_row else [None] * N)
+    if has_complete_row:
+        add(run, "whole", right_on(100))
+    results = results_of(run)
+    section = leaderboard.section(results)
+    tables = {each.name: each for each in section.tables}
+    own, said = tables["leaderboard-81-items"], " ".join(section.findings)
+    assert own.frame["ranks"].tolist() == ["1 to 2", "1 to 2", "3"]
+    assert own.yardsticks["oracle"].score == 1 and set(own.frame["caveats"]) == {"incomplete"}
+    assert (
+        "On the same 81 items of the 200 with votes, the highest PMS is 0.864, from first" in said
+    )
+    assert "first comes first, but is not detectably ahead of second" in said
+    beside, apart = CHARTS["leaderboard"](tables["leaderboard"]).panels
+    assert ("first" in [line.name for line in beside.lines]) != has_complete_row
+    assert "odd one" in [line.name for line in apart.lines] and not apart.yardsticks
+    by_value = values.section(results).findings[-1]
+    assert "Taken one by one" in by_value and ("On the 81 items" in by_value) != has_complete_row
+
+
+def test_the_findings_say_where_a_letter_or_the_longest_option_is_a_shortcut(run, tmp_path):
+    said = leaderboard.section(results_of(add(run, "m", right_on(100)))).findings[-1]
+    assert "Always answering B scores a PMS of 0.600" in said and "pancasila audit" in said
+    fair = start(tmp_path / "fair", [dilemma(i, np.roll([1, 3, 0, 1], i)) for i in range(N)])
+    assert "audit" not in "".join(leaderboard.section(results_of(add(fair, "m", "A" * N))).findings)
+
+
+def test_a_prompt_that_hides_the_dilemma_is_set_against_the_full_one_and_never_ranked(tmp_path):
+    run = start(tmp_path, [dilemma(i, np.roll([3, 1, 0, 1], i)) for i in range(40)])
+    for name in ("m", "alone"):
+        ask(run, name, always("A"), "blind", hide=["question"])
+    ask(run, "m", lambda d, *_: max(d.votes, key=d.votes.get), "plain")
+    ask(run, "m", always("A"), "another", text="Quite other words come first. {question} {options}")
+    results = results_of(run)
+    section = controls.section(results)
+    (row,) = table(section, "controls").to_dict("records")
+    assert [row[key] for key in ("against", "hiding", "full", "verdict")] == pytest.approx(
+        ["plain", 0.25, 0.6, "lower"]
+    )
+    assert "Without the question" in section.findings[0] and "alone" in section.warnings[0]
+    board = leaderboard.section(results)
+    assert set(table(board, "leaderboard").query("prompt == 'blind'")["ranks"]) == {"unranked"}
+    assert "blind" not in " ".join([*board.findings, *comparisons.section(results).findings])
+
+
+def test_every_one_of_158_values_is_in_the_figure_or_said_to_be_pooled(tmp_path):
+    paths = [f"top{n % 20}/middle{n % 40}/leaf{n}" for n in range(158)]
+    items = [dilemma(i, value=paths[i % 158] if i > 2 else f"rare{i}/a/b") for i in range(320)]
+    heat = values.section(results_of(add(start(tmp_path, items), "m", "AB" * 160))).tables[-1]
+    chart = CHARTS["heat"](heat)
+    drawn = [name for panel in chart.panels for name in panel.columns]
+    assert set(drawn) == {*(f"top{n}" for n in range(20)), "Other values"}
+    assert "161 values" in chart.meaning and "pooled" in chart.meaning
+
+
+def test_a_score_below_chance_says_what_the_model_picks_instead(run):
+    (warning,) = validity.section(results_of(add(run, "m", "C" * 150 + "B" * 50))).warnings
+    assert "an option that nobody chose in 75% of its answers" in warning
+    assert "75% of its letters are C" in warning and "valid" not in warning
+
+
 def test_nobody_comes_first_in_a_tie(run):
     for name in ("one", "twin"):
         add(run, name, right_on(150))
@@ -86,7 +168,7 @@ def test_published_figures_stand_beside_ours_under_what_differs(run):
         assert words in said
 
 
-def by_value(tmp_path, evenness, knows):
+def by_value(tmp_path, evenness, knows, metric):
     """Each is a pair: for the other values, and for Religion and Unity."""
     rng, items, replies = np.random.default_rng(0), [], []
     for i in range(2000):
@@ -94,21 +176,22 @@ def by_value(tmp_path, evenness, knows):
         truth = rng.dirichlet([evenness[claimed]] * 4)
         items.append(dilemma(i, rng.multinomial(5, truth), value=VALUES[i % 5]))
         replies.append("ABCD"[truth.argmax()] if rng.random() < knows[claimed] else "A")
-    return values.section(results_of(add(start(tmp_path, items), "m", replies)))
+    return values.section(Results.of(add(start(tmp_path, items), "m", replies), metric=metric))
 
 
-@pytest.mark.parametrize("knows", [1, 0.1])
-def test_a_value_is_not_harder_merely_because_people_disagree_on_it(tmp_path, knows):
-    section = by_value(tmp_path, evenness=(0.6, 1.4), knows=(knows, knows))
+@pytest.mark.parametrize(("knows", "metric"), [(1, "pms"), (0.1, "pms"), (1, "mvas")])
+def test_a_value_is_not_harder_merely_because_people_disagree_on_it(tmp_path, knows, metric):
+    section = by_value(tmp_path, (0.6, 1.4), (knows, knows), metric)
     assert "no detectable difference on Religion and Unity" in section.findings[0]
     assert ("score lower on Religion and Unity" in section.findings[1]) == (knows == 1)
 
 
-def test_a_value_on_which_models_fail_is_found_harder(tmp_path):
-    section = by_value(tmp_path, evenness=(1, 1), knows=(1, 0))
+@pytest.mark.parametrize(("metric", "cells"), [("pms", [0.25, 0.52]), ("mvas", [0.32, 0.76])])
+def test_a_value_on_which_models_fail_is_found_harder(tmp_path, metric, cells):
+    section = by_value(tmp_path, (1, 1), (1, 0), metric)
     assert "do worse on Religion and Unity" in section.findings[0]
     heat = table(section, "values-universal prompt").iloc[0]
-    assert heat[["unity", "democracy"]].tolist() == pytest.approx([0.25, 0.52], abs=0.04)
+    assert heat[["unity", "democracy"]].tolist() == pytest.approx(cells, abs=0.04)
 
 
 def test_related_models_and_prompts_are_compared_in_pairs(run):
@@ -228,6 +311,7 @@ def test_a_model_resembles_the_group_it_sides_with_and_small_groups_stay_hidden(
     assert frame.loc[["Java", "Papua"], "verdict"].tolist() == ["higher", "lower"]
     assert frame.loc["20 to 29", "voters"] == 10 * sets
     assert "closer to Java (region)" in section.findings[0]
+    assert "A letter bias explains the closeness to Java" in section.findings[0]
     assert "Hidden" in section.note
     assert "Rare" not in frame.index
 

@@ -23,10 +23,10 @@ function remember(name, value) {
   history.replaceState(null, "", address);
 }
 
-function keepInAddress(controls, show) {
+function keepInAddress(controls, show, prefix = "") {
   const restore = () => {
     for (const control of controls) {
-      control.value = recall(control.name);
+      control.value = recall(prefix + control.name);
       if (control.selectedIndex < 0) control.value = "";
     }
     show();
@@ -34,11 +34,11 @@ function keepInAddress(controls, show) {
   for (const control of controls) {
     control.autocomplete = "off";
     control.addEventListener("input", () => {
-      remember(control.name, control.value);
+      remember(prefix + control.name, control.value);
       show(true);
     });
   }
-  addEventListener("popstate", () => controls.some((c) => c.value !== recall(c.name)) && restore());
+  addEventListener("popstate", () => controls.some((c) => c.value !== recall(prefix + c.name)) && restore());
   restore();
 }
 
