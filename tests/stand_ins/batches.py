@@ -50,7 +50,8 @@ class BatchProvider(Provider):
             said = Say(said) if isinstance(said, str) else said
             if isinstance(said, Say):
                 self.batched.append(call)
-                batch.results[key] = 200, _SHAPES[batch.api](said, model, len(prompt) // 4)
+                shaped = _SHAPES[batch.api](said, said.served_model or model, len(prompt) // 4)
+                batch.results[key] = 200, shaped
             else:
                 batch.results[key] = said.status, json.loads(said.text)
 
