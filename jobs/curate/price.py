@@ -29,7 +29,7 @@ class Pricer:
         self._store, self._letters = store, LETTERS[:options]
         self._requests: list[Request] = []
         self._counts: list[str] = []
-        self._counted = 0
+        self._unanswered = 0
         self._guessed = False
 
     def answer(self, stage: ModelStage, rows: Sequence[Row]) -> list[Row]:
@@ -37,9 +37,9 @@ class Pricer:
 
     def go_on(self, name: str, output: StageOutput, made_from: str) -> StageOutput:
         """In place of saving a stage's output."""
-        if new := len(self._requests) - self._counted:
-            self._counts.append(f"{name}: {'about ' * self._guessed}{new:,} requests")
-            self._counted += new
+        if self._unanswered:
+            self._counts.append(f"{name}: {'about ' * self._guessed}{self._unanswered:,} requests")
+            self._unanswered = 0
         if name == "articles" and (lost := len(output.table["dropped"].drop_null())):
             self._counts.append(f"articles: {lost:,} titles have none, and cost nothing further")
         if not output.missing:
@@ -65,6 +65,7 @@ class Pricer:
     def _look_up(self, requests: Sequence[Request]) -> list[Outcome]:
         self._requests += requests
         stored = Stored(self._store).replies(requests)
+        self._unanswered += stored.count(None)
         return [
             reply or Failure(request.key, "not asked")
             for request, reply in zip(requests, stored, strict=True)
