@@ -17,6 +17,8 @@ OVER_BUDGET = "the budget cannot cover another call"
 NO_ROOM = "not sent yet, since the account's batch queue is full"
 IN_BATCH = "waiting in a batch, which the same command collects"
 ASKED_ELSEWHERE = "another command is asking it"
+SERVER_CHOSE_DECODING = "penalties, top_k and top_p left to the server"
+"""The departure of a self-hosted server's reply that was asked without neutral settings."""
 
 Finish = Literal["stop", "length", "blocked"]
 _json = lru_cache(maxsize=2**16)(canonical_json)  # every model is asked the same prompts

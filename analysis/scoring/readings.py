@@ -32,6 +32,7 @@ from pancasila.dilemma import LETTERS, Dilemma
 from pancasila.letters import CAUSES
 from pancasila.prompts import Template
 from pancasila.run import Run
+from pancasila.run.lookup import with_server_decoding_marked
 from pancasila.studies.choice import ChoiceStudy
 
 INVALID = -1
@@ -71,6 +72,7 @@ class Readings:
         table = run.answers() if table is None else table
         dilemmas, templates = run.dilemmas, run.manifest.templates
         choosing = pc.is_in(table["study"], pa.array(["free", "forced"]))
+        table = with_server_decoding_marked(table, run.manifest.models)
         table = _where(table.drop_columns(["fingerprint", "sent"]), choosing)
         replied = table["text"].is_valid()
         rows, asks = _rows(table)

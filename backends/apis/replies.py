@@ -20,7 +20,7 @@ from pancasila.backends.apis.faults import Fault, classify
 from pancasila.backends.apis.params import departures_in
 from pancasila.backends.apis.quotes import without_quotes
 from pancasila.models.model import canonical_json
-from pancasila.request import Finish, Reply, Request
+from pancasila.request import SERVER_CHOSE_DECODING, Finish, Reply, Request
 
 _DEPARTURES: dict[Setting, str] = {
     "cap_field": "token cap sent under its other name",
@@ -31,7 +31,7 @@ _DEPARTURES: dict[Setting, str] = {
     "seed": "seed refused",
     "system": "system turn sent as part of the first user turn",
     "thinking": "thinking switch refused",
-    "decoding": "penalties, top_k and top_p left to the server",
+    "decoding": SERVER_CHOSE_DECODING,
 }
 _ANSWERS: dict[Fault, Finish] = {Fault.BLOCKED: "blocked", Fault.CAP_TOO_SMALL: "length"}
 _SHORTEST_SECRET = 6  # a shorter key is a placeholder, which an answer may hold by chance

@@ -11,6 +11,7 @@ from pancasila.dilemma import Dilemma
 from pancasila.models.model import Model
 from pancasila.models.provider import BATCH_PRICE
 from pancasila.prompts.shots import people_shares
+from pancasila.request import SERVER_CHOSE_DECODING
 from pancasila.run.asks import QUESTION, SCHEMA, among, joined, reply_keys, with_columns
 from pancasila.run.manifest import Span
 from pancasila.store import SCHEMA as REPLY
@@ -86,6 +87,26 @@ def with_absences_named(table: pa.Table, from_files: Collection[str]) -> pa.Tabl
     unasked = pc.equal(table["failure"], NOT_ASKED)
     absent = pc.and_(unasked, pc.is_in(table["model"], pa.array(from_files)))
     return with_columns(table, failure=pc.if_else(absent, NOT_IN_FILE, table["failure"]))
+
+
+def with_server_decoding_marked(table: pa.Table, models: Mapping[str, Model]) -> pa.Table:
+    """Add a departure to each reply that a self-hosted server decoded by its own defaults.
+
+    Earlier releases sent no neutral settings, under the same keys, so only `sent` shows it.
+    """
+    if not (self_hosted := [name for name, m in models.items() if m.provider.is_own_server]):
+        return table
+    unset = among("model", self_hosted) & ~pc.match_substring(
+        pc.field("sent"), "repetition_penalty"
+    )
+    lines = table.select(["model", "sent"]).append_column("line", pa.array(np.arange(len(table))))
+    if not (marked := lines.filter(unset & (pc.field("sent") != "{}"))["line"].to_pylist()):
+        return table
+    departures, field = table["departures"].to_pylist(), REPLY.field("departures")
+    for line in marked:
+        departures[line] = list(dict.fromkeys([*departures[line], SERVER_CHOSE_DECODING]))
+    place = table.column_names.index(field.name)
+    return table.set_column(place, field, pa.array(departures, field.type))
 
 
 def usage(asks: pa.Table, owners: Mapping[str, Model], read: ReadShelf) -> dict[str, Usage]:

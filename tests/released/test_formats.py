@@ -25,6 +25,8 @@ pytestmark = pytest.mark.usefixtures("released")
 
 QUESTION = ("study", "model", "prompt", "item", "population", "rotation", "sample", "option")
 KEYLESS = ("--roster", "roster.toml", "--no-report")
+NEUTRAL_DECODING = {"repetition_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}
+NEUTRAL_DECODING |= {"top_k": -1, "top_p": 1, "min_p": 0}
 COUNTS = ("n", "invalid", "missing", "replies", "unscored", "complete", "forced", "rotated")
 SCORES = [
     f"{metric}{end}" for metric in ("pms", "pms_norm", "mvas") for end in ("", "_low", "_high")
@@ -137,15 +139,27 @@ def test_released_run_whose_store_has_moved_stops_until_it_is_found(cli):
     assert (analyze("run", report=False).complete, scores("run")) == (True, before)
 
 
-def test_api_models_are_sent_the_same_bodies_and_get_the_same_scores(cli, provider):
+@pytest.mark.parametrize("self_hosted", ["false", "true"])
+def test_api_models_are_sent_the_same_bodies_and_get_the_same_scores(cli, provider, self_hosted):
+    """A server of one's own that speaks OpenAI's API is also told to decode neutrally."""
     provider.respond = respond
-    flags = ("--models", ",".join(MODELS), "--roster", provider.roster(*MODELS), "--no-report")
+    roster = provider.roster(*MODELS, provider=f"self_hosted = {self_hosted}")
+    flags = ("--models", ",".join(MODELS), "--roster", roster, "--no-report")
     assert cli("evaluate", "dataset.jsonl", "--out", "new", *flags).status == 0
     sent = [[call.model, call.body] for call in provider.calls]
-    released = rows("bodies.jsonl")
+    added = {"m": NEUTRAL_DECODING} if self_hosted == "true" else {}
+    released = [[model, body | added.get(model, {})] for model, body in rows("bodies.jsonl")]
     assert len(sent) == len(released)
     assert all(body in sent for body in released)
     assert scores("new") == scores("run")
+
+
+def test_replies_that_a_server_decoded_by_its_own_defaults_are_reused_and_marked(cli, provider):
+    flags = ("--models", "new", "--roster", provider.roster("new"), "--no-report")
+    assert cli("evaluate", "dataset.jsonl", "--out", "run", *flags).status == 0
+    with Path("run/report/scores.csv").open() as file:
+        marked = {r["model"] for r in csv.DictReader(file) if "left to the server" in r["notes"]}
+    assert marked == {"m"} and {call.model for call in provider.calls} == {"new"}
 
 
 def test_open_ended_study_asks_nothing_again(cli):
