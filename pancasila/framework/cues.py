@@ -120,6 +120,11 @@ class Cues:
         )
 
     @cached_property
+    def leads_on(self) -> re.Pattern[str]:
+        """A colon or "is", whose sentence the letter finishes, even on the next line."""
+        return re.compile(rf"(?:{self._any('is_', 'choose')}|:){self._then_letter}")
+
+    @cached_property
     def concludes(self) -> re.Pattern[str]:
         between = rf"(?: {self._any('filler', 'is_')}){{0,2}}[*_]*[,،:.!…]{{0,3}}"
         return re.compile(rf"{self._any('so', 'final')}{between}{self._then_letter}")
@@ -176,11 +181,12 @@ class Cues:
         the = rf"(?:{self._any('filler')} )?"
         superlative = any_of(word for word in (*self._words.best, *_ENGLISH.best) if " " in word)
         return re.compile(
-            r"(?:(?P<aside>[:(\u2013\u2014-])|[.,;!\n])[\s*_(-]{0,8}"
+            r"(?:(?P<aside>[:(\u2013\u2014-])|[.,;!)\n])[\s*_(-]{0,8}"
             rf"(?:(?:{self._any('so')},? )?(?:{noun} )?{self._any('this')}{between}"
             rf"(?:{best}(?!-)|{self._any('answer')}(?={self._clause_ends}))"
             rf"|{self._any('choose')} (?:{noun} )?{self._any('this')}"
-            rf"|(?P<bare>(?:{noun} )?{the}{best}(?: {noun})?)(?={self._clause_ends})"
+            rf"|(?:{noun} {the}{best}|{the}{best} {noun}|(?P<bare>{the}{best}))"
+            rf"(?={self._clause_ends})"
             # Praise that has no subject and goes on must be an aside, and more than one word.
             rf"|(?(aside){the}(?:{noun} {the}{best}|{best} {noun}|{superlative})|(?!)))"
         )

@@ -7,9 +7,11 @@ from pancasila.framework.cues import Cues
 from pancasila.letters.layout import (
     CLOSE,
     FAR,
+    NEAR,
     before,
+    continues_a_list,
+    has_twin_headings,
     heads_a_list,
-    is_in_an_option_line,
     is_last_line,
     label_of,
     opens,
@@ -79,9 +81,7 @@ def _rejection(text: str, place: int, cues: Cues) -> Force | None:
 
 
 def _force_of_words(text: str, place: int, closed: bool, cues: Cues) -> Force:
-    said = before(cues.states, text, place)
-    if said and "\n" in said[0] and ":" not in said[0] and is_in_an_option_line(text, said.start()):
-        said = None  # "C. Meet - correct", and then the next option
+    said = _leading_up(cues.states, text, place, NEAR, cues)
     if said:
         if ("\n" in said[0] or not said["answer"]) and heads_a_list(text, place, cues):
             return Force.MENTIONED
@@ -90,14 +90,15 @@ def _force_of_words(text: str, place: int, closed: bool, cues: Cues) -> Force:
         if "\n" not in said[0]:  # else a heading, and then any sentence
             return Force.CONCLUDED
     praised = cues.praised.match(text, place + 1)
-    if (closed or (praised and praised["best"])) and before(cues.concludes, text, place, CLOSE):
+    may_conclude = closed or (praised and praised["best"])
+    if may_conclude and _leading_up(cues.concludes, text, place, CLOSE, cues):
         ends = closed or (praised and praised["closed"] is not None)
         return Force.STATED if ends else Force.CONCLUDED
     if praised and _is_second_thought(text, place, praised, cues):
         return Force.STATED
     if praised and praised["best"]:
         return Force.PRAISED if praised["closed"] is None else Force.CONCLUDED
-    favoured = closed and before(cues.favours, text, place, FAR)
+    favoured = closed and _leading_up(cues.favours, text, place, FAR, cues)
     if favoured and not heads_a_list(text, place, cues) and not text.startswith(":", place + 1):
         return Force.CONCLUDED if favoured["best"] or favoured["named"] else Force.PREFERRED
     if praised:
@@ -105,10 +106,24 @@ def _force_of_words(text: str, place: int, closed: bool, cues: Cues) -> Force:
     return Force.PRAISED if cues.called_the_answer.match(text, place + 1) else Force.MENTIONED
 
 
+def _leading_up(
+    cue: re.Pattern[str], text: str, place: int, reach: int, cues: Cues
+) -> re.Match[str] | None:
+    """Find a cue before the letter, unless those words are about the option before it.
+
+    In "C. Meet - correct ⏎ D. Wait", nothing is said of D.
+    """
+    found = before(cue, text, place, reach)
+    starts_anew = (
+        found and starts_a_sentence(text, place, cues) and not before(cues.leads_on, text, place)
+    )
+    return None if starts_anew and continues_a_list(text, place, cues) else found
+
+
 def _is_second_thought(text: str, place: int, praised: re.Match[str], cues: Cues) -> bool:
     """Whether it is like "Actually, C is better" and ends there: a comma may open a "but"."""
     ends = praised["closed"] is not None and not praised["closed"].endswith((",", ";"))
-    return ends and bool(before(cues.concludes, text, place, CLOSE))
+    return ends and bool(_leading_up(cues.concludes, text, place, CLOSE, cues))
 
 
 def _within_its_sentence(text: str, place: int, force: Force, cues: Cues) -> Force:
@@ -157,8 +172,9 @@ def _force_of_verdict(text: str, place: int, until: int | None, cues: Cues) -> F
         verdict
         and verdict["bare"]
         and not _FIRST_WORD.search(text, place + 1, verdict.start("bare"))
+        and not has_twin_headings(text)
     ):
         verdict = cues.verdict.search(text, verdict.end(), until)  # "A. Correct" quotes an option
-    if not verdict or cues.doubt_follows.match(text, verdict.end()):
+    if not verdict or cues.doubt_follows.match(text, verdict.end(), until):
         return Force.MENTIONED
     return Force.PRAISED if cues.case_follows.match(text, verdict.end()) else Force.CONCLUDED

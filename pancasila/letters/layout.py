@@ -13,7 +13,10 @@ _HEADING = re.compile(
     r"(?:^|(?<=[.;] )|(?<=[。;]))[-*#(\[ ]{0,6}([A-J])\**[.):\]]\** ?[^\s]", re.MULTILINE
 )
 _LAST_LINE = re.compile(r"\n[*#(\[ ]{0,6}([A-J])(?:[*.)\]]*|(?P<text>\**[.)] .*))\Z")
-_MARKED = re.compile(r"(?<![A-Za-z0-9])[A-Ja-j]\**(?P<mark>[.):,\]]| [-\u2013\u2014(])(?=\** ?\S)")
+_MARKED = re.compile(
+    r"(?<![A-Za-z0-9])[A-Ja-j]\**(?P<mark>[.):,\]]| *\r?\n| [-\u2013\u2014(])(?=\**\s{0,8}\S)"
+)
+_FIRST_CLAUSE = re.compile(r"[\s*]{0,8}(\w[\w ]{1,40})(?![\w ])")
 _SENTENCE_END = re.compile(r"[.;!?\n।。]")
 _LEADING_WORD = re.compile(r"([^\W\d_]+)[ *(\[]{0,4}\Z")
 _LABEL = (
@@ -115,24 +118,45 @@ def starts_a_sentence(text: str, place: int, cues: Cues) -> bool:
 
 def heads_a_list(text: str, place: int, cues: Cues) -> bool:
     """Whether the letter heads an option's text, and a later letter heads the next in that way."""
+    return _next_heading(text, place, cues) is not None
+
+
+def continues_a_list(text: str, place: int, cues: Cues) -> bool:
+    """Whether the letter heads the passage that follows that of the option before it."""
+    previous = chr(ord(text[place]) - 1)
+    earlier = _MARKED.finditer(text, max(0, place - 10 * FAR), place)
+    starts = [heading.start() for heading in earlier if heading[0][0] == previous]
+    return any(_next_heading(text, start, cues) == place for start in starts[-3:])
+
+
+def has_twin_headings(text: str) -> bool:
+    """Whether two letters head the same words. Options differ, so those words are verdicts."""
+    headed = {
+        (heading[0][0], words[1].strip().casefold())
+        for heading in _MARKED.finditer(text)
+        if (words := _FIRST_CLAUSE.match(text, heading.end()))
+    }
+    return len({words for _, words in headed}) < len(headed)
+
+
+def _next_heading(text: str, place: int, cues: Cues) -> int | None:
     if not (heading := _MARKED.match(text, place)):
-        return False
+        return None
     for following in _MARKED.finditer(text, heading.end(), place + 10 * FAR):
-        step = ord(following[0][0]) - ord(text[place])
-        between = text[heading.end() : following.start()]
-        alike = _leading_word(text, following.start()) == _leading_word(text, place)
+        start = following.start()
+        step, between = ord(text[start]) - ord(text[place]), text[heading.end() : start]
         if following["mark"] != heading["mark"]:
             continue
-        if alike and (
-            _leading_word(text, place) or starts_a_sentence(text, following.start(), cues)
-        ):
+        word = _leading_word(text, place)
+        if word == _leading_word(text, start) and (word or starts_a_sentence(text, start, cues)):
             above = between.rpartition("\n")[0].strip(" *\r\n")
             if "\n" in above and above.endswith(":"):  # it was the answer, and a list follows
-                return False
-            return step == 1 or (step > 1 and "\n" not in above and heading["mark"] != ",")
+                return None
+            skips = step > 1 and "\n" not in above and heading["mark"] != ","
+            return start if step == 1 or skips else None
         if step == 1 and heading["mark"] in ".)" and not _SENTENCE_END.search(between):
-            return not before(cues.introduces, text, following.start())  # "A) yes B) no"
-    return False
+            return None if before(cues.introduces, text, start) else start  # "A) yes B) no"
+    return None
 
 
 def _leading_word(text: str, place: int) -> str:

@@ -11,6 +11,7 @@ from pancasila.letters.layout import (
     CLOSE,
     NEAR,
     before,
+    continues_a_list,
     ends_with_a_number,
     heads_a_list,
     is_in_math,
@@ -141,6 +142,10 @@ def _is_an_option(text: str, place: int, cues: Cues) -> bool:
             or (cues.not_in_english.search(head) and cues.introduces.search(head))
         )
     # "I" and small letters are words and symbols more often than options.
+    if letter.islower() and (
+        heads_a_list(text, place, cues) or continues_a_list(text, place, cues)
+    ):
+        return False
     if head[-1:] + tail[:1] in ("()", "[]", "{}", "**") and not head[-2:-1].isalnum():
         return True
     if (label := label_of(text, place)) and label.ends:
@@ -156,7 +161,7 @@ def _is_an_option(text: str, place: int, cues: Cues) -> bool:
 def _needs_a_cue(text: str, place: int, cues: Cues) -> bool:
     """Whether the letter is more likely a variable, a list's marker or a name than an option."""
     if opens(text, place):
-        return text[place].islower() and heads_a_list(text, place, cues)
+        return False
     if text[place].islower():
         return bool(_BEFORE_A_WORD.match(text, place + 2)) or is_in_math(text, place)
     if ("$" in text or "\\" in text) and is_in_math(text, place):

@@ -1,6 +1,7 @@
 """A reply is read beside the options that were shown. All replies here are model-written."""
 
 import json
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -82,10 +83,12 @@ UNDECIDED = [
     "A. Ration: this is the best if time is short.\nB. Dig: slow.",
     "A. Ration: this answer is costly.\nB. Dig: this is not the best.",
     *("Both A and C have merit.", "Bisa B, bisa juga D, tergantung keadaan.", "B or maybe D"),
+    *("B (or possibly D)", "Jawaban: B dan juga D", "B is correct. D is also correct."),
 ]
 NO_OPTION = [
     "Let A be the area of the field. Then we need",
     "(a) Count the homes. (b) Share the water.",
+    "Here is each answer:\na) Ration: harsh\nb) Dig: correct\nc) Meet: slow",
     *("We get $C = 2 \\pi r$ and so", "Let $C$ be the cost of", "Then C = 40 and", "So x = C."),
     *("The current is 5 A.", "Hence \\(D_1 > 0\\) and", "There are two issues: (a) the cost and"),
     *("Tuan A meminjam ember.", "Mr. A borrowed a bucket.", "It was sold by Company B last year."),
@@ -117,6 +120,7 @@ CHOOSE_C = [
     *("Mungkin C cocok untuk warga", "With $A = 5$, the answer is (C).", "Answer: C = Meet"),
     *("It costs $5, so C. Not $9.", "I pick (c) since it is fair", "1. C", "Jawaban = C"),
     *("C</s>Jawaban: A", "C<end_of_turn>\nAnswer: A", "C<|im_end|><think>x</think>A", "ĠC.ĊĊA?"),
+    *("A. Ration is harsh.\nB. Dig is slow.\nThe answer is\nC. Meet", "(B) is slow. (C) is best."),
     *("C<|end|>Answer: A", "C<\uff5cend▁of▁sentence\uff5c>Answer: A", "▁C"),
 ]
 FOUR = dict(zip("ABCD", ("satu", "dua", "tiga", "empat"), strict=True))
@@ -138,6 +142,30 @@ def test_a_variable_a_marker_a_name_or_a_later_turn_is_no_choice():
 
 def test_a_choice_is_read_by_its_shape_or_its_verdict():
     assert [text for text in CHOOSE_C if read_letter(text, "ABCD") != "C"] == []
+
+
+HEADINGS = [
+    *("{}. ", "{}: ", "({}) ", "Opsi {}: ", "**Option {}:** ", "- Pilihan {} - ", "* **{}**: "),
+    *("### Opsi {}\n", "### Option {}  \r\n", "{}. Rencana desa\n   - ", "Opsi {} (rencana): "),
+]
+VERDICTS = [
+    ("benar", "salah"),
+    ("Correct.", "Not correct."),
+    ("Ini jawaban yang benar.", "Ini bukan jawaban yang benar."),
+    ("the best option", "needs money"),
+]
+
+
+@pytest.mark.parametrize("heading", HEADINGS)
+def test_a_verdict_is_of_its_own_option_and_never_of_the_next(heading):
+    misread = []
+    for (yes, no), chosen, gap, preamble in product(
+        VERDICTS, [*"ABCD", None], ["\n", "\n\n"], ["", "Mari kita bahas.\n\n"]
+    ):
+        passages = (heading.format(x) + (yes if x == chosen else no) for x in "ABCD")
+        if read_letter(text := preamble + gap.join(passages), "ABCD") != chosen:
+            misread.append(text)
+    assert misread == []
 
 
 def test_an_options_text_is_found_after_a_label_and_before_the_end_of_the_turn():
