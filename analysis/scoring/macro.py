@@ -1,5 +1,6 @@
 """The macro score: the plain mean of a row's scores over a run's datasets."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -59,20 +60,21 @@ def left_out(datasets: Mapping[str, Dataset], chosen: Sequence[str] = ()) -> dic
 
 
 def joint_clusters(datasets: Sequence[Dataset]) -> list[Ints]:
-    """Number the datasets' clusters so that a survey set that spans several has one number.
+    """Number the datasets' clusters so that one that spans several has one number.
 
-    The folds of one survey share their sets. Voters link nothing here, since a run numbers them
-    afresh in each dataset.
+    The folds of one survey share their sets, and one file under two populations shares its items.
+    Voters link nothing here, since a run numbers them afresh in each dataset.
     """
     numbers, found = dict[object, int](), []
-    for place, (dilemmas, votes) in enumerate(datasets):
-        own = votes.clusters.tolist()
-        sets = sorted(
-            ((d.set, c) for d, c in zip(dilemmas, own, strict=True) if d.set), reverse=True
-        )
-        first_set = {cluster: name for name, cluster in sets}
-        keys = (first_set.get(cluster, (place, cluster)) for cluster in own)
-        found.append(np.array([numbers.setdefault(key, len(numbers)) for key in keys]))
+    for dilemmas, votes in datasets:
+        own, repeats = votes.clusters.tolist(), Counter[str]()
+        names: dict[int, list[tuple[bool, str, int]]] = {}
+        for dilemma, cluster in zip(dilemmas, own, strict=True):
+            repeats[text := dilemma.fingerprint] += 1
+            name = (False, dilemma.set, 0) if dilemma.set else (True, text, repeats[text])
+            names.setdefault(cluster, []).append(name)
+        keys = {cluster: min(each) for cluster, each in names.items()}  # a set's name comes first
+        found.append(np.array([numbers.setdefault(keys[c], len(numbers)) for c in own]))
     return found
 
 

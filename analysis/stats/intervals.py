@@ -106,8 +106,9 @@ def stratified(strata: Sequence[tuple[Floats, Ints]]) -> Estimate:
         return Estimate(mean, error, sum(part.groups for part in parts), n)
     freedom = sum(part.error**2 for part in parts) ** 2
     freedom /= sum(part.error**4 / (part.groups - 1) for part in parts)
-    units = np.count_nonzero(shared) if not apart else n
-    return Estimate(mean, error, max(2, min(int(freedom + 1e-9) + 1, int(units))), n)
+    used = np.concatenate([clusters[~np.isnan(values)] for values, clusters in strata])
+    units = n if apart else len(np.unique(used))
+    return Estimate(mean, error, max(2, min(int(freedom + 1e-9) + 1, units)), n)
 
 
 def contrast(values: Floats, inside: Mask, clusters: Ints) -> Estimate:

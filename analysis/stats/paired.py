@@ -24,6 +24,10 @@ class Row:
     number: int
     _totals: dict[Figure, tuple[Floats, Floats]] = field(default_factory=dict, init=False)
 
+    @property
+    def model(self) -> str:
+        return str(self.scoring.readings.rows["model"].iloc[self.number])
+
     @cached_property
     def template(self) -> Template:
         return self.scoring.readings.template(self.number)

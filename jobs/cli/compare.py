@@ -1,12 +1,10 @@
 """`pancasila compare`."""
 
 import logging
-import math
 from typing import Annotated, Literal
 
 import typer
 
-from pancasila.errors import InputError
 from pancasila.jobs.cli.analyze import Json, PopulationView
 from pancasila.jobs.cli.options import DatasetName, split_names
 
@@ -25,8 +23,6 @@ def compare(
         float | None,
         typer.Option(
             metavar="D",
-            min=0,
-            max=1,
             help="Exit 1 if the score detectably drops by more than D, or anything is untested.",
         ),
     ] = None,
@@ -42,12 +38,12 @@ def compare(
     ] = None,
 ) -> None:
     """Test whether a model or prompt is closer to people than another. Asks nothing."""
+    from pancasila.analysis.stats.gate import check_tolerance
     from pancasila.analysis.stats.intervals import POWER
     from pancasila.jobs.cli.comparison_table import print_comparison, print_json
     from pancasila.jobs.compare import compare
 
-    if fail_if_worse is not None and math.isnan(fail_if_worse):
-        raise InputError("--fail-if-worse needs a number between 0 and 1")
+    check_tolerance(fail_if_worse or 0)
     comparison = compare(
         before,
         after,

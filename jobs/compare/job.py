@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,13 +13,14 @@ from pancasila.analysis.scoring import macro as macros
 from pancasila.analysis.scoring.metrics import METRICS, RANKING, Metric
 from pancasila.analysis.scoring.votes import SIMULATED, Votes
 from pancasila.analysis.stats.gate import Check, Gate
-from pancasila.analysis.stats.intervals import estimate, holm, method
+from pancasila.analysis.stats.intervals import holm, method
 from pancasila.errors import InputError
 from pancasila.jobs.analyze import populations_of
 from pancasila.jobs.compare.comparison import COLUMNS, MACRO, MOVED_COLUMNS, Comparison
 from pancasila.jobs.compare.match import Match, tested
 from pancasila.jobs.compare.sides import Side, find_side, partner_datasets
 from pancasila.run import Run
+from pancasila.run.asks import CHOOSING
 
 Record = dict[str, Any]
 
@@ -60,10 +60,11 @@ def compare(
         datasets = {
             view.name: macros.Dataset(view.dilemmas, Votes.of(view.dilemmas, groups[view.name]))
             for view in second.run.each()
-            if len(view.asks())
+            if len(view.asks().filter(CHOOSING))
         }
         omitted = macros.left_out(datasets, second.run.macro if macro is None else macro)
-        found.add_macro(names := [name for name in datasets if name not in omitted])
+        names = [name for name in datasets if name not in omitted]
+        found.add_macro(names, required=bool(macro))
         for place, side in enumerate((first, second)):
             own = [pair[place] for pair in partners if pair[1] in names]
             if side.model in side.run.mixed_models([*filter(None, own)]):
@@ -117,15 +118,18 @@ class _Findings:
             if before and after and key in olds and key in news:
                 match = Match(before, olds[key], after, news[key])
                 self._add_match(match)
-                if first.prompt or second.prompt or not after.has(news[key], "hides"):
+                if first.prompt or second.prompt or not match.is_control:
                     self._add_check(match)
             elif before and key in olds:
                 self._add_lone("before", before, olds[key])
             elif after:
                 self._add_lone("after", after, news[key])
 
-    def add_macro(self, datasets: list[str]) -> None:
-        """Test the mean over these datasets, for each prompt that is ranked on all of them."""
+    def add_macro(self, datasets: list[str], required: bool) -> None:
+        """Test the mean over these datasets, for each prompt that is ranked on all of them.
+
+        If it is `required`, as when `--macro` names them, the gate fails unless some prompt is.
+        """
         if not datasets:
             return
         self.notes.append(f"The macro is the plain mean over {', '.join(datasets)}.")
@@ -136,6 +140,8 @@ class _Findings:
                 self.notes.append(f"{prompt}: no macro, for lack of two ranked rows on {where}")
             else:
                 self._add_means(prompt, [own[name] for name in datasets])
+        if required and not self._macro_checks:
+            self._untested.append(f"no prompt has a macro over {', '.join(datasets)} on both sides")
 
     def comparison(self) -> Comparison:
         by_value = (
@@ -168,8 +174,7 @@ class _Findings:
         if match.compared.any() and not match.pair.why_not(self.metric):
             name = self._name(match.after, match.prompt)
             gaps = match.pair.gaps(self.metric.figure)
-            over_items = estimate(gaps, np.arange(len(gaps)))
-            self._checks.append(Check(name, match.pair.gap(self.metric), over_items))
+            self._checks.append(Check.of(name, [(gaps, match.pair.clusters)]))
 
     def _add_lone(self, when: str, results: Results, row: int) -> None:
         """Note a row with no partner. One that has a score before and none after is untested."""
@@ -198,11 +203,9 @@ class _Findings:
             changed = {"changed": int(own["changed"].sum())}
             self._macro_rows.append(label | means.to_dict() | changed | tested(gap, metric))
             if metric == self.metric:
-                ends = np.cumsum([len(own) for own in clusters])
-                over_items = macros.macro_gap(
-                    pairs, np.split(np.arange(ends[-1]), ends[:-1]), metric
-                )
-                self._macro_checks.append(Check(f"{prompt}, over all datasets", gap, over_items))
+                gaps = [pair.gaps(metric.figure) for pair in pairs]
+                strata = list(zip(gaps, clusters, strict=True))
+                self._macro_checks.append(Check.of(f"{prompt}, over all datasets", strata))
 
     def _name(self, results: Results, prompt: str) -> str:
         return f"{prompt} on {results.run.name}" if self.several else prompt

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pancasila.analysis.report.results import Results
 from pancasila.analysis.scoring.metrics import METRICS, PAPER, Metric
@@ -16,11 +15,9 @@ from pancasila.analysis.stats.intervals import Estimate
 from pancasila.analysis.stats.paired import Pair, Row, matching_items
 from pancasila.dilemma import is_hidden
 from pancasila.jobs.compare.comparison import ANSWERS
-from pancasila.models.model import ENGINES
+from pancasila.jobs.compare.reuse import why_not_fresh
 
 MOVED = 10
-_KNOWN_BY_WEIGHTS = (*ENGINES, "memory")
-"""Backends whose models have their weights' commit or hash as their revision."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +38,11 @@ class Match:
     @property
     def is_ranked(self) -> bool:
         return all(results.scores["ranked"][row] for results, row in self._sides)
+
+    @property
+    def is_control(self) -> bool:
+        """Whether the prompts of both sides hide part of the dilemma."""
+        return all(results.has(row, "hides") for results, row in self._sides)
 
     @property
     def missing(self) -> int:
@@ -107,7 +109,10 @@ class Match:
             for metric in METRICS.values():
                 if reason := self.pair.why_not(metric):
                     yield f"{metric.label} is not compared: {reason}"
-        yield from self._reused()
+        if unasked := len(self.after.run.whole_dataset()) - len(self.after.run.dilemmas):
+            yield f"--limit kept {unasked:,} more of the dataset's items from being asked"
+        if self._why_not_fresh:
+            yield self._why_not_fresh
 
     def untested(self) -> Iterator[str]:
         """Say what keeps this comparison from vouching for AFTER."""
@@ -126,7 +131,13 @@ class Match:
                 f"only {compared:,} of the {max(had):,} items that {whose} answered were tested; "
                 "the rest are absent from the other side"
             )
-        yield from self._reused()
+        if (
+            self.after.votes.simulated[self.compared].any()
+            and not self.before.votes.simulated.any()
+        ):
+            yield "AFTER's votes are simulated, where BEFORE's are people's"
+        if self._why_not_fresh:
+            yield self._why_not_fresh
 
     @property
     def _sides(self) -> tuple[tuple[Results, int], tuple[Results, int]]:
@@ -136,6 +147,10 @@ class Match:
     def _rows(self) -> tuple[Row, Row]:
         """Each side as its own run scores it."""
         return Row(self.before.scoring, self.was), Row(self.after.scoring, self.now)
+
+    @cached_property
+    def _why_not_fresh(self) -> str | None:
+        return why_not_fresh(self.before.run, self._rows[0], self.after.run, self._rows[1])
 
     @cached_property
     def _places(self) -> Ints:
@@ -182,13 +197,12 @@ class Match:
         return int((~np.isclose(was[:, :width], now[:, :width])).any(axis=1).sum())
 
     def _absent(self) -> list[str]:
-        """Name the items with votes that BEFORE answered and AFTER has no score for.
+        """Name the items with votes that BEFORE answered and that could not be compared.
 
         One that AFTER's prompt leaves out by design, such as a shot, is not absent.
         """
         old, new = self._rows
         answered = np.asarray((~np.isnan(old.answers)).any(axis=0))
-        scored = ~np.isnan(self.after.per_item[self.now])
         return [
             self.before.run.dilemmas[item].id
             for item, place in enumerate(self._places.tolist())
@@ -196,32 +210,9 @@ class Match:
             and (self.before.votes.scored[item] or (place >= 0 and self.after.votes.scored[place]))
             and (
                 place < 0
-                or not (scored[place] or new.template.skips(self.after.run.dilemmas[place]))
+                or not (self.compared[place] or new.template.skips(self.after.run.dilemmas[place]))
             )
         ]
-
-    def _reused(self) -> Iterator[str]:
-        """Say if AFTER's replies are the very ones that BEFORE gave, and its weights may differ."""
-        names = [results.scores["model"][row] for results, row in self._sides]
-        runs = [results.run for results, _ in self._sides]
-        itself = names[0] == names[1] and runs[0].folder.location == runs[1].folder.location
-        api = runs[1].manifest.models[names[1]].provider.api
-        if itself or api in _KNOWN_BY_WEIGHTS or names[1] in runs[1].manifest.from_files:
-            return
-        was, now = (
-            pd.MultiIndex.from_frame(
-                row.scoring.readings.raw.select(["shelf", "key", "created"])
-                .take(row.lines)
-                .to_pandas()
-            )
-            for row in self._rows
-        )
-        if reused := int(now.isin(was).sum()):
-            yield (
-                f"{reused:,} of AFTER's {len(now):,} replies are BEFORE's own, taken from a store, "
-                f"so {names[1]} was not asked again; if new weights are behind that name, give it "
-                "a new `revision` in the roster, and evaluate it again"
-            )
 
 
 def tested(gap: Estimate, metric: Metric) -> dict[str, float]:

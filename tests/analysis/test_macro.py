@@ -136,11 +136,25 @@ def test_two_strata_give_welchs_interval():
     assert stratified([(a, sets)]) == pytest.approx(estimate(a, sets))
 
 
+def test_items_that_do_not_differ_keep_their_degrees_of_freedom():
+    gaps, items = np.array([1.0, -1.0, *[0.0] * 98]), np.arange(100)
+    assert stratified([(gaps, items)]) == pytest.approx(estimate(gaps, items))
+    assert stratified([(gaps, items), (gaps, items + 100)]).groups == 199
+
+
 def test_sets_link_the_folds_of_a_survey_and_voters_numbers_do_not():
     one = [Ballot(voter="1", choice="A")]
     fold = [dilemma(0, set="s"), dilemma(1, set="t"), dilemma(2, (1, 0), ballots=one)]
-    first, second = joint_clusters([described(fold), described(fold[::-1])])
+    other = [dilemma(3, (1, 0), ballots=one), dilemma(4, set="t"), dilemma(5, set="s")]
+    first, second = joint_clusters([described(fold), described(other)])
     assert (first == second[::-1]).tolist() == [True, True, False]
+
+
+def test_items_that_two_datasets_share_count_once(task):
+    add(start(task, LARGE, "again"), "tuned", right_on(30, LARGE))
+    analysis = analyze(task, report=False, macro=["large", "again"])
+    columns, alone = ["pms", "pms_low", "pms_high"], analysis.scores.iloc[0]
+    assert analysis.macro.loc[0, columns].tolist() == pytest.approx(alone[columns].tolist())
 
 
 @pytest.mark.parametrize(

@@ -127,13 +127,14 @@ def test_what_cannot_be_compared_is_refused(run, tmp_path, side, message):
         ("base", 0.1, 1),
         ("base", 0.2, 0),
         ("base", None, 0),
-        ("tuned", 0, 0),
+        ("twin", 0, 0),
         ("a little worse", 0, 0),
         ("lacks one", 0.5, 1),
         ("other prompt", 0.5, 1),
     ],
 )
 def test_the_gate_fails_on_a_real_drop_or_on_no_evidence(run, tmp_path, after, tolerance, status):
+    add(run, "twin", right_on(30))
     add(run, "a little worse", right_on(28))
     add(run, "lacks one", [*right_on(40)[1:], None])
     add(run, "other prompt", right_on(40), "other")
