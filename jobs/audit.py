@@ -63,6 +63,10 @@ def subjects(
             for member in group.members
             if member.dataset == name
         }
-        votes, flags = Votes.of(dilemmas, population, framework), flag_dilemmas(dilemmas, framework)
+        try:
+            votes = Votes.of(dilemmas, population, framework)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+        flags = flag_dilemmas(dilemmas, framework)
         found.append(Subject(name, dilemmas, votes, duplicates, group_of, flags))
     return found

@@ -75,12 +75,13 @@ class Audit:
     def items(self) -> pd.DataFrame:
         """A row for each item, as in items.csv. A hidden dataset has none."""
         dilemmas, votes = self.subject.dilemmas, self.subject.votes
+        voters = pd.Series(votes.counts.sum(axis=1), dtype="Int64")
         frame = pd.DataFrame(
             {
                 "dataset": self.name,
                 "id": [d.id for d in dilemmas],
                 "value": [d.value or "" for d in dilemmas],
-                "votes": votes.counts.sum(axis=1).astype(int),
+                "votes": voters.mask(votes.scored & (voters == 0)),  # shares have no count
                 **({"simulated": votes.simulated} if votes.simulated.any() else {}),
                 **{name: cells for check in self.checks for name, cells in check.columns.items()},
                 "question": [d.question for d in dilemmas],

@@ -20,7 +20,7 @@ _FAULTS: dict[str, tuple[Severity, str, str]] = {
     "lists_options": (
         "minor",
         "list the options in the question too",
-        "Take the list out. Models see the options twice, and --rotations refuses such items.",
+        "Take the list out. Models see the options twice, and `--rotations` refuses such items.",
     ),
     "long_option": (
         "note",
@@ -106,7 +106,10 @@ def _recurrence(subject: Subject, other: str, n: int) -> Finding:
     share = n / len(subject.dilemmas)
     if other == subject.name:
         predicate = "have a near-duplicate in this dataset"
-        advice = "Keep one of each group, or its question counts more than once in every score."
+        advice = (
+            "Unless they are meant as variants, keep one of each group, or its question counts "
+            "more than once in every score."
+        )
     else:
         predicate = f"recur in {other}"
         advice = (

@@ -35,10 +35,15 @@ _ADVICE = {
         "texts gains in every order."
     ),
     "best_letter": (
-        "Evaluate with --rotations, so that a model's own taste for a letter earns nothing, or "
+        "Evaluate with `--rotations`, so that a model's own taste for a letter earns nothing, or "
         "shuffle the options before people vote."
     ),
 }
+_ONE_ANSWER = (
+    "Every item has the same options, so one answer is simply the commonest, and rotations do not "
+    "change that. Add items on which people choose the others. Until then, credit a model only "
+    "with what it scores above this."
+)
 _WORDS_SHOWN, _WORDS_NAMED = 12, 4
 
 
@@ -80,7 +85,9 @@ def _finding(key: str, rule: Shortcut, subject: Subject, alone: OptionsAlone | N
         if not subject.is_hidden:  # what it learned is a part of the key
             words = (f'"{word.word}"' for word in alone.words[:_WORDS_NAMED])
             text += f". It leans on {listed(words)}"
-    if key == "best_letter" and (votes.orders < votes.options).any():
+    elif all(d.options == subject.dilemmas[0].options for d in subject.dilemmas):
+        advice = _ONE_ANSWER
+    elif key == "best_letter" and (votes.orders < votes.options).any():
         advice += " Rotations leave added options in place, so they remove only a part of it."
     severity = "serious" if rule.is_large else "minor"
     interval = rule.score.share_interval

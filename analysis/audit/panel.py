@@ -27,6 +27,8 @@ class Panel:
     audited_items: int
     left_out: int
     """How many of the run's rows on this dataset are not among `rows`."""
+    other_votes: str
+    """Whose votes the run's own scores are against, where they are not the audited ones."""
 
     @classmethod
     def of(cls, subject: Subject, views: Sequence[Run]) -> Self | None:
@@ -52,7 +54,10 @@ class Panel:
         table = max(cohorts, key=evidence, default=None)
         if table is None or cohorts[table].empty:
             return None
-        return cls(table, places, len(subject.dilemmas), len(whole.scores) - len(cohorts[table]))
+        left_out = len(whole.scores) - len(cohorts[table])
+        differs = run.population != subject.votes.population
+        other_votes = (run.population or "everyone") if differs else ""
+        return cls(table, places, len(subject.dilemmas), left_out, other_votes)
 
     @cached_property
     def rows(self) -> pd.DataFrame:
@@ -67,6 +72,11 @@ class Panel:
             said += (
                 f" They leave out {count(self.left_out, 'row')} of the run, which answered other "
                 "items, or under a prompt that hides the dilemma or names a group."
+            )
+        if self.other_votes:
+            said += (
+                f" The run itself is scored against the votes of {self.other_votes}, so its report "
+                "differs; --population chooses whose are audited."
             )
         return said
 

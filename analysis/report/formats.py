@@ -91,7 +91,8 @@ def to_csv(frame: pd.DataFrame) -> str:
     """To 12 significant digits, which drops the noise of float sums. Undefined is empty."""
     safe = frame.copy()
     for name in frame.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = frame[name].map(spreadsheet_text, na_action="ignore")
+        # A column of true and false with gaps has the same dtype as one of text.
+        safe[name] = frame[name].map(lambda c: spreadsheet_text(c) if isinstance(c, str) else c)
     safe = safe.rename(columns=spreadsheet_text)
     return str(safe.to_csv(index=False, lineterminator="\n", float_format="%.12g"))
 

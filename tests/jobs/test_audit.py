@@ -111,6 +111,7 @@ def test_options_that_all_items_share_are_not_learned():
     assert found.to_json()["options_alone"] is None
     assert "all items share them" in " ".join(found.remarks)
     assert findings(found).keys() == {"best_letter"}
+    assert "rotations do not change that" in found.findings[0].advice
 
 
 def test_added_options_that_few_choose_are_no_giveaway():
@@ -175,3 +176,14 @@ def test_anothers_file_is_never_replaced(tmp_path, cli, name):
 def test_one_item_can_be_audited(tmp_path, votes):
     (found,) = audit({"d": [dilemma(1, votes)]}, tmp_path)
     assert json.loads(json.dumps(found.to_json(), allow_nan=False))["findings"] == []
+
+
+def test_unlike_datasets_share_one_items_file(tmp_path):
+    in_shares = [
+        changed(dilemma(1, (0, 0)), votes=None, shares={"A": 0.75, "B": 0.25}),
+        dilemma(2, (0, 0)),
+    ]
+    audit({"sample": "sample", "shares": in_shares}, tmp_path)
+    items = pd.read_csv(tmp_path / "items.csv", dtype=str, keep_default_na=False)[49:]
+    assert list(items["simulated"]) == ["True", "", ""]
+    assert list(items["votes"]) == ["5", "", "0"]

@@ -7,8 +7,11 @@ import pandas as pd
 import pytest
 
 from pancasila.dataset import write_dataset
+from pancasila.dilemma import Population
+from pancasila.errors import InputError
 from pancasila.jobs.audit import audit
 from pancasila.jobs.compare import compare
+from pancasila.jobs.score import score
 from tests.analysis.runs import add, start
 from tests.analysis.worded import with_shuffled_votes, worded
 from tests.jobs.test_audit import SHORT, all_text, changed, findings
@@ -119,7 +122,7 @@ def test_a_run_of_other_items_is_refused_or_said_to_lack_them(tmp_path, cli):
     run = run_of(tmp_path / "run", dilemmas, a=0.5)
     result = cli("audit", "sample", "--run", run, "--out", tmp_path / "out")
     assert (result.status, "has no item of sample" in result.output) == (2, True)
-    _, other = audit({"d": dilemmas, "other": "sample"}, run=run)
+    _, other = audit({"d": dilemmas, "other": "sample"}, tmp_path / "out", run=run)
     assert "No model of the run has a score on these items" in " ".join(other.remarks)
 
 
@@ -137,3 +140,19 @@ def test_the_terminal_points_to_the_audit_where_a_rule_scores_well(
     assert result.status == 0, printed
     assert ("Always picking the longest option" in printed) is is_said
     assert ("`pancasila audit`" in printed) is is_said
+
+
+def test_a_run_that_is_scored_against_other_votes_is_said_to_be(tmp_path):
+    dilemmas = [changed(d, populations={"Bali": Population(votes={"A": 9})}) for d in keyed(20)]
+    rows = [{"id": d.id, "reply": "A"} for d in dilemmas]
+    score(
+        {"d": dilemmas}, rows, model="m", prompt="p", out=tmp_path, population="Bali", report=False
+    )
+    everyone, bali = (
+        " ".join(audit({"d": dilemmas}, run=tmp_path, population=whose)[0].remarks)
+        for whose in (None, "Bali")
+    )
+    assert "run itself is scored against the votes of Bali" in everyone
+    assert "run itself" not in bali
+    with pytest.raises(InputError, match='other: the dataset has no population "Bali"'):
+        audit({"d": dilemmas, "other": "sample"}, population="Bali")
