@@ -9,22 +9,30 @@ __all__ = [
     "Run",
     "__version__",
     "analyze",
+    "audit",
     "compare",
     "evaluate",
     "nightly",
     "read_dataset",
+    "release",
     "reward",
     "score",
+    "split",
     "stats",
+    "to_frame",
+    "write_dataset",
 ]
 
 if TYPE_CHECKING:
-    from pancasila.dataset import read_dataset
+    from pancasila.dataset import read_dataset, to_frame, write_dataset
     from pancasila.jobs.analyze import analyze
+    from pancasila.jobs.audit import audit
     from pancasila.jobs.compare import compare
     from pancasila.jobs.evaluate import evaluate
     from pancasila.jobs.nightly.night import nightly
+    from pancasila.jobs.release import release
     from pancasila.jobs.score import score
+    from pancasila.jobs.split import split
     from pancasila.jobs.stats import stats
     from pancasila.run import Run
     from pancasila.training.reward import reward
@@ -33,13 +41,18 @@ else:
     _HOMES = {
         "Run": "run",
         "analyze": "jobs.analyze",
+        "audit": "jobs.audit",
         "compare": "jobs.compare",
         "evaluate": "jobs.evaluate",
         "nightly": "jobs.nightly.night",
         "read_dataset": "dataset",
+        "release": "jobs.release",
         "reward": "training.reward",
         "score": "jobs.score",
+        "split": "jobs.split",
         "stats": "jobs.stats",
+        "to_frame": "dataset",
+        "write_dataset": "dataset",
     }
 
     def __getattr__(name: str) -> object:
