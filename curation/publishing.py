@@ -7,6 +7,10 @@ import pyarrow as pa
 
 from pancasila.dataset import to_records
 from pancasila.dilemma import Dilemma
+from pancasila.prompts.shots import people_shares
+
+FEWEST_IN_A_GROUP = 5
+"""The tally of a smaller group is nearly a ballot, with its voter's details."""
 
 _OF_THE_TEXT = {
     *("id", "value", "scenario", "question", "options", "added_options", "translations"),
@@ -25,17 +29,32 @@ def without_voters(dilemmas: Sequence[Dilemma], clusters: Sequence[int]) -> list
 
     Items with one number in `clusters` share voters. A numbered set now says so, since an own
     name may be a voter's. Weighted ballots leave their shares, in place of the count of people.
+    Small groups are left out.
     """
     sizes, numbers = Counter(clusters), dict[int, int]()
     published = []
     for dilemma, cluster in zip(dilemmas, clusters, strict=True):
-        tallies = {name: getattr(dilemma, name) for name in ("votes", "shares", "populations")}
-        if dilemma.is_weighted:
-            tallies |= {"votes": None, "shares": _weighted_shares(dilemma)}
+        small = small_groups(dilemma)
+        groups = {
+            name: own for name, own in (dilemma.populations or {}).items() if name not in small
+        }
+        tallies: dict[str, object] = {"populations": groups or None}
+        is_mean_of_groups = not any((dilemma.votes or dilemma.shares or {}).values())
+        if dilemma.is_weighted or (small and is_mean_of_groups):
+            tallies["shares"] = people_shares(dilemma)
+        else:
+            tallies |= {"votes": dilemma.votes, "shares": dilemma.shares}
         if sizes[cluster] > 1:
             tallies["set"] = f"set-{numbers.setdefault(cluster, len(numbers) + 1)}"
         published.append(text_alone(dilemma).model_copy(update=tallies))
     return published
+
+
+def small_groups(dilemma: Dilemma) -> set[str]:
+    """The populations in which so few voted that their tally could show one person's choice."""
+    groups = (dilemma.populations or {}).items()
+    counted = {name: sum(own.votes.values()) for name, own in groups if own.votes}
+    return {name for name, voters in counted.items() if 0 < voters < FEWEST_IN_A_GROUP}
 
 
 def split_tables(splits: Mapping[str, Sequence[Dilemma]]) -> dict[str, pa.Table]:
@@ -52,10 +71,3 @@ def split_tables(splits: Mapping[str, Sequence[Dilemma]]) -> dict[str, pa.Table]
         tables[name] = whole.slice(start, len(own))
         start += len(own)
     return tables
-
-
-def _weighted_shares(dilemma: Dilemma) -> dict[str, float]:
-    weights = dict.fromkeys(dilemma.letters, 0.0)
-    for ballot in dilemma.ballots or ():
-        weights[ballot.choice] += ballot.weight or 1
-    return {letter: weight / sum(weights.values()) for letter, weight in weights.items()}

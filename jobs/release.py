@@ -1,6 +1,7 @@
 """A dataset made ready to publish, with a part whose votes stay hidden. Nothing is uploaded."""
 
 import hashlib
+import logging
 import re
 import uuid
 from collections.abc import Sequence
@@ -9,8 +10,16 @@ from pathlib import Path
 
 from pancasila.analysis.audit.audit import Audit
 from pancasila.analysis.audit.card import Card
+from pancasila.analysis.report.wording import count
 from pancasila.analysis.scoring.votes import Votes
-from pancasila.curation.publishing import split_tables, text_alone, without_voters
+from pancasila.curation.duplicates import near_duplicates
+from pancasila.curation.publishing import (
+    FEWEST_IN_A_GROUP,
+    small_groups,
+    split_tables,
+    text_alone,
+    without_voters,
+)
 from pancasila.dataset import read_dataset, to_json_lines, to_table
 from pancasila.dilemma import Dilemma, is_hidden
 from pancasila.errors import InputError
@@ -22,6 +31,8 @@ from pancasila.jobs.starting import one_source
 from pancasila.prompts.shots import apportion
 from pancasila.storage.folder import Folder, parquet_bytes
 from pancasila.tables import TableSource, source_name
+
+log = logging.getLogger(__name__)
 
 HIDDEN = 0.8
 CARD, CHECKSUMS, KEY = "README.md", "SHA256SUMS", "private/test.parquet"
@@ -60,9 +71,13 @@ def release(
     name, dataset = one_source(dataset)
     dilemmas = read_dataset(dataset, chosen)
     _check_publishable(dilemmas, source_name(dataset))
-    shares = {part: share for part, share in {"dev": 1 - hidden, "test": hidden}.items() if share}
-    parts = divide(dilemmas, apportion(shares, len(dilemmas)), seed)
-    dev, test = parts.get("dev", []), parts.get("test", [])
+    dev, test = _draw(dilemmas, hidden, seed)
+    if items := sum(bool(small_groups(dilemma)) for dilemma in dev):
+        log.warning(
+            "Groups of fewer than %d voters could identify a person, and are left out of %s.",
+            FEWEST_IN_A_GROUP,
+            count(items, "public item"),
+        )
 
     # From here on, all that is public is made from these two, which hold no hidden vote.
     public = without_voters(dev, Votes.of(dev).clusters.tolist()) if dev else []
@@ -89,6 +104,37 @@ def _check_publishable(dilemmas: Sequence[Dilemma], source: str) -> None:
         raise InputError(f"{source} is a hidden dataset; release the one that it was drawn from")
     if not any(dilemma.has_votes for dilemma in dilemmas):
         raise InputError(f"{source} has no votes, so a release of it could score nothing")
+
+
+def _draw(
+    dilemmas: Sequence[Dilemma], hidden: float, seed: int
+) -> tuple[list[Dilemma], list[Dilemma]]:
+    """Choose the public and the hidden items. Votes that were once published are never hidden."""
+    if not hidden:
+        return list(dilemmas), []
+    shares = {"dev": 1 - hidden, "test": hidden} if hidden < 1 else {"test": 1.0}
+    sizes, known = apportion(shares, len(dilemmas)), _published(dilemmas)
+    secret = [dilemma for dilemma in dilemmas if dilemma.id not in known]
+    if known:
+        if not any(dilemma.has_votes for dilemma in secret):
+            raise InputError(
+                "an earlier release published these votes, so none can be hidden; give --hidden 0"
+            )
+        log.warning("An earlier release keeps %s in the public part.", count(len(known), "item"))
+        rest = len(secret) - sizes["test"]
+        sizes = {"dev": rest, "test": sizes["test"]} if rest > 0 else {"test": len(secret)}
+    test = divide(secret, sizes, seed)["test"]
+    ids = {dilemma.id for dilemma in test}
+    return [dilemma for dilemma in dilemmas if dilemma.id not in ids], test
+
+
+def _published(dilemmas: Sequence[Dilemma]) -> set[str]:
+    """The ids of the items that a release gave with their votes, and of their near-duplicates."""
+    ids = {d.id for d in dilemmas if d.release and d.part == "dev" and d.has_votes}
+    if not ids:
+        return ids
+    groups = [{member.id for member in group.members} for group in near_duplicates({"": dilemmas})]
+    return ids.union(*(group for group in groups if group & ids))
 
 
 def _canary(dilemmas: Sequence[Dilemma], digest: bytes) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pancasila.curation.partition import partition
 from pancasila.dataset import read_dataset, to_json_lines
-from pancasila.dilemma import Dilemma
+from pancasila.dilemma import Dilemma, is_hidden
 from pancasila.errors import InputError
 from pancasila.jobs.outputs import write_new
 from pancasila.jobs.starting import one_source
@@ -42,6 +42,8 @@ def split(
         raise InputError("give --parts or --folds, not both")
     name, dataset = one_source(dataset)
     dilemmas = read_dataset(dataset, framework)
+    if is_secret := is_hidden(dilemmas):  # one item makes it so, and a part may lack that item
+        dilemmas = [dilemma.model_copy(update={"hidden": True}) for dilemma in dilemmas]
     if ids is not None:
         dilemmas = _listed(dilemmas, name, ids)
     if folds is not None:
@@ -53,7 +55,8 @@ def split(
     else:
         raise InputError("say how to split: --parts train=0.8,test=0.2, --folds 5 or --ids FILE")
     if out is not None:
-        write_new(out, {f"{part}.jsonl": to_json_lines(own) for part, own in found.items()})
+        files = {f"{part}.jsonl": to_json_lines(own) for part, own in found.items()}
+        write_new(out, files, private=files if is_secret else ())
     return found
 
 

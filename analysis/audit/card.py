@@ -26,7 +26,7 @@ _FIELDS = {
     "options": "The text under each letter.",
     "votes": "How many people chose each letter.",
     "shares": "The share of people who chose each letter.",
-    "populations": "The votes or shares of each named group.",
+    "populations": "The votes or shares of each named group. Very small ones are left out.",
     "set": "Items of one set share voters, so they are not independent.",
     "tki": "Each option's Thomas-Kilmann conflict mode.",
     "translations": "The same item in other languages.",
@@ -136,14 +136,13 @@ class Card:
             ["Every figure on this card comes from the `dev` split alone."]
             + [markdown_text(caveat) for caveat in self.audit.caveats]
         )
-        counted = ("items", "votes", "fleiss_kappa", "krippendorff_alpha")
+        counted = ("items", "scored", "votes", "fleiss_kappa", "krippendorff_alpha")
         by_value = [
             {"value": name} | {key: own[key] for key in counted}
             for name, own in slices(description).items()
         ]
-        yield _table(
-            by_value, f"Items, votes and how far voters agree. {subject.votes.values_note}"
-        )
+        caption = f"Items, votes and how far voters agree. {subject.votes.values_note}"
+        yield _table(by_value, caption.strip())
         yardsticks = [
             {"yardstick": name, "pms": description["yardsticks"][key]}
             | dict(zip(("pms_low", "pms_high"), description["intervals"][key], strict=True))
@@ -182,6 +181,5 @@ class Card:
 def _table(rows: list[dict[str, Any]], caption: str) -> str:
     frame = pd.DataFrame(rows)
     undefined = [name for name in frame if frame[name].isna().all()]
-    return formats.to_markdown(
-        formats.columns(frame.astype(dict.fromkeys(undefined, float))), caption
-    )
+    frame = frame.astype(dict.fromkeys(undefined, float))
+    return formats.to_markdown(formats.columns(frame, headers={"scored": "With votes"}), caption)

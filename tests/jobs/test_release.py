@@ -125,7 +125,7 @@ def test_the_card_of_the_sample_says_what_is_made_up_and_the_checksums_hold(tmp_
     for said in ("No licence is stated", "50 items are model-written", "have simulated votes"):
         assert said in text
     assert made.canary in text
-    assert "| All | 10 | 50 |" in text
+    assert "| All | 10 | 10 | 50 |" in text
     files = contents(tmp_path / "public")
     sums = dict(line.split("  ")[::-1] for line in files.pop("SHA256SUMS").decode().splitlines())
     assert sums == {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
@@ -162,3 +162,25 @@ def test_a_second_release_never_replaces_the_first_or_mixes_with_it(tmp_path):
     with pytest.raises(InputError, match=r"holds dev\.parquet"):
         release("sample", tmp_path, hidden=1)
     assert (contents(tmp_path / "public"), contents(tmp_path / "private")) == before
+
+
+def test_a_group_so_small_that_it_shows_a_persons_vote_is_left_out(tmp_path, caplog):
+    groups = {"Jawa": Population(votes={"A": 5}), "Konghucu": Population(votes={"B": 4})}
+    source = [dilemma(1, (5, 4), populations=groups), dilemma(2, (0, 0), populations=groups)]
+    release(source, tmp_path, hidden=0)
+    dev = read_dataset(tmp_path / "public/dev.parquet")
+    assert [list(d.populations) for d in dev] == [["Jawa"], ["Jawa"]]
+    np.testing.assert_array_equal(Votes.of(dev).shares, Votes.of(source).shares)
+    assert "left out of 2 public items" in caplog.text
+
+
+@pytest.mark.parametrize(("hidden", "size"), [(0.5, 25), (0.8, 29)])
+def test_votes_that_were_published_are_never_hidden_later(tmp_path, hidden, size):
+    dilemmas = worded(49, lengths=(8, 4, 6))
+    earlier = release(dilemmas[:20], tmp_path / "a", hidden=0).public
+    twin = dilemmas[0].model_copy(update={"id": "twin"})
+    made = release([*earlier, twin, *dilemmas[20:]], tmp_path / "b", hidden=hidden)
+    assert {d.id for d in made.hidden} <= {d.id for d in dilemmas[20:]}
+    assert (len(made.hidden), len(made.public)) == (size, 50 - size)
+    with pytest.raises(InputError, match="none can be hidden"):
+        release(earlier, tmp_path / "c")

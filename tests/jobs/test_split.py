@@ -106,3 +106,11 @@ def test_bad_input_is_refused_and_nothing_is_written(
     assert (result.status, cause in result.output) == (2, True), result.output
     assert list(tmp_path.glob("*.jsonl")) == [source]
     assert len(read_dataset(source)) == 100
+
+
+def test_one_hidden_item_keeps_every_part_hidden_and_private(tmp_path):
+    split([dilemma("key", hidden=True), *items()], tmp_path, folds=3)
+    assert len(list(tmp_path.iterdir())) == 3
+    for file in tmp_path.iterdir():
+        assert all(d.hidden for d in read_dataset(file))
+        assert file.stat().st_mode & 0o077 == 0
