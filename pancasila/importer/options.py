@@ -130,7 +130,11 @@ def _find(columns: Columns) -> list[str]:
     doubtful = [
         *columns.families(""),
         *columns.families(layout.MAYBE_OPTION),
-        *([column] for column in columns.matching(f"({layout.MAYBE_OPTION})s?")),
+        *(
+            [c]
+            for c in columns.matching(f"({layout.MAYBE_OPTION})s?")
+            if _holds_several(columns, c)
+        ),
     ]
     for run in doubtful:
         cells = [unpack(cell) for column in run for cell in columns.filled(column)]
@@ -144,6 +148,15 @@ def _find(columns: Columns) -> list[str]:
             "if votes, give the options with --options or --fixed-options"
         )
     raise columns.error("found no options; name them with --options or --fixed-options")
+
+
+def _holds_several(columns: Columns, column: str) -> bool:
+    """Whether a cell has more than one text. A column of single answers is a key."""
+    cells = map(unpack, columns.filled(column))
+    try:
+        return any(len(_labelled(cell)) > 1 for cell in cells)
+    except ValueError:
+        return True  # reading it then names the row and the cause
 
 
 def _read_row(row: Row, named: list[str]) -> Options:

@@ -141,11 +141,22 @@ def _is_records(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
 
 
+def _is_split(document: dict[str, Any]) -> bool:
+    """Whether it is like {"columns": [name], "data": [[cell]]}, as pandas may write it."""
+    names, data = document.get("columns"), document.get("data")
+    if not (isinstance(names, list) and isinstance(data, list)):
+        return False
+    are_names = all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
+    return are_names and all(isinstance(cells, list) and len(cells) == len(names) for cells in data)
+
+
 def _unfold(document: dict[str, Any], expected: frozenset[str]) -> list[tuple[int, Any]]:
     """The rows of {column: [cell]}, {column: {index: cell}} or {key: row}; else none."""
     parts = list(document.values())
     rows: list[Any] = []
-    if all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts):
+    if _is_split(document):
+        rows = [dict(zip(document["columns"], cells, strict=True)) for cells in document["data"]]
+    elif all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts):
         rows = [dict(zip(document, cells, strict=True)) for cells in zip(*parts, strict=True)]
     elif all(isinstance(part, dict) for part in parts):
         if not count_known(document, expected):

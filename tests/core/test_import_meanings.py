@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import openpyxl
+import pandas as pd
 import pytest
 
 from pancasila import score
@@ -219,3 +220,37 @@ def test_the_released_files_import_with_flags_alone(shared):
     flags = {"votes": "Gold_Answer", "add_options": "Both,0"}
     lankan = of("sri_lankan_dev", "sri_lankan_test_without_gold", **flags)
     assert (len(lankan.dilemmas), chosen(lankan).count("D")) == (1000, 20)
+
+
+def test_a_column_of_single_answers_is_not_taken_for_the_options():
+    with pytest.raises(InputError, match=r"found no options.*--fixed-options"):
+        import_dataset([{"question": "Bolehkah?", "answer": "Yes", "answer_dist": [0.6, 0.4]}])
+
+
+def test_the_preview_keeps_the_joiners_of_a_script(cli, tmp_path):
+    row = {"question": "ක්\u200dරීඩා\x1b", "options": ["ya", "tidak"]}
+    (file := tmp_path / "in.jsonl").write_text(json.dumps(row))
+    assert "ක්\u200dරීඩා\\x1b" in cli("import", file, "--out", tmp_path / "out.jsonl").output
+
+
+RESAVED = {
+    "semicolons.csv": lambda frame, file: frame.to_csv(file, sep=";", encoding="utf-8-sig"),
+    "titled.csv": lambda frame, file: file.write_text(
+        "Hasil survei;;\n\n" + frame.rename(columns=str.upper).to_csv(sep=";", index=False)
+    ),
+    "titled.xlsx": lambda frame, file: frame.replace("0", 0).to_excel(file, startrow=2, startcol=1),
+    "small.csv": lambda frame, file: frame.assign(Gold_Answer=frame.Gold_Answer.str.lower()).to_csv(
+        file
+    ),
+    "split.json": lambda frame, file: frame.to_json(file, orient="split"),
+}
+
+
+@pytest.mark.parametrize("name", RESAVED)
+def test_the_released_files_import_alike_however_they_were_saved(shared, tmp_path, name):
+    layouts = {"indonesian": None, "sri_lankan": Layout(votes="Gold_Answer", add_options="Both,0")}
+    for country, given in layouts.items():
+        file = shared / f"data/pancasila/{country}_dev.jsonl"
+        RESAVED[name](pd.read_json(file, lines=True, dtype=False), saved := tmp_path / name)
+        clean = import_dataset(file, None, given).dilemmas
+        assert import_dataset(saved, None, given).dilemmas == clean

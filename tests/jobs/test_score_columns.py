@@ -51,6 +51,10 @@ def test_it_stops_where_two_columns_could_be_the_reply(cli, tmp_path, name, pms)
         {"output": "C", "gpt_answer": "B"},
         {"gold_answer": "C"},
         {"pred": "C"},
+        {"answer": "C", "choice": "B"},
+        {"answer": "C", "label": "B"},
+        {"answer": "C", "pred": 1},
+        {"output": "C", "gpt4": "B"},
     ],
 )
 def test_a_column_of_another_name_could_be_the_reply_too(scored, cells):
@@ -63,7 +67,8 @@ def test_a_column_of_another_name_could_be_the_reply_too(scored, cells):
     [
         {"answer": "C", "question": "Apa?", "gold": "B", "latency": 0.3, "correct": False},
         {"response": "C", "response_id": "r1", "output_tokens": 3, "expected_output": "B"},
-        {"raw_response": "C"},
+        {"raw_response": "C", "label": "B", "answer_key": "B"},
+        {"reply": "C", "letter": "C"},
     ],
 )
 def test_columns_that_are_plainly_no_reply_do_not_stop_it(scored, cells):
@@ -88,6 +93,22 @@ def test_a_null_reply_beside_an_error_is_missing_with_its_reason(scored, tmp_pat
     assert (row.n, row.invalid, row.missing, row.complete) == (2, 0, 1, False)
     assert "429 rate limit" in Run.open(tmp_path).answers()["failure"][1].as_py()
     assert scored([{"id": "k2", "reply": None, "error": False}]).invalid == 1
+
+
+@pytest.mark.parametrize(
+    ("cells", "missing"),
+    [
+        ({"reply": None, "api_error": "429"}, 3),
+        ({"reply": "", "status": "failed"}, 3),
+        ({"reply": "None", "error": "429"}, 3),
+        ({"reply": "Error: plan C is used up", "exception": "RateLimitError"}, 3),
+        ({"reply": "", "status": "ok", "error_count": 0}, 0),
+        ({"reply": "Maaf", "parse_error": "no letter"}, 0),
+    ],
+)
+def test_a_failed_call_is_missing_however_the_file_marks_it(scored, cells, missing):
+    row = scored(rows(**cells))
+    assert (row.missing, row.invalid) == (missing, 3 - missing)
 
 
 def test_the_extra_requests_of_mutual_information_are_passed_over(scored):
