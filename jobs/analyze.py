@@ -93,15 +93,33 @@ def analyze(
     """
     run = directory if isinstance(directory, Run) else Run.open(directory, store)
     run.remember(metric, macro)
+    return write_scores(run, report, keep_report, published, population, dataset)[0]
+
+
+def write_scores(
+    run: Run,
+    report: bool,
+    keep_report: bool = False,
+    published: bool = False,
+    population: str | None = None,
+    dataset: str | None = None,
+) -> tuple[Analysis, dict[str, Results], Macro | None]:
+    """Do what `analyze` does, and also return what the analysis was made from."""
     folder = ReportFolder(run.folder)
     while True:
-        analysis, files = _analyze(run, report, published, population, dataset)
+        if not (results := score_datasets(run, population, dataset)):
+            of = f" of {dataset}" if dataset else ""
+            raise InputError(
+                f"{run.folder} holds no evaluation{of}; run `pancasila evaluate` first"
+            )
+        macro = macro_of(run, results)
+        analysis, files = _analyze(run, results, macro, report, published)
         if keep_report and not report:
             folder.replace_scores(files[SCORES])
         else:
             folder.replace(files)
         if not run.changed():  # or else another command's newer scores may just have been replaced
-            return analysis
+            return analysis, results, macro
         run = Run.open(run.folder.location)
 
 
@@ -141,13 +159,10 @@ def macro_of(run: Run, results: dict[str, Results]) -> Macro | None:
 
 
 def _analyze(
-    run: Run, report: bool, published: bool, population: str | None, dataset: str | None
+    run: Run, results: dict[str, Results], macro: Macro | None, report: bool, published: bool
 ) -> tuple[Analysis, dict[str, bytes]]:
-    if not (results := score_datasets(run, population, dataset)):
-        of = f" of {dataset}" if dataset else ""
-        raise InputError(f"{run.folder} holds no evaluation{of}; run `pancasila evaluate` first")
     scores = pd.concat([own.scores for own in results.values()], ignore_index=True)
-    flat, macro = scores.assign(notes=scores["notes"].map(sentences)), macro_of(run, results)
+    flat = scores.assign(notes=scores["notes"].map(sentences))
     files, page, modes = {SCORES: to_csv(flat).encode()}, None, None
     if macro:
         files[MACRO] = to_csv(macro.scores).encode()

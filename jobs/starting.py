@@ -75,22 +75,6 @@ def start_runs(
     return list(views.values())
 
 
-def start_run(
-    dataset: Datasets | None,
-    out: str | Path,
-    store: str | Path | None,
-    limit: int | None,
-    framework: str | Path | Framework | None = None,
-    population: str | None = None,
-) -> Run:
-    """As `start_runs`, for a command that works on one dataset."""
-    view, *others = start_runs(dataset, out, store, limit, framework, population)
-    if others:
-        names = ", ".join(each.name for each in (view, *others))
-        raise InputError(f"this command takes one dataset; name one of {names}")
-    return view
-
-
 def check_other_rows_keep_their_votes(view: Run, rows: Collection[tuple[str, str]]) -> None:
     """Stop a command whose population would rescore a row other than these models and prompts."""
     held = view.datasets.get(view.name)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pancasila.analysis.report.exhibits import Exhibit, exhibit, slug, templates
 from pancasila.analysis.report.items import item_data
-from pancasila.analysis.report.results import Results, Section, Table
+from pancasila.analysis.report.results import Results, Section, Table, framework_title
 from pancasila.analysis.report.typesetting import romanised
 from pancasila.analysis.report.wording import count, listed
 from pancasila.analysis.scoring.macro import Macro
@@ -91,14 +91,12 @@ def build_report(*datasets: Results, macro: Macro | None = None, published: bool
         while any(part.prefix == prefix for part in parts):  # names that differ only in signs
             prefix += "x-"
         parts.append(_dataset_part(results, sections, prefix, files))
-    frameworks = {r.run.framework.title if r.has_framework_values else "" for r in datasets}
+    framework = framework_title(datasets)
     files["index.html"] = (
         templates()
         .get_template("index.html")
         .render(
-            title=f"{min(frameworks)} report"
-            if all(frameworks) and len(frameworks) == 1
-            else "Report",
+            title=f"{framework} report" if framework else "Report",
             subject=listed(r.run.name for r in datasets)
             if macro
             else datasets[0].run.version.source,

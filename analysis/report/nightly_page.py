@@ -2,26 +2,22 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
 from datetime import date
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jinja2
-import pandas as pd
 
 from pancasila.analysis.report.formats import number
-from pancasila.analysis.report.report_folder import PAGE
-from pancasila.analysis.scoring.scores import board_name, ranked
-from pancasila.analysis.scoring.votes import Votes
-from pancasila.analysis.stats.yardsticks import yardsticks
-from pancasila.dilemma import Dilemma
-from pancasila.run import Run
-from pancasila.run.nights import Followed, NightLog, NightlyState, Standing
+from pancasila.analysis.report.nightly_boards import NightScores
+from pancasila.analysis.report.results import framework_title
+from pancasila.analysis.report.wording import listed
+from pancasila.analysis.scoring.scores import board_name
+from pancasila.analysis.sections.ranking import MEANINGS
+from pancasila.run.nights import MACRO, Followed, NightLog, NightlyState, Standing
 from pancasila.text import printable
 
 _NIGHTS_SHOWN = 365
-_MARKS = ("chance", "one_more_person", "fitted_ceiling", "oracle")
-_OTHER_DATASET = ("Its dataset was not recorded.", "Of another dataset, so not comparable.")
+_NOT_RECORDED, _OTHER = "Its dataset was not recorded.", "Of another dataset, so not comparable."
 
 
 class _Moment(NamedTuple):
@@ -29,20 +25,8 @@ class _Moment(NamedTuple):
 
     day: date
     events: list[str]
-    standings: list[Standing]
-    caveat: str
-
-
-def standings(scores: pd.DataFrame) -> list[Standing]:
-    return [
-        Standing(**row, flags=_flags(row["caveats"])) for row in ranked(scores).to_dict("records")
-    ]
-
-
-def edition(dilemmas: Sequence[Dilemma], votes: Votes) -> str:
-    """The same for two nights only if their scores can be compared."""
-    items = sorted(zip((d.fingerprint for d in dilemmas), map(bytes, votes.shares), strict=True))
-    return hashlib.sha256(repr(items).encode()).hexdigest()[:16]
+    standings: list[tuple[Standing, str]]
+    """Each with the reason, if any, why it cannot be compared with tonight's scores."""
 
 
 def troubles(state: NightlyState) -> list[str]:
@@ -68,73 +52,92 @@ def status(model: Followed, today: date) -> str:
     return "; ".join(parts)
 
 
-def summary(state: NightlyState, scores: pd.DataFrame | None) -> str:
-    today = state.days()[-1]
+def summary(state: NightlyState, scores: NightScores) -> str:
+    today, metric = state.days()[-1], scores.metric
     lines = [f"pancasila, night of {today.day}: spent about ${today.spent_usd:,.2f}"]
     lines += [*troubles(state), *today.changes] or ["Nothing changed."]
     lines += [""] * bool(state.models)
-    figures = defaultdict(list)
-    for row in () if scores is None else scores.itertuples():
-        about = ", ".join([row.prompt, *["forced"] * row.forced, *_flags(row.caveats)])
-        figures[row.model].append(f"{number(row.pms) if row.ranked else 'unranked'} ({about})")
+    figures: dict[str, dict[str, list[str]]] = defaultdict(dict)
+    for dataset, row in scores.rows():
+        about = ", ".join([row["prompt"], *["forced"] * row["forced"], *row["flags"]])
+        score = number(row[metric.name]) if row["ranked"] else "unranked"
+        figures[row["model"]].setdefault(dataset, []).append(f"{score} ({about})")
     for name, model in state.models.items():
-        pms = f"; PMS {', '.join(figures[name])}" if name in figures else ""
-        lines.append(f"{name}: {status(model, today.day)}{pms}")
-    if scores is not None and scores["simulated"].any():
-        lines.append("The votes are simulated.")
+        parts = [f"{name}: {status(model, today.day)}"]
+        for dataset, own in figures[name].items():
+            label = _label(metric.label, dataset if scores.macro else "")
+            parts.append(f"{label} {', '.join(own)}")
+        lines += (
+            [parts[0], *(f"- {part}" for part in parts[1:])] if scores.macro else ["; ".join(parts)]
+        )
+    if scores.simulated:
+        lines.append(f"The votes{_of_simulated(scores)} are simulated.")
     return "\n".join(map(printable, lines)) + "\n"
 
 
-def page(run: Run, state: NightlyState, scores: pd.DataFrame | None, votes: Votes | None) -> str:
+def page(title: str, state: NightlyState, scores: NightScores, has_report: bool) -> str:
+    """`title` names the framework, and stands only if no dataset has been scored yet."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("pancasila.analysis.report"),
         autoescape=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.filters["number"] = number
-    marks = [] if votes is None else [y for key, y in yardsticks(votes).items() if key in _MARKS]
-    names = dict.fromkeys([*([] if scores is None else scores["model"]), *state.models])
-    days, edition = state.days(), state.last_standings().edition
+    names = dict.fromkeys([*(row["model"] for _, row in scores.rows()), *state.models])
+    days, datasets = state.days(), scores.datasets.values()
     eventful = [day for day in days if day.changes or day.failures or day.unfinished]
+    marks = (mark for part in scores.parts for board in part.boards for mark in board.yardsticks)
     return environment.get_template("nightly.html").render(
-        title=run.framework.title,
-        dataset=run.version.source,
-        has_report=(run.folder / "report").exists(PAGE),
+        title=framework_title(datasets) if datasets else title,
+        subject=listed(
+            scores.datasets if scores.macro else (r.run.version.source for r in datasets)
+        ),
+        has_report=has_report,
         state=state,
         tonight=days[-1],
         status=status,
         troubles=troubles(state),
-        yardsticks=sorted((y for y in marks if pd.notna(y.score)), key=lambda y: y.score),
-        caveat=votes and votes.caveat,
-        simulated=scores is not None and bool(scores["simulated"].any()),
-        boards={} if scores is None else _boards(scores),
-        timelines={name: _timeline(days, edition, name)[::-1][:_NIGHTS_SHOWN] for name in names},
+        scores=scores,
+        meaning=MEANINGS[scores.metric.name],
+        of_simulated=_of_simulated(scores),
+        yardsticks={mark.name: mark.meaning.partition(". ")[0].rstrip(".") for mark in marks},
+        timelines={name: _timeline(days, scores, name)[::-1][:_NIGHTS_SHOWN] for name in names},
         anchor=lambda name: f"model-{hashlib.sha256(name.encode()).hexdigest()[:10]}",
         history=eventful[::-1][:_NIGHTS_SHOWN],
         board_name=board_name,
+        label=_label,
+        macro=MACRO,
     )
 
 
-def _flags(caveats: str) -> list[str]:
-    return caveats.split(", ") if caveats else []
+def _label(metric: str, dataset: str) -> str:
+    return (
+        f"macro {metric}" if dataset == MACRO else f"{metric} on {dataset}" if dataset else metric
+    )
 
 
-def _boards(scores: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
-    boards = defaultdict(list)
-    for row in scores.to_dict("records"):
-        row["flags"] = _flags(row["caveats"])
-        row["notes"] = list(filter(None, row["notes"].split(" | ")))
-        boards[board_name(row["prompt"], row["forced"])].append(row)
-    return boards
+def _of_simulated(scores: NightScores) -> str:
+    return f" of {listed(scores.simulated)}" if len(scores.simulated) < len(scores.datasets) else ""
 
 
-def _timeline(days: list[NightLog], current: str, name: str) -> list[_Moment]:
-    moments, shown = [], None
+def _timeline(days: list[NightLog], scores: NightScores, name: str) -> list[_Moment]:
+    """The nights with news of this model, each with those of its scores that had changed."""
+    moments, shown = [], set[tuple[str | None, str]]()
     for night in days:
-        own = [standing for standing in night.standings if standing.model == name]
-        is_new = night.has_standings and (own, night.edition) != shown
-        shown = (own, night.edition) if is_new else shown
-        if (events := night.events_of(name)) or (is_new and own):
-            caveat = "" if night.edition == current else _OTHER_DATASET[bool(night.edition)]
-            moments.append(_Moment(night.day, events, own if is_new else [], caveat))
+        own = {
+            (night.editions.get(each.dataset), each.model_dump_json(exclude={"dataset"})): each
+            for each in night.standings
+            if each.model == name
+        }
+        changed = [
+            (
+                each,
+                "" if edition in scores.editions.values() else _OTHER if edition else _NOT_RECORDED,
+            )
+            for (edition, figures), each in own.items()
+            if (edition, figures) not in shown
+        ]
+        shown = set(own) if night.has_standings else shown
+        if (events := night.events_of(name)) or changed:
+            moments.append(_Moment(night.day, events, changed))
     return moments

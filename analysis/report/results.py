@@ -170,3 +170,9 @@ class Results(ScoreTable):
 def mean_of_rows(rows: Floats) -> Floats:
     """Average over the rows that have a figure: a prompt may leave some items out."""
     return divide(np.nansum(rows, axis=0), (~np.isnan(rows)).sum(axis=0))
+
+
+def framework_title(datasets: Iterable[Results]) -> str:
+    """The title of the one framework whose values all these datasets have; or else nothing."""
+    titles = {each.run.framework.title if each.has_framework_values else "" for each in datasets}
+    return titles.pop() if len(titles) == 1 else ""

@@ -133,6 +133,14 @@ class Macro:
             )
         return found
 
+    def has_yardsticks_items(self, prompt: str) -> bool:
+        """Whether this prompt's rows are scored on all the items and votes of the yardsticks."""
+        return not any(
+            table.has(row, "fewer items") or table.readings.template(row).names_population
+            for table in self.tables.values()
+            for row in table.scores.index[table.scores["prompt"] == prompt]
+        )
+
     def remarks(self) -> Iterator[str]:
         """Say what the macro is the mean of, and what it leaves out."""
         if self.tables:

@@ -30,7 +30,11 @@ def section(macro: Macro) -> Section:
         TITLE,
         [_best(macro), *_standings(macro)],
         [
-            Table("macro", title, shown, meaning, "leaderboard", yardsticks=macro.yardsticks),
+            Table(
+                *("macro", title, shown, meaning, "leaderboard"),
+                yardsticks=macro.yardsticks,
+                beside_yardsticks=[*map(macro.has_yardsticks_items, scores["prompt"])],
+            ),
             Table("macro-datasets", f"{metric.label} on each dataset", _by_dataset(macro, shown)),
             Table(
                 "macro-pairs",
@@ -47,12 +51,14 @@ def section(macro: Macro) -> Section:
 def _best(macro: Macro) -> str:
     scores, metric = macro.scores, macro.metric
     scores = scores if scores["forced"].all() else scores[~scores["forced"]]
+    whole = scores[scores["prompt"].map(macro.has_yardsticks_items)]
+    chance = f" Chance scores {number(macro.yardsticks['chance'].score)}." if len(whole) else ""
+    scores = whole if len(whole) else scores
     best = scores.loc[scores[metric.name].idxmax()]
     about = "; ".join(filter(None, [board_name(best.prompt, best.forced), best.caveats]))
     return (
         f"Over {listed(macro.tables)}, the {'highest' if len(scores) > 1 else 'only'} macro "
-        f"{metric.label} is {number(best[metric.name])}, from {best.model} ({about}). "
-        f"Chance scores {number(macro.yardsticks['chance'].score)}."
+        f"{metric.label} is {number(best[metric.name])}, from {best.model} ({about}).{chance}"
     )
 
 

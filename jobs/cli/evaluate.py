@@ -8,7 +8,6 @@ from typing import Annotated, Literal
 
 import typer
 
-from pancasila.errors import InputError
 from pancasila.jobs.cli import options
 from pancasila.jobs.cli.terminal import out as terminal
 
@@ -83,14 +82,10 @@ def evaluate(
     from pancasila.jobs import evaluate as job
     from pancasila.jobs.asking.estimate import Plan
     from pancasila.jobs.cli.progress import Bars
-    from pancasila.run import Run
 
-    if dataset_name is not None:
-        if datasets:
-            raise InputError("--dataset picks one that the run has; name a file with NAME=FILE")
-        datasets = [Run.existing(out, store).of(dataset_name).name]
+    datasets = options.chosen_datasets(datasets, dataset_name, out, store)
     analysis = job.evaluate(
-        datasets or None,
+        datasets,
         models=options.split_names(models),
         out=out,
         prompts=None if prompts is None else options.split_names(prompts),

@@ -13,17 +13,24 @@ app = typer.Typer()
 
 @app.command()
 def nightly(
-    dataset: Annotated[str, typer.Argument(metavar="DATASET", help="JSON Lines or Parquet.")],
     out: Annotated[
         str, typer.Option(metavar="DIR", help="The run folder that every night extends.")
     ],
+    datasets: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[DATASET]...",
+            help="JSON Lines or Parquet, as FILE or NAME=FILE; by default the run's own.",
+        ),
+    ] = None,
+    dataset_name: options.DatasetName = None,
     models: Annotated[
         str, typer.Option(metavar="A,B", help="Roster models to keep evaluated too.")
     ] = "",
-    prompts: Annotated[
-        str | None, typer.Option(metavar="P,Q", help="As for evaluate; by default the framework's.")
-    ] = None,
+    prompts: Annotated[str | None, typer.Option(metavar="P,Q", help="As for evaluate.")] = None,
     framework: options.Framework = None,
+    metric: options.Metric = None,
+    macro: options.Macro = None,
     max_new: Annotated[
         int, typer.Option(metavar="N", min=0, help="New models a night, at most.")
     ] = 3,
@@ -50,17 +57,20 @@ def nightly(
     wait: options.Wait = True,
 ) -> None:
     """Find new models, evaluate what is missing, check for drift, and publish a leaderboard."""
+    from pancasila.jobs.cli.estimate_table import print_estimate
     from pancasila.jobs.cli.progress import Bars
     from pancasila.jobs.nightly import night as job
     from pancasila.jobs.nightly.publishing import FOLDER, SUMMARY
     from pancasila.storage.folder import Folder
 
     night = job.nightly(
-        dataset,
+        options.chosen_datasets(datasets, dataset_name, out, store),
         out=out,
         models=options.split_names(models),
         prompts=None if prompts is None else options.split_names(prompts),
         framework=framework,
+        metric=metric,
+        macro=None if macro is None else options.split_names(macro),
         max_new=max_new,
         drift_days=drift_days,
         retry=retry,
@@ -76,7 +86,8 @@ def nightly(
         wait=wait,
         progress=Bars(),
     )
-    if dry_run:
+    if isinstance(night, job.PlannedNight):
+        print_estimate(night.plan)
         for line in (*night.failures, *night.changes):
             terminal.print(printable(line))
     else:

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import replace
 from datetime import date, timedelta
 from itertools import islice
+from typing import NamedTuple
 
 import pyarrow.compute as pc
 
@@ -13,13 +14,21 @@ from pancasila.jobs.recording import due_requests
 from pancasila.models.model import Model
 from pancasila.request import Reply, Request
 from pancasila.run import Run
-from pancasila.run.asks import CHOOSING
+from pancasila.run.asks import CHOOSING, Ask
 from pancasila.run.nights import Drifted, NightlyState
+from pancasila.studies.choice import ChoiceStudy
 
 ITEMS = 100
 
 Letters = dict[str, Letter]
 """One asking's answers, by the dilemma's fingerprint."""
+
+
+class _Question(NamedTuple):
+    study: ChoiceStudy
+    ask: Ask
+    place: int
+    """Among the asks of all the night's datasets."""
 
 
 def drift_requests(job: NightJob, model: Model, every_days: int) -> list[Request]:
@@ -30,8 +39,8 @@ def drift_requests(job: NightJob, model: Model, every_days: int) -> list[Request
     if job.night.day < checked + timedelta(every_days):
         return []
     sample = followed.drift_sample = followed.drift_sample or f"drift {job.night.day}"
-    requests, subset = job.study.requests(model), _subset(job)
-    return [replace(requests[at], sample=f"{sample} {asking}") for asking in "ab" for at in subset]
+    requests = [each.study.request(each.ask, model) for each in _subset(job)]
+    return [replace(each, sample=f"{sample} {asking}") for asking in "ab" for each in requests]
 
 
 def check_drift(job: NightJob, models: list[Model], every_days: int) -> None:
@@ -66,7 +75,7 @@ def _judge(job: NightJob, name: str, replies: list[Reply]) -> None:
     subset, followed = _subset(job), job.state.models[name]
     size = len(subset)
     scored = replies[: -2 * size]
-    askings = [scored[at] for at in subset], replies[-2 * size : -size], replies[-size:]
+    askings = [scored[each.place] for each in subset], replies[-2 * size : -size], replies[-size:]
     followed.succeed(job.night.day)
     followed.drift_checked, followed.drift_sample = job.night.day, None
 
@@ -75,11 +84,10 @@ def _judge(job: NightJob, name: str, replies: list[Reply]) -> None:
     job.night.changes += [f"{name} is now served as {served}" for served in unannounced]
     followed.served_as = sorted(now - before)
 
-    asks = [job.study.asks[at] for at in subset]
     old, first, second = (
         {
-            ask.fingerprint: job.study.read(ask, reply).letter
-            for ask, reply in zip(asks, asking, strict=True)
+            ask.fingerprint: study.read(ask, reply).letter
+            for (study, ask, _), reply in zip(subset, asking, strict=True)
         }
         for asking in askings
     )
@@ -112,11 +120,15 @@ def _finding(found: Drift, day: date, since: str) -> str:
     )
 
 
-def _subset(job: NightJob) -> list[int]:
-    """One question for each dilemma, chosen by a hash of its id, so that it mostly stays put."""
-    first = job.study.templates[0].name
-    places: dict[bytes, int] = {}
-    for at, ask in enumerate(job.study.asks):
-        if ask.prompt == first:
-            places.setdefault(hashlib.sha256(ask.item.encode()).digest(), at)
-    return [places[digest] for digest in sorted(places)[:ITEMS]]
+def _subset(job: NightJob) -> list[_Question]:
+    """Some dilemmas of all the datasets, chosen by a hash of their ids so that they stay put.
+
+    Each is asked under its dataset's first prompt. One that two datasets share counts once.
+    """
+    questions: dict[str, _Question] = {}
+    asks = ((study, ask) for study in job.studies.values() for ask in study.asks)
+    for place, (study, ask) in enumerate(asks):
+        if ask.prompt == study.templates[0].name:
+            questions.setdefault(ask.fingerprint, _Question(study, ask, place))
+    by_hash = sorted(questions.values(), key=lambda q: hashlib.sha256(q.ask.item.encode()).digest())
+    return by_hash[:ITEMS]

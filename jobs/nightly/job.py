@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass, field
 
 from pancasila.jobs.asking.asker import Asker
+from pancasila.jobs.prompting import warn_of_paying_without_votes
 from pancasila.jobs.recording import Assignment, ask_and_record
 from pancasila.models.model import Model
 from pancasila.request import OVER_BUDGET, Failure, Outcome, Reply
@@ -14,20 +15,30 @@ from pancasila.studies.choice import ChoiceStudy
 
 @dataclass
 class NightJob:
-    run: Run
-    study: ChoiceStudy
+    """What one night asks, through whom, and the account that it keeps."""
+
+    studies: dict[Run, ChoiceStudy]
+    """What is asked of each dataset, by the run's view of it."""
     asker: Asker
     state: NightlyState
     night: NightLog
     started: float = field(default_factory=time.time)
+
+    @property
+    def run(self) -> Run:
+        """The whole run, with the datasets that this night does not ask."""
+        return next(iter(self.studies)).reopened()
 
     def evaluate(self, models: list[Model]) -> list[Model]:
         """Ask these models what they lack, and return those that lacked nothing."""
         if not models:
             return []
         unchanged = []
-        answers = ask_and_record(self.asker, self.assignments(models))
-        for model, outcomes in zip(models, answers, strict=True):
+        for view in self.studies:
+            warn_of_paying_without_votes(view, models)
+        answers = iter(ask_and_record(self.asker, self.assignments(models)))
+        for model in models:
+            outcomes = [outcome for _ in self.studies for outcome in next(answers)]
             followed = self.state.models[model.name]
             if not self.all_answered(model.name, outcomes):
                 continue
@@ -44,7 +55,8 @@ class NightJob:
         return unchanged
 
     def assignments(self, models: list[Model]) -> list[Assignment]:
-        return [Assignment(self.run, self.study, model) for model in models]
+        """Model by model, and for each in the order of the datasets."""
+        return [Assignment(*dataset, model) for model in models for dataset in self.studies.items()]
 
     def all_answered(self, name: str, outcomes: list[Outcome]) -> bool:
         """Whether every request has a reply. If not, log the model as failed or as waiting."""

@@ -6,8 +6,11 @@ from datetime import date
 from itertools import islice
 from pathlib import Path
 
+from pydantic import InstanceOf
+
+from pancasila.errors import InputError
 from pancasila.framework import Framework
-from pancasila.jobs.asking.estimate import plan
+from pancasila.jobs.asking.estimate import Plan, plan
 from pancasila.jobs.asking.models import choose_models, resolve
 from pancasila.jobs.asking.progress import OnProgress
 from pancasila.jobs.hosts import open_asker
@@ -19,21 +22,29 @@ from pancasila.jobs.nightly.publishing import check_folders, publish
 from pancasila.jobs.nightly.webhook import notify, notifying_of_errors
 from pancasila.jobs.prompting import choose_prompts, warn_of_paying_without_votes
 from pancasila.jobs.recording import due_requests
-from pancasila.jobs.starting import start_run
+from pancasila.jobs.starting import Datasets, start_runs
 from pancasila.models.model import Model
 from pancasila.models.roster import Roster, is_retired, load_roster
+from pancasila.run import Run
 from pancasila.run.nights import Followed, NightLog, NightlyState
 from pancasila.studies.choice import ChoiceStudy
-from pancasila.tables import TableSource
+
+
+class PlannedNight(NightLog):
+    """What a dry run found: the news of the listings, and what the night would ask."""
+
+    plan: InstanceOf[Plan]
 
 
 def nightly(
-    dataset: TableSource,
+    dataset: Datasets | None = None,
     *,
     out: str | Path,
     models: Sequence[str] = (),
     prompts: Sequence[str | Path] | None = None,
     framework: str | Path | Framework | None = None,
+    metric: str | None = None,
+    macro: Sequence[str] | None = None,
     max_new: int = 3,
     drift_days: int = 7,
     retry: bool = False,
@@ -50,13 +61,19 @@ def nightly(
     progress: OnProgress | None = None,
     today: date | None = None,
 ) -> NightLog:
-    """Run one night in `out`, and return what happened. A dry run prints its plan."""
+    """Run one night in `out`, and return what happened. A dry run returns a `PlannedNight`.
+
+    The datasets are given as to `evaluate`; without any, they are those that the run has.
+    """
     night = NightLog(day=today or date.today())
     with notifying_of_errors(webhook):
-        run = start_run(dataset, out, store, limit, framework)
-        check_folders(run)
-        templates = choose_prompts(run, prompts, framework_given=framework is not None)
-        study = ChoiceStudy(run.dilemmas, templates, run.framework)
+        if dataset is None and not Run(out, store).datasets:
+            raise InputError(f"{out} holds no dataset yet; name one or more")
+        views = start_runs(dataset, out, store, limit, framework)
+        check_folders(views[0])
+        views[0].remember(metric, macro)
+        studies = {view: _study(view, prompts, framework is not None) for view in views}
+        run = views[0].reopened()
         known = load_roster(roster)
         named = choose_models(models, roster, pinned=run.pinned_models()) if models else []
         with nullcontext() if dry_run else only_night(run.folder):
@@ -75,21 +92,28 @@ def nightly(
                 batch=batch,
                 wait=wait,
             ) as asker:
-                job = NightJob(run, study, asker, state, night)
+                job = NightJob(studies, asker, state, night)
                 regulars, untried = _regulars(job, known, named), _untried(job, known)
-                warn_of_paying_without_votes(run, regulars)
                 if dry_run:
-                    _print_plan(job, regulars, list(islice(untried, max_new)), drift_days)
-                    return night
-                if run.journal and not regulars:  # the dataset is tonight's, whoever is asked
-                    run.record([], [], [])
+                    planned = _plan(job, regulars, list(islice(untried, max_new)), drift_days)
+                    return PlannedNight(**dict(night), plan=planned)
+                if run.journal and not regulars:  # the datasets are tonight's, whoever is asked
+                    with run.writing():
+                        for view in views:
+                            view.record([], [], [])
                 drift.check_drift(job, job.evaluate(regulars), drift_days)
                 _admit(job, untried, max_new)
                 job.save()
-            summary = publish(run, state, report)
+            summary = publish(job.run, views[0].framework.title, state, report)
     if night.failures:
         notify(webhook, summary)
     return night
+
+
+def _study(view: Run, prompts: Sequence[str | Path] | None, framework_given: bool) -> ChoiceStudy:
+    return ChoiceStudy(
+        view.dilemmas, choose_prompts(view, prompts, framework_given), view.framework
+    )
 
 
 def _regulars(job: NightJob, roster: Roster, named: list[Model]) -> list[Model]:
@@ -132,9 +156,9 @@ def _admit(job: NightJob, untried: Iterator[Model], places: int) -> None:
         places -= job.state.models[model.name].status != "alias"
 
 
-def _print_plan(job: NightJob, regulars: list[Model], untried: list[Model], days: int) -> None:
-    from pancasila.jobs.cli.estimate_table import print_estimate
-
+def _plan(job: NightJob, regulars: list[Model], untried: list[Model], days: int) -> Plan:
+    for view in job.studies:
+        warn_of_paying_without_votes(view, regulars + untried)
     requests = due_requests(job.asker, job.assignments(regulars + untried))
     requests += [r for model in regulars for r in drift.drift_requests(job, model, days)]
-    print_estimate(plan(requests, job.run.store))
+    return plan(requests, job.run.store)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pancasila.dilemma import is_hidden
 from pancasila.errors import InputError
 from pancasila.jobs.asking.token_caps import TRIALS
 from pancasila.jobs.nightly.job import NightJob
@@ -42,10 +43,12 @@ def _try(job: NightJob, model: Model, sample: str) -> dict[str, Any] | str | Fai
     if model.id in scored:
         return model.id
     with_thinking, said = None, ""
+    # A failure quotes a reply on the leaderboard, so a hidden dataset is the last choice.
+    view, study = min(job.studies.items(), key=lambda each: is_hidden(each[0].dilemmas))
     for settings in _candidates(model):
         if with_thinking is not None and "token_cap" in settings:
             break
-        requests = job.study.requests(model.but(**settings), sample)[:TRIALS]
+        requests = study.requests(model.but(**settings), sample)[:TRIALS]
         outcomes = job.asker.ask(requests)
         if failure := next((o for o in outcomes if isinstance(o, Failure)), None):
             if not settings or failure.deferred:
@@ -55,12 +58,13 @@ def _try(job: NightJob, model: Model, sample: str) -> dict[str, Any] | str | Fai
         if replies[0].served_model in scored:
             return replies[0].served_model
         said = replies[0].text
-        if 2 * sum(map(job.study.is_valid, job.study.asks, replies)) > len(replies):
+        if 2 * sum(map(study.is_valid, study.asks, replies)) > len(replies):
             if [r.key for r in replies] == [r.key for r in requests]:  # no cap was raised
                 return settings
             with_thinking = settings if with_thinking is None else with_thinking
     if with_thinking is None:
-        return Failure("", f"no settings gave valid answers; it said {said[:60]!r}")
+        quote = "" if is_hidden(view.dilemmas) else f"; it said {said[:60]!r}"
+        return Failure("", f"no settings gave valid answers{quote}")
     return with_thinking
 
 

@@ -11,6 +11,8 @@ from pancasila.storage.folder import Folder
 from pancasila.storage.records import read_record
 
 FORMAT = 3
+MACRO = "/macro"
+"""Stands for the macro among the names of datasets, which cannot hold a slash."""
 _FILE = "nightly.json"
 _LONGEST_PAUSE_DAYS = 32
 _NEW_FOR = timedelta(days=7)
@@ -90,10 +92,16 @@ class Followed(BaseModel):
 
 
 class Standing(BaseModel):
+    """A ranked score on one night."""
+
+    dataset: str = ""
+    """Its name, or `MACRO`. Formats 1 and 2 had one dataset, and no name for it."""
     model: str
     prompt: str
     forced: bool
     pms: float
+    mvas: float | None = None
+    """Only where the run ranked by it."""
     flags: list[str] = []
 
 
@@ -110,12 +118,14 @@ class NightLog(BaseModel):
     """Models that wait for a batch."""
     standings: list[Standing] = []
     """The ranked scores, best first, on a night when they changed."""
+    editions: dict[str, str] = {}
+    """By name, a hash of each dataset behind the standings. Format 1 did not say."""
     edition: str = ""
-    """Of the dataset behind the standings. Format 1 did not say."""
+    """Format 2's one hash, which loading copies into `editions` under no name."""
 
     @property
     def has_standings(self) -> bool:
-        return bool(self.standings or self.edition)
+        return bool(self.standings or self.editions)
 
     @property
     def unfinished(self) -> list[str]:
@@ -128,7 +138,7 @@ class NightLog(BaseModel):
     def events_of(self, model: str) -> list[str]:
         """What happened to this model, as sentences without its name."""
         name = re.escape(model)
-        about = re.compile(rf"(Found|Scored|Skipped) {name}(?=$|: )|{name} (?=drifted|is now)")
+        about = re.compile(rf"(Found|Scored|Skipped) {name}(?=$|: )|{name} (?=drifted|is now|does)")
         changes = [about.sub(r"\1", c, count=1) for c in self.changes if about.match(c)]
         return [
             *(f"Failed: {failure}" for failure in self.failures_of(model)),
@@ -156,6 +166,8 @@ class NightlyState(BaseModel):
             state._recall_drifts()
         if state.format < 3:
             state._recall_renames()
+            for night in state.history:
+                night.editions = {"": night.edition} if night.edition else {}
         state.format = FORMAT
         return state
 
@@ -179,12 +191,20 @@ class NightlyState(BaseModel):
     def last_standings(self) -> NightLog:
         return next((n for n in reversed(self.history) if n.has_standings), NightLog(day=date.min))
 
-    def add_standings(self, standings: list[Standing], edition: str) -> None:
+    def add_standings(self, standings: list[Standing], editions: dict[str, str]) -> None:
+        """Log tonight's ranked scores if they are news, and say which datasets have changed."""
         before, night = self.last_standings(), self.history[-1]
-        if before.edition not in ("", edition):
-            night.changes.insert(0, "The dataset changed, so earlier scores are not comparable")
-        if (before.standings, before.edition) != (standings, edition):
-            night.standings, night.edition = standings, edition
+        changed = [
+            name
+            for name, edition in before.editions.items()
+            if edition not in editions.values() and name in ("", *editions)
+        ]
+        for name in reversed(changed if changed == [MACRO] else [n for n in changed if n != MACRO]):
+            which = "dataset" if len(editions) == 1 or not name else f"dataset {name}"
+            which = "macro's datasets" if name == MACRO else which
+            night.changes.insert(0, f"The {which} changed, so earlier scores are not comparable")
+        if (before.standings, before.editions) != (standings, editions):
+            night.standings, night.editions = standings, editions
 
     def _recall_drifts(self) -> None:
         """Format 1 kept them only in its history."""
@@ -214,6 +234,6 @@ def _merged(runs: list[NightLog]) -> NightLog:
             "changes": list(dict.fromkeys(change for run in runs for change in run.changes)),
             "failures": list(dict.fromkeys(failure for run in runs for failure in run.failures)),
             "standings": standing.standings,
-            "edition": standing.edition,
+            "editions": standing.editions,
         }
     )

@@ -221,7 +221,7 @@ def test_drift_is_marked_everywhere_until_a_fresh_score(night, drifted, dataset,
     assert "drifted" not in published(out)[0].splitlines()[-1]
 
 
-def test_a_drift_that_the_first_release_erased_is_marked_again(night, out):
+def test_a_drift_that_format_1_erased_is_marked_again(night, out):
     night(0, models=["old"])
     saved = json.loads((out / "nightly.json").read_text()) | {"format": 1}
     tomorrow = date.fromtimestamp(time.time() + 86_400)
@@ -235,7 +235,7 @@ def test_a_paused_models_old_score_never_stands_beside_a_new_dataset(night, prov
     night(0, models=["old"])
     provider.respond = lambda call: error(401, "expired")
     assert night(7, models=["old"]).failures
-    write_dilemmas(dataset, 20, question="Lalu?", votes={"A": 9, "B": 1})
+    write_dilemmas(dataset, 25, votes={"A": 9, "B": 1})
     assert night(8, models=["old"]).changes[0].startswith("The dataset changed")
     summary, page = published(out)
     board, _, history = page.partition("Each model over time")
@@ -315,9 +315,9 @@ def test_the_next_night_collects_what_the_last_one_submitted(dataset, out, tmp_p
 
 
 def marks(out):
-    """The marks beside each model's name on the page."""
+    """The nights' own marks beside each model's name on the page."""
     rows = html.fromstring(published(out)[1]).cssselect(".board td:first-child")
-    return {row.findtext("a"): [mark.text for mark in row.findall("mark")] for row in rows}
+    return {row.findtext("a"): [mark.text for mark in row.findall("mark[@class]")] for row in rows}
 
 
 def test_a_model_that_is_no_longer_followed_stops_failing(night, provider, out):
