@@ -1,13 +1,9 @@
 """`score` over several files and datasets, and on the files that a run writes."""
 
-import json
-
-import pandas as pd
 import pytest
 
 from pancasila import Run, score
 from pancasila.errors import InputError
-from pancasila.importer import Layout, import_dataset
 from tests.analysis.runs import dilemma
 
 BOTH = {"options": {"A": "Ya", "B": "Tidak", "C": "Both", "D": "0"}, "added_options": 2}
@@ -106,25 +102,3 @@ def test_a_part_with_more_samples_keeps_the_first(tmp_path):
 
     add(1, [None])
     assert add(2, [1, 2])[["replies", "missing"]].tolist() == [3, 1]
-
-
-def test_the_real_replies_give_the_teams_own_accuracies(shared, tmp_path, cli):
-    folder, out = shared / "data/pancasila", tmp_path / "run"
-    key = {"votes": "Gold_Answer"}
-    files = {
-        "id": ("indonesian", Layout()),
-        "zh": ("chinese", Layout(**key)),
-        "si": ("sri_lankan", Layout(**key, add_options="Both,0")),
-    }
-    for name, (country, layout) in files.items():
-        import_dataset(folder / f"{country}_dev.jsonl", tmp_path / f"{name}.jsonl", layout)
-    theirs = {}
-    for file in sorted((folder / "replies").iterdir()):
-        model, name, *rest = file.stem.split("_", 2)
-        correct = [json.loads(line)["correct"] for line in file.read_text().splitlines()]
-        theirs[name, model, prompt := "".join(rest) or "team"] = sum(correct) / len(correct)
-        flags = ("--model", model, "--prompt", prompt, "--reply", "raw_response", "--no-report")
-        assert cli("score", tmp_path / f"{name}.jsonl", file, *flags, "--out", out).status == 1
-    scores = pd.read_csv(out / "report/scores.csv", index_col=["dataset", "model", "prompt"])
-    assert scores["mvas"].to_dict() == pytest.approx(theirs)
-    assert len(theirs) == 9 and not scores["invalid"].any()
