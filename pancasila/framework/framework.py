@@ -208,7 +208,7 @@ def saved_framework(folder: Folder) -> Framework | None:
 def framework_beside(file: str | Path) -> Framework | None:
     """The copy in this file's folder, as `curate` leaves beside its candidates."""
     path, mark, query = str(file).partition("?") if "://" in str(file) else (str(file), "", "")
-    if path.lower().startswith(("http://", "https://")):
+    if path.lower().startswith(("http://", "https://", "hf://")):  # a file there has no folder
         return None
     parent = path.rpartition("/")[0] if "://" in path else str(Path(path).parent)
     return saved_framework(Folder(parent + mark + query))
