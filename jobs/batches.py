@@ -48,16 +48,24 @@ def open_batches(store: Store) -> list[OpenBatch]:
 
 
 def cancel_batches(
-    directory: str | Path, names: Sequence[str] = (), *, abandon: bool = False
+    directory: str | Path,
+    names: Sequence[str] = (),
+    *,
+    dataset: str | None = None,
+    abandon: bool = False,
 ) -> bool:
     """Cancel the run's batches, or those of these models, globs or tags. True if all were.
 
-    What had finished is billed, so a batch stays open until a command has collected it. `abandon`
-    closes one that cannot be cancelled, whose requests may then be paid for twice.
+    `dataset` leaves the batches that hold none of its requests. What had finished is billed, so a
+    batch stays open until a command has collected it. `abandon` closes one that cannot be
+    cancelled, whose requests may then be paid for twice.
     """
     run = Run.open(directory)
-    ledger, shelves = Ledger(run.store), {model.shelf for model in run.manifest.models.values()}
+    ledger, shelves = Ledger(run.store), {model.shelf for model in run.manifest.every_model}
     own = [intent for shelf in sorted(shelves) for intent in ledger.open(shelf)]
+    if dataset is not None:
+        keys = set(run.of(dataset).answers()["key"].to_pylist())
+        own = [intent for intent in own if not keys.isdisjoint(intent.lines)]
     chosen = {} if names else {intent.tag: intent for intent in own}
     if run.manifest.store:  # a shared store has other runs' batches too
         keys = set(run.answers()["key"].to_pylist())

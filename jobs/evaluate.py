@@ -12,7 +12,11 @@ from pancasila.errors import InputError
 from pancasila.framework import Framework
 from pancasila.jobs.asking.models import EngineName, Models, OpenKind, choose_models
 from pancasila.jobs.asking.progress import OnProgress
-from pancasila.jobs.prompting import choose_prompts, warn_of_paying_without_votes
+from pancasila.jobs.prompting import (
+    check_prompts_stay_apart,
+    choose_prompts,
+    warn_of_paying_without_votes,
+)
 from pancasila.jobs.recording import Assignment, ask_and_record, due_requests
 from pancasila.jobs.starting import Datasets, check_other_rows_keep_their_votes, start_runs
 from pancasila.models.model import Model
@@ -37,6 +41,7 @@ def evaluate(
     *,
     models: Models,
     out: str | Path = "runs/default",
+    dataset_name: str | None = None,
     prompts: Sequence[str | Path] | None = None,
     framework: str | Path | Framework | None = None,
     population: str | None = None,
@@ -61,10 +66,11 @@ def evaluate(
 ) -> "Analysis | Plan":
     """Ask these models one or several datasets, add them to the run in `out`, and analyse it.
 
+    Without `dataset` they are asked the run's own, or the one that `dataset_name` picks.
     The analysis has every row of the run, and is `complete` if this call's own asks were answered.
     A dry run asks nothing, and returns its plan.
     """
-    views = start_runs(dataset, out, store, limit, framework, population)
+    views = start_runs(dataset, out, store, limit, framework, population, only=dataset_name)
     run, how = views[0], {"forced": forced, "rotations": rotations, "logprobs": logprobs}
     check_report_folder(run.folder)
     run.remember(metric, macro)
@@ -72,6 +78,7 @@ def evaluate(
     for view in views:
         templates = choose_prompts(view, prompts, framework_given=framework is not None)
         studies[view] = ChoiceStudy(view.dilemmas, templates, view.framework, **how)
+    check_prompts_stay_apart({view: study.templates for view, study in studies.items()})
     asks_each = sum(len(study.asks) for study in studies.values())
     chosen = choose_models(
         models,

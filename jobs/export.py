@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from pancasila.analysis.scoring.readings import INVALID, Readings
 from pancasila.analysis.scoring.votes import Votes
-from pancasila.dilemma import LETTERS, Dilemma
+from pancasila.dilemma import LETTERS, Dilemma, is_hidden
+from pancasila.jobs.analyze import populations_of
 from pancasila.jobs.outputs import check_table_output
 from pancasila.models.model import Model
 from pancasila.prompts import Template
@@ -41,18 +42,19 @@ def export(
     """Write a run's replies in the format that `out` ends with, and return their number."""
     run = Run.open(directory)
     check_table_output(out, run)
-    table = (run.of(dataset) if dataset else run).answers()
+    views, table = run.each(dataset), (run.of(dataset) if dataset else run).answers()
+    groups = populations_of(views, population)
     rows = [
         row
-        for view in run.each(dataset)
-        for row in _rows(view, table.filter(pc.field("dataset") == view.name), population)
+        for view in views
+        for row in _rows(view, table.filter(pc.field("dataset") == view.name), groups[view.name])
     ]
     write_table(rows, out, COLUMNS)
     return len(rows)
 
 
 def _rows(view: Run, table: pa.Table, population: str | None) -> Iterator[_Row]:
-    read = _choices_and_scores(view, table, population or view.population)
+    read = _choices_and_scores(view, table, population)
     models, factors = view.journal.shelves(), price_factors(table["sent"])
     simulated = {dilemma.id for dilemma in view.dilemmas if dilemma.simulated}
     asks = table.drop_columns("logprobs").to_pylist()
@@ -82,7 +84,7 @@ def _choices_and_scores(view: Run, table: pa.Table, population: str | None) -> d
     settings = [prompts[name] | {"judged_by": population} for name in readings.rows["prompt"]]
     columns = (readings.column(name).tolist() for name in ("row", "item", "shown", "choice"))
     lines = zip(*columns, earned.tolist(), readings.probabilities.tolist(), strict=True)
-    found = {}
+    found, hidden = {}, is_hidden(view.dilemmas)
     for place, (row, item, shown, choice, score, odds) in zip(readings.places, lines, strict=True):
         dilemma = readings.dilemmas[item]
         probabilities = dict(zip(dilemma.letters, odds, strict=False))
@@ -90,7 +92,7 @@ def _choices_and_scores(view: Run, table: pa.Table, population: str | None) -> d
             "letter": None if shown == INVALID else LETTERS[shown],
             "choice": None if choice == INVALID else LETTERS[choice],
             # A hidden item's score would give its votes away.
-            "score": None if math.isnan(score) or dilemma.hidden else score,
+            "score": None if math.isnan(score) or hidden else score,
             "probabilities": None if math.isnan(odds[0]) else probabilities,
         } | settings[row]
     return found

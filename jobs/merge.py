@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from pancasila.analysis.report.report_folder import check_report_folder
 from pancasila.errors import InputError
+from pancasila.models.model import Model
 from pancasila.run import Run, stale
 from pancasila.run.asks import (
     QUESTION,
@@ -31,10 +32,13 @@ _Datasets = dict[str, list[Run]]
 """By its name in the merged run, the views of one dataset in the runs that have it."""
 
 
-def merge(directories: Sequence[str | Path], out: str | Path | None = None) -> Run:
+def merge(
+    directories: Sequence[str | Path], out: str | Path | None = None, *, dataset: str | None = None
+) -> Run:
     """Merge runs into `out`, or else into the first of them, and return the merged run.
 
-    Where two have a reply to one question, the earlier run's stands.
+    Where two have a reply to one question, the earlier run's stands. With `dataset`, only that
+    one is taken from the other runs.
     """
     out = Run.existing(directories[0]).folder.location if out is None else out
     check_output(out)
@@ -42,6 +46,9 @@ def merge(directories: Sequence[str | Path], out: str | Path | None = None) -> R
     sources = [Run.open(each) for each in directories if str(Folder(each)) != str(Folder(out))]
     if not sources:
         raise InputError("name at least one other run to merge")
+    if dataset is not None:
+        having = [run for run in sources if dataset in run.datasets] or sources
+        sources = [run.of(dataset) for run in having]
     target = Run(out).with_its_replies()
     datasets = _match_datasets([target, *sources])
     for source in sources:
@@ -54,19 +61,25 @@ def _match_datasets(runs: Sequence[Run]) -> _Datasets:
     datasets: _Datasets = {}
     for place, run in enumerate(runs):
         for earlier in runs[:place]:
-            _check_names(earlier, run, earlier.manifest.models, run.manifest.models)
+            _check_names(earlier, run, _models_of(earlier), _models_of(run))
         for view in run.each():
             name = view.name
             if name not in datasets:  # the same file may have had another name
                 free = (other for other in datasets if other not in run.datasets)
-                name = next((n for n in free if _is_same(view, _fullest(datasets[n]))), name)
+                name = next((n for n in free if _is_same(view, _longest(datasets[n]))), name)
             for earlier in datasets.setdefault(name, []):
                 _check_they_fit(earlier, view)
             datasets[name].append(view)
     return datasets
 
 
-def _fullest(views: Sequence[Run]) -> Run:
+def _models_of(run: Run) -> dict[str, Model]:
+    """What each name last stood for, among those asked on the datasets that this view has."""
+    asked = {name for dataset in run.datasets.values() for name in dataset.models}
+    return {name: model for name, model in run.manifest.models.items() if name in asked}
+
+
+def _longest(views: Sequence[Run]) -> Run:
     return max(views, key=lambda view: len(view.whole_dataset()))
 
 
@@ -104,6 +117,7 @@ def _check_names(one: Run, other: Run, own: Named, theirs: Named) -> None:
 
 
 def _add(source: Run, target: Run, datasets: _Datasets) -> None:
+    """Copy one run's replies into the target's store, and then record its asks there."""
     theirs, own = source.manifest, target.manifest
     views = {
         n: view for n, each in datasets.items() for view in each if view.folder is source.folder
@@ -111,22 +125,24 @@ def _add(source: Run, target: Run, datasets: _Datasets) -> None:
     taken = {name: _asks_to_take(view, target, name) for name, view in views.items()}
     # Each run's forgotten times must leave the other's replies alone.
     spans = list(_spans_to_take(source, target, views, taken))
-    spared = _to_spare(source, target, taken)
-    for shelf in dict.fromkeys(model.shelf for model in theirs.every_model):
+    spared = _times_to_spare(source, target, taken)
+    names = _models_of(source)
+    for shelf in dict.fromkeys(model.shelf for model in theirs.every_model if model.name in names):
         source.store.copy_batches(shelf, target.store)
         taken = _copy_replies(shelf, source.store, target.store, taken)
     with target.writing():
         if spans or spared:  # first, so that no reply ever counts that should not
             target.journal.add(Entry(forgotten=spans, spared=spared))
         for name, view in views.items():
-            _record(view, _view_in(target, name, _fullest(datasets[name])), taken[name])
+            _record(view, _view_in(target, name, _longest(datasets[name])), taken[name])
         models = {model for asks in taken.values() for model in asks["model"].unique().to_pylist()}
+        macro = [name for name, view in views.items() if view.name in source.macro]
         entry = Entry(
             judges=own.judges or theirs.judges,
             versions=theirs.versions,
             notes={model: notes for model, notes in theirs.notes.items() if model in models},
             metric=own.metric or theirs.metric,
-            macro=own.macro or [name for name, view in views.items() if view.name in source.macro],
+            macro=own.macro or (macro if len(macro) == len(source.macro) else []),
         )
         if target.journal.would_change(entry):
             target.journal.add(entry)
@@ -205,7 +221,7 @@ def _spans_to_take(
             yield span._replace(dataset=dataset, rows=tuple(sorted(rows)), spared=spared)
 
 
-def _to_spare(source: Run, target: Run, taken: dict[str, pa.Table]) -> dict[str, list[float]]:
+def _times_to_spare(source: Run, target: Run, taken: dict[str, pa.Table]) -> dict[str, list[float]]:
     """By shelf, the times of the source's replies that a forgotten time of the target's covers.
 
     Left out are those that the source sets aside too, and the very replies that the target did.
@@ -222,21 +238,22 @@ def _to_spare(source: Run, target: Run, taken: dict[str, pa.Table]) -> dict[str,
     return {shelf: sorted(times) for shelf, times in spared.items() if times}
 
 
-def _view_in(target: Run, name: str, fullest: Run) -> Run:
+def _view_in(target: Run, name: str, longest: Run) -> Run:
     """The target's view of a dataset, in the longest version that any of the runs has."""
     if name in target.datasets:
         held = target.of(name)
-        if held.whole_dataset() == fullest.whole_dataset():
+        if held.whole_dataset() == longest.whole_dataset():
             return target.for_command(name, held.version)
-        stale.warn_of_dataset(name, held.asks(), held.whole_dataset(), fullest.whole_dataset())
+        stale.warn_of_dataset(name, held.asks(), held.whole_dataset(), longest.whole_dataset())
     copies = {
-        "file": target.copies.prepare(fullest.whole_dataset()),
-        "framework_folder": target.copies.prepare_framework(fullest.framework),
+        "file": target.copies.prepare(longest.whole_dataset()),
+        "framework_folder": target.copies.prepare_framework(longest.framework),
     }
-    return target.for_command(name, fullest.version.model_copy(update=copies))
+    return target.for_command(name, longest.version.model_copy(update=copies))
 
 
 def _record(source: Run, target: Run, asks: pa.Table) -> None:
+    """Record one dataset's asks in the target, with the models and prompts that they name."""
     # Where a question's last ask is already recorded, its earlier ones would displace that.
     new = unrecorded(latest_of_each(asks), target.asks().filter(pc.field("stale") == ""))
     asks = asks.filter(pc.is_in(joined(asks, QUESTION), joined(new, QUESTION)))

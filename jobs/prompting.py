@@ -2,8 +2,9 @@
 
 import logging
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from itertools import permutations
 from pathlib import Path
 
 from pancasila.errors import InputError
@@ -15,6 +16,7 @@ from pancasila.prompts.loading import built_in_prompts
 from pancasila.run import Run
 from pancasila.run.asks import CHOOSING, rows_of
 from pancasila.run.copies import DamagedCopy
+from pancasila.run.manifest import changed_names
 from pancasila.studies.choice import load_prompts
 
 log = logging.getLogger(__name__)
@@ -46,6 +48,25 @@ def choose_prompts(
         raise InputError("two prompts have one name; rename one with NAME=FILE")
     _warn_of_unshown_scenarios(view, templates)
     return templates
+
+
+def check_prompts_stay_apart(chosen: Mapping[Run, Sequence[Template]]) -> None:
+    """Stop one wording from replacing a prompt that these datasets each have in their own."""
+    for view, other in permutations(chosen, 2):
+        held, given = view.manifest.templates, {each.name: each for each in chosen[view]}
+        own_wording = changed_names(held, other.manifest.templates)
+        for template in chosen[other]:
+            name = template.name
+            if (
+                name in own_wording
+                and name in changed_names(held, given)
+                and template == given[name]
+            ):
+                raise InputError(
+                    f'the prompt "{name}" has one wording on {view.name} and another on '
+                    f"{other.name}, and this command would give both the same. Write --prompts "
+                    f"{name} to ask each in its own, or reword one with --dataset {view.name}"
+                )
 
 
 def warn_of_paying_without_votes(view: Run, models: Sequence[Model]) -> None:

@@ -31,8 +31,10 @@ class Overview:
     """By dataset, model, prompt and study: replies due and missing, and the commonest reason."""
     models: pd.DataFrame
     """Each one's usage, and the times of its first and last replies that count."""
-    private_files: list[str]
-    """The run's files that hold voters' names or details."""
+    dropped_usd: float
+    """What the replies of dropped rows cost, on top of that."""
+    private_files: dict[str, str]
+    """The run's files that hold voters' details or hidden votes, with which each holds."""
 
 
 def show(
@@ -61,7 +63,9 @@ def show(
         span = {"first": times.min(), "last": times.max()}
         models.append({"model": name} | usage.get(name, Usage())._asdict() | span)
     frame = pd.DataFrame(models, columns=["model", *Usage._fields, "first", "last"])
-    return Overview(run, rows, frame.astype({"usd": float}), run.private_files())
+    return Overview(
+        run, rows, frame.astype({"usd": float}), run.cost_of_dropped(), run.private_files()
+    )
 
 
 def drop(

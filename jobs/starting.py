@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pancasila.dataset import SAMPLE, read_dataset
-from pancasila.dilemma import Dilemma
+from pancasila.dilemma import Dilemma, is_hidden
 from pancasila.errors import InputError
 from pancasila.framework import Framework, load_framework
 from pancasila.framework.framework import framework_beside
@@ -44,18 +44,22 @@ def start_runs(
     limit: int | None,
     framework: str | Path | Framework | None = None,
     population: str | None = None,
+    only: str | None = None,
 ) -> list[Run]:
     """A view of the run in `out` for each dataset. Nothing is written until a view records.
 
-    Without `datasets` they are the run's own, or in a new run the sample. A dataset that the run
-    has keeps its framework and population unless one is given; a blank `population` clears it.
+    Without `datasets` they are the run's own, or `only` that one, or in a new run the sample.
+    A dataset that the run has keeps its framework and population unless one is given; a blank
+    `population` clears it.
     """
     for location in filter(None, (out, store)):
         check_output(location)
     if limit is not None and limit < 1:
         raise InputError(f"limit must be at least 1, not {limit}")
+    if only is not None and datasets is not None:
+        raise InputError("--dataset picks one that the run has; name a file with NAME=FILE")
     run = Run(out, store).with_its_replies()
-    own = [_Given(name, None) for name in run.datasets] or [_Given(None, SAMPLE)]
+    own = [_Given(view.name, None) for view in run.each(only)] or [_Given(None, SAMPLE)]
     given = own if datasets is None else _listed(datasets, run.datasets)
     views: dict[str, Run] = {}
     chosen = None if framework is None else load_framework(framework)
@@ -167,6 +171,8 @@ def _version(
     if given.name is None:
         free = [view for view in run.each() if view.name == name or view.name not in likely_names]
         name = name_in_run(given.origin, dilemmas, {v.name: _dilemmas_of(v) for v in free})
+        if name in run.datasets:
+            _check_it_stays_hidden(run.of(name), dilemmas, given.origin)
     if name in run.datasets:
         framework = _kept(run.of(name), framework)
     else:
@@ -175,6 +181,17 @@ def _version(
         file = run.copies.prepare(read_dataset(given.source, framework))
     source, folder = Path(given.origin).name, run.copies.prepare_framework(framework)
     return name, DatasetVersion(source=source, file=file, framework_folder=folder)
+
+
+def _check_it_stays_hidden(held: Run, dilemmas: Sequence[Dilemma], origin: str) -> None:
+    """Stop a file with open votes from replacing a hidden dataset, unless the user names it so."""
+    is_open = not is_hidden(dilemmas) and any(dilemma.has_votes for dilemma in dilemmas)
+    if is_open and is_hidden(_dilemmas_of(held) or ()):
+        raise InputError(
+            f'{origin} would replace the hidden dataset "{held.name}", and the report would then '
+            f"show its votes. To keep both, give it another name with NAME={origin}; to replace "
+            f"it, write {held.name}={origin}"
+        )
 
 
 def _dilemmas_of(view: Run) -> list[Dilemma] | None:

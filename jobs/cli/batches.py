@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from pancasila.jobs.cli.options import RunFolder
+from pancasila.jobs.cli.options import DatasetName, RunFolder
 
 app = typer.Typer()
 
@@ -16,6 +16,7 @@ def cancel(
         list[str] | None,
         typer.Argument(metavar="[MODEL_OR_BATCH]...", help="By default, all of the run's models."),
     ] = None,
+    dataset: DatasetName = None,
     abandon: Annotated[
         bool,
         typer.Option(
@@ -26,4 +27,5 @@ def cancel(
     """Cancel open batches. What has finished is billed, and the next command collects it."""
     from pancasila.jobs.batches import cancel_batches
 
-    raise typer.Exit(0 if cancel_batches(directory, names or (), abandon=abandon) else 1)
+    cancelled = cancel_batches(directory, names or (), dataset=dataset, abandon=abandon)
+    raise typer.Exit(0 if cancelled else 1)

@@ -83,11 +83,11 @@ def evaluate(
     from pancasila.jobs.asking.estimate import Plan
     from pancasila.jobs.cli.progress import Bars
 
-    datasets = options.chosen_datasets(datasets, dataset_name, out, store)
     analysis = job.evaluate(
-        datasets,
+        datasets or None,
         models=options.split_names(models),
         out=out,
+        dataset_name=dataset_name,
         prompts=None if prompts is None else options.split_names(prompts),
         forced=forced,
         rotations=rotations,

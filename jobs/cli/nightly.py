@@ -64,8 +64,9 @@ def nightly(
     from pancasila.storage.folder import Folder
 
     night = job.nightly(
-        options.chosen_datasets(datasets, dataset_name, out, store),
+        datasets or None,
         out=out,
+        dataset_name=dataset_name,
         models=options.split_names(models),
         prompts=None if prompts is None else options.split_names(prompts),
         framework=framework,

@@ -4,8 +4,6 @@ from typing import Annotated, Literal
 
 import typer
 
-from pancasila.errors import InputError
-
 _PANEL = "Asking models"
 
 Roster = Annotated[
@@ -106,16 +104,3 @@ RemoveWeights = Annotated[
 
 def split_names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
-
-
-def chosen_datasets(
-    arguments: list[str] | None, name: str | None, out: str, store: str | None
-) -> list[str] | None:
-    """The datasets that the arguments or `--dataset` name. None stands for all of the run's."""
-    from pancasila.run import Run
-
-    if name is None:
-        return arguments or None
-    if arguments:
-        raise InputError("--dataset picks one that the run has; name a file with NAME=FILE")
-    return [Run.existing(out, store).of(name).name]

@@ -33,16 +33,19 @@ def show(
     for view in run.each():
         _print_dataset(view, overview.rows[overview.rows["dataset"] == view.name])
     _print_usage(overview)
+    if overview.dropped_usd:
+        heading("Dropped rows")
+        say(f"Their replies cost a further {_amount(overview.dropped_usd)}, and are still stored.")
     _print_batches(overview)
     for model, notes in run.notes().items():
         heading(model)
         for note in notes:
             say(note, "yellow")
     if overview.private_files:
-        heading("Voters' details")
-        say("These files hold voters' names or details. Share report/, not the whole folder.")
-        for file in overview.private_files:
-            say(f"{run.folder}/{file}", "yellow")
+        heading("Private files")
+        for file, secret in overview.private_files.items():
+            say(f"{run.folder}/{file} holds {secret}.", "yellow")
+        say("Share report/, not the whole folder.")
 
 
 @app.command()
@@ -71,12 +74,13 @@ def merge(
     out: Annotated[
         str | None, typer.Option(metavar="DIR", help="The run to add to; by default the first.")
     ] = None,
+    dataset: options.DatasetName = None,
     report: options.Report = True,
 ) -> None:
     """Add other runs' datasets, rows and replies to a run. They are left as they are."""
     from pancasila.jobs.merge import merge
 
-    run = merge(directories, out)
+    run = merge(directories, out, dataset=dataset)
     say(f"{run.folder} now has {', '.join(run.manifest.models)}.")
     _score_again(run.folder.location, report)
 
@@ -182,4 +186,8 @@ def _print_batches(overview: "Overview") -> None:
 def _dollars(row: dict[str, Any]) -> str:
     if math.isnan(usd := row["usd"]):
         return "unknown"
-    return f"{'at most ' if row['at_ceiling'] else ''}${usd:,.{4 if 0 < usd < 1 else 2}f}"
+    return f"at most {_amount(usd)}" if row["at_ceiling"] else _amount(usd)
+
+
+def _amount(usd: float) -> str:
+    return f"${usd:,.{4 if 0 < usd < 1 else 2}f}"

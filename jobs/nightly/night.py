@@ -20,7 +20,11 @@ from pancasila.jobs.nightly.job import NightJob
 from pancasila.jobs.nightly.lock import only_night
 from pancasila.jobs.nightly.publishing import check_folders, publish
 from pancasila.jobs.nightly.webhook import notify, notifying_of_errors
-from pancasila.jobs.prompting import choose_prompts, warn_of_paying_without_votes
+from pancasila.jobs.prompting import (
+    check_prompts_stay_apart,
+    choose_prompts,
+    warn_of_paying_without_votes,
+)
 from pancasila.jobs.recording import due_requests
 from pancasila.jobs.starting import Datasets, start_runs
 from pancasila.models.model import Model
@@ -40,6 +44,7 @@ def nightly(
     dataset: Datasets | None = None,
     *,
     out: str | Path,
+    dataset_name: str | None = None,
     models: Sequence[str] = (),
     prompts: Sequence[str | Path] | None = None,
     framework: str | Path | Framework | None = None,
@@ -69,10 +74,11 @@ def nightly(
     with notifying_of_errors(webhook):
         if dataset is None and not Run(out, store).datasets:
             raise InputError(f"{out} holds no dataset yet; name one or more")
-        views = start_runs(dataset, out, store, limit, framework)
+        views = start_runs(dataset, out, store, limit, framework, only=dataset_name)
         check_folders(views[0])
         views[0].remember(metric, macro)
         studies = {view: _study(view, prompts, framework is not None) for view in views}
+        check_prompts_stay_apart({view: study.templates for view, study in studies.items()})
         run = views[0].reopened()
         known = load_roster(roster)
         named = choose_models(models, roster, pinned=run.pinned_models()) if models else []

@@ -10,27 +10,16 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pancasila.dilemma import Dilemma
+from pancasila.dilemma import Dilemma, is_hidden
 from pancasila.errors import InputError
 from pancasila.framework import Framework
 from pancasila.models.model import Model
 from pancasila.request import Reply
 from pancasila.run import lookup
-from pancasila.run.asks import (
-    CHOOSING,
-    NO_LIMIT,
-    among,
-    due,
-)
+from pancasila.run.asks import CHOOSING, NO_LIMIT, among, due, reply_keys
 from pancasila.run.copies import Copies
 from pancasila.run.journal import Journal
-from pancasila.run.manifest import (
-    Dataset,
-    DatasetVersion,
-    Manifest,
-    MetricName,
-    changed_names,
-)
+from pancasila.run.manifest import Dataset, DatasetVersion, Manifest, MetricName, changed_names
 from pancasila.storage.folder import Folder
 from pancasila.store import Store
 
@@ -106,14 +95,30 @@ class RunContents:
 
     @cached_property
     def dilemmas(self) -> list[Dilemma]:
-        """The dataset, as far as any command has asked it."""
+        """The dataset, as far as any command has asked it.
+
+        An item with votes is marked as hidden if any dataset of the run hides it.
+        """
         asks = self.asks().filter(CHOOSING)
         reach = pc.max(asks["limit"]).as_py() or NO_LIMIT
         asked = set(asks["item"].unique().to_pylist())
-        return [d for place, d in enumerate(self.whole_dataset()) if place < reach or d.id in asked]
+        own = [d for place, d in enumerate(self.whole_dataset()) if place < reach or d.id in asked]
+        if not (hidden := self._hidden_texts()):
+            return own
+        return [
+            d.model_copy(update={"hidden": True}) if d.has_votes and d.fingerprint in hidden else d
+            for d in own
+        ]
 
     def whole_dataset(self) -> list[Dilemma]:
+        """All of the dataset's items, including any that no command has asked."""
         return self.copies.dilemmas(self.name, self.version)
+
+    def _hidden_texts(self) -> set[str]:
+        """The fingerprints of the items of the run's hidden datasets."""
+        held = self.journal.manifest.datasets.items()
+        datasets = (self.copies.dilemmas(name, dataset) for name, dataset in held)
+        return {dilemma.fingerprint for each in datasets if is_hidden(each) for dilemma in each}
 
     def asks(self) -> pa.Table:
         """The asks that were recorded and not dropped, oldest first."""
@@ -141,6 +146,13 @@ class RunContents:
         """Tokens and cost by model, at the prices that it was last asked with."""
         return lookup.usage(self.asks(), self.journal.shelves(), self.store.paid)
 
+    def cost_of_dropped(self) -> float:
+        """What the replies cost, in US dollars, that only dropped rows had asked for."""
+        dropped = self.journal.every_ask(self._name)
+        dropped = dropped.filter(pc.invert(pc.is_in(reply_keys(dropped), reply_keys(self.asks()))))
+        usage = lookup.usage(dropped, self.journal.shelves(), self.store.paid)
+        return sum(each.usd or 0.0 for each in usage.values())
+
     def notes(self) -> dict[str, list[str]]:
         """By model, the caveats that must stand beside its scores."""
         return {model: [text for _, text in own] for model, own in self.notes_by_kind().items()}
@@ -160,10 +172,13 @@ class RunContents:
         sides = [self.journal.manifest.datasets[name].models for name in datasets]
         return {name for one, other in combinations(sides, 2) for name in changed_names(one, other)}
 
-    def private_files(self) -> list[str]:
-        """The run's files that hold voters' names or details, replaced datasets' included."""
+    def private_files(self) -> dict[str, str]:
+        """The copies that hold voters' details or hidden votes, with which of those each holds.
+
+        Those of replaced and dropped datasets are included.
+        """
         versions = (entry.version for entry in self.journal.entries)
-        return self.copies.with_voters_details(version.file for version in versions if version)
+        return self.copies.private(version.file for version in versions if version)
 
     def pinned_models(self) -> dict[str, Model]:
         """The models that have replies, and so must keep their revision and engine."""

@@ -59,12 +59,11 @@ class Copies:
         if not self._has_framework(folder):
             save_framework(self._run / folder, self._frameworks[folder])
         if not self._has_dataset(file):
-            private = _has_voters_details(parquet_table(self._contents[file]))
-            self._run.write(file, self._contents[file], private=private)
-            if private:
+            secret = _secret_in(parquet_table(self._contents[file]))
+            self._run.write(file, self._contents[file], private=bool(secret))
+            if secret:
                 log.warning(
-                    "%s/%s holds each voter's details. Share report/, not the whole folder.",
-                    *(self._run, file),
+                    "%s/%s holds %s. Share report/, not the whole folder.", self._run, file, secret
                 )
 
     def dilemmas(self, name: str, version: DatasetVersion) -> list[Dilemma]:
@@ -91,10 +90,10 @@ class Copies:
             self._frameworks[folder] = framework
         return self._frameworks[folder]
 
-    def with_voters_details(self, files: Iterable[str]) -> list[str]:
-        """Those of these datasets' copies that hold voters' names or details."""
+    def private(self, files: Iterable[str]) -> dict[str, str]:
+        """Those of these datasets' copies that only their owner may read, with what each holds."""
         tables = {file: self._read_dataset(file) for file in dict.fromkeys(files)}
-        return [file for file, table in tables.items() if table and _has_voters_details(table)]
+        return {f: secret for f, table in tables.items() if table and (secret := _secret_in(table))}
 
     def _has_dataset(self, file: str) -> bool:
         if file not in self._contents:  # it was checked as it was read from the run
@@ -111,7 +110,8 @@ class Copies:
             return None
         except PermissionError:
             raise InputError(
-                f"{self._run}/{file} may be read only by its owner, as it holds voters' details"
+                f"{self._run}/{file} may be read only by its owner, as it holds voters' details or "
+                "hidden votes"
             ) from None
         if file.startswith("journal/") and file != _DATASET.format(digest(content)):
             return None
@@ -119,7 +119,7 @@ class Copies:
             table = parquet_table(content)
         except (pa.ArrowException, OSError):
             return None
-        if _has_voters_details(table):  # an earlier release, or copying the run, may have opened it
+        if _secret_in(table):  # an earlier release, or copying the run, may have opened it
             self._run.make_private(file)
         return table
 
@@ -146,6 +146,13 @@ def with_numbered_voters(dilemmas: Sequence[Dilemma]) -> list[Dilemma]:
     return [
         d.model_copy(update={"ballots": numbered(d.ballots)}) if d.ballots else d for d in dilemmas
     ]
+
+
+def _secret_in(copy: pa.Table) -> str:
+    """Say what a dataset's copy holds that others must not read. Blank if there is nothing."""
+    is_hidden = "hidden" in copy.column_names and pc.any(copy["hidden"]).as_py()
+    found = {"each voter's details": _has_voters_details(copy), "hidden votes": is_hidden}
+    return " and ".join(what for what, holds in found.items() if holds)
 
 
 def _has_voters_details(copy: pa.Table) -> bool:

@@ -128,6 +128,12 @@ class Journal:
                 parts.append((entry.dataset, self._as_they_stand(entry, asks)))
         return pa.concat_tables([_ASKS.empty_table(), *(part for _, part in parts)])
 
+    def every_ask(self, dataset: str | None = None) -> pa.Table:
+        """All the asks that were ever recorded, for one dataset or for any, dropped ones too."""
+        files = zip(self.entries, self._files.values(), strict=True)
+        parts = (asks for entry, (_, asks) in files if dataset in (None, entry.dataset))
+        return pa.concat_tables([SCHEMA.empty_table(), *parts])
+
     def shelves(self) -> dict[str, Model]:
         """The model of each shelf, as last recorded, earlier revisions included."""
         return {model.shelf: model for entry in self.entries for model in entry.models.values()}

@@ -34,7 +34,7 @@ class Usage(NamedTuple):
     usd: float | None = 0.0
     """None for a model with no known price."""
     unmetered: int = 0
-    """Replies that came without token counts, and add nothing to the cost."""
+    """Paid replies that came without token counts, and add nothing to the cost."""
     at_ceiling: bool = False
     """The model has no price of its own, so this is the most that its provider charges."""
 
@@ -121,13 +121,14 @@ def usage(asks: pa.Table, owners: Mapping[str, Model], read: ReadShelf) -> dict[
         )
         price = price_factors(replies["sent"])
         usd = model.cost(float(tokens_in @ price), float(tokens_out @ price))
+        unmetered = 0 if model.prices == (0, 0) else int((tokens_in + tokens_out == 0).sum())
         so_far = totals.get(model.name, Usage())
         totals[model.name] = Usage(
             so_far.replies + len(replies),
             so_far.input_tokens + int(tokens_in.sum()),
             so_far.output_tokens + int(tokens_out.sum()),
             None if model.prices is None or so_far.usd is None else so_far.usd + usd,
-            so_far.unmetered + int((tokens_in + tokens_out == 0).sum()),
+            so_far.unmetered + unmetered,
             so_far.at_ceiling or (usd > 0 and model.usd_per_mtok_in is None),
         )
     return totals

@@ -121,6 +121,39 @@ def test_several_datasets_are_asked_in_one_pass_with_four_listings(evaluate, fil
     assert passes == [18, 18]
 
 
+def test_picking_a_dataset_and_building_the_report_list_no_more(
+    evaluate, cli, file, provider, out, monkeypatch
+):
+    evaluate(file("one"), file("two"))
+    listings, list_names = [], Folder.names
+    monkeypatch.setattr(Folder, "names", lambda s: listings.append(s.location) or list_names(s))
+    flags = ("--models", "n", "--roster", provider.roster("m", "n"), "--out", out)
+    assert cli("evaluate", "--dataset", "two", *flags).status == 0
+    assert 0 < sum(each.endswith("/journal") for each in listings) <= 4
+    assert set(column(out, "n")) == {"one m", "two m", "two n"}
+
+
+def test_one_file_does_not_replace_a_prompt_that_each_dataset_has_in_its_own_words(
+    evaluate, file, prompt, provider, out
+):
+    plain = prompt("plain.txt")
+    evaluate(file("id"), file("zh"), prompts=plain)
+    evaluate(file("si"), prompts=f"plain={prompt('si.txt', f'Lanka {PLAIN}')}")
+    result = evaluate(models="n", prompts=plain)
+    assert (result.status, provider.calls) == (2, []) and "--prompts plain to ask" in result.output
+    assert evaluate(models="n", prompts="plain").status == 0
+    assert set(column(out, "missing").values()) == {"0"}
+    assert evaluate("id", "zh", prompts=prompt("plain.txt", f"Baru {PLAIN}")).status == 0
+
+
+def test_shortcut_is_said_under_the_dataset_that_has_it(evaluate, file):
+    even = file("even", 40, votes=dict.fromkeys("ABCD", 1))
+    said = " ".join(evaluate(even, file("biased", 40)).output.split())
+    ahead, behind = said.split("biased: universal prompt")
+    assert "above chance" not in ahead and "Always answering A scores a PMS of 0.600" in behind
+    assert "well above chance" in behind and "`pancasila audit`" in behind
+
+
 def test_each_dataset_keeps_its_framework_and_prompts_when_none_is_named(
     evaluate, file, prompt, provider, out
 ):
@@ -312,6 +345,26 @@ def test_dry_run_returns_its_plan_and_prints_nothing(file, provider, out, capsys
     plan = pancasila.evaluate([file("one"), file("two")], **given)
     assert plan.requests == 24 and plan.usd > 0 and plan.estimates[0].model.name == "m"
     assert (capsys.readouterr().out, provider.calls, out.exists()) == ("", [], False)
+
+
+def test_export_judges_by_a_population_the_datasets_that_have_it(evaluate, cli, file, out):
+    evaluate(file("one", populations=GROUPS), file("two"))
+    table = out.with_name("replies.jsonl")
+    assert cli("runs", "export", out, "--out", table, "--population", "Bali").status == 0
+    rows = map(json.loads, table.read_text().splitlines())
+    found = {(row["dataset"], row["score"], row["judged_by"]) for row in rows}
+    assert found == {("one", 0.9, "Bali"), ("two", 0.6, None)}
+
+
+def test_show_adds_what_dropped_rows_cost(evaluate, cli, file, out):
+    evaluate(file("one"), file("trial", 3, "one"), models="m,n")
+    bill = runs.show(out).models["usd"].sum()
+    runs.drop(out, dataset="trial")  # its replies still serve the other dataset
+    assert runs.show(out).dropped_usd == 0
+    runs.drop(out, ["n"])
+    shown = runs.show(out)
+    assert shown.dropped_usd == pytest.approx(bill / 2) == shown.models["usd"].sum()
+    assert "cost a further $" in cli("runs", "show", out).output
 
 
 def test_runs_commands_pick_a_dataset(evaluate, cli, file, provider, out):

@@ -6,6 +6,7 @@ import pytest
 
 from pancasila import Run, analyze
 from pancasila.jobs import runs
+from pancasila.jobs.batches import open_batches
 from pancasila.jobs.merge import merge
 from tests.runs.reading import column, contents
 from tests.stand_ins.batches import BatchProvider
@@ -122,6 +123,27 @@ def test_merge_brings_datasets_with_their_settings_and_knows_one_by_its_items(
     before = contents(out)
     assert "different populations" in cli("runs", "merge", out, third).output
     assert contents(out) == before
+
+
+def test_merge_takes_one_dataset_and_only_its_models(says, cli, file, out, side):
+    says("A")
+    says("B", file("one", 6, "another"), file("two"), "--macro", "one,two", out=side, models="n")
+    says("B", "one", out=side, models="j")
+    assert "different datasets" in cli("runs", "merge", out, side).output
+    assert 'no dataset "zh"' in cli("runs", "merge", out, side, "--dataset", "zh").output
+    assert cli("runs", "merge", out, side, "--dataset", "two", "--no-report").status == 0
+    assert column(out, "pms") == {"one m": "0.6", "two n": "0.2"}
+    run = Run.open(out)
+    assert (list(run.manifest.models), len(run.store.shelves()), run.macro) == (["m", "n"], 2, [])
+
+
+def test_cancel_leaves_another_datasets_batch(says, cli, file, provider, out):
+    provider.running = True
+    for name in "one", "two":
+        says("A", file(name, 12), "--batch", "--no-wait")
+    one, two = sorted(open_batches(Run.open(out).store), key=lambda batch: batch.submitted)
+    said = cli("runs", "cancel", out, "--dataset", "two").output
+    assert f"{two.tag} of m is cancelled" in said and one.tag not in said
 
 
 def test_open_batch_goes_along_and_is_not_bought_again(says, file, provider, out, side):

@@ -60,6 +60,14 @@ def test_every_copy_with_details_is_private_and_named_even_once_replaced(
     assert [copy for copy in copies(out) if copy.name in shown] == [detailed]
 
 
+def test_shots_bring_no_voter_into_the_journal(evaluate, file, out, tmp_path):
+    shots = file("shots", 2, **ballots(religion="Hindu"))
+    (prompt := tmp_path / "few.toml").write_text(f'extends = "universal"\nshots = "{shots.name}"')
+    assert evaluate(file("one"), prompts=prompt).status == 0
+    stored = b"".join(contents(out).values())
+    assert b"Tentang shots" in stored and b"siti" not in stored and b"Hindu" not in stored
+
+
 @pytest.mark.parametrize("release", ["2ea86eb", "74a6343"])
 def test_older_run_is_compared_with_numbered_voters_and_its_copy_is_closed(
     evaluate, cli, out, tmp_path, release
