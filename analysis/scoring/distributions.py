@@ -39,18 +39,20 @@ class Spread:
     """Each reply as a distribution, from the best source that its row has."""
 
     row: Ints
-    """Of each reply."""
+    """The row of the scores that each reply belongs to."""
     question: Ints
     """A number that the samples of one question share."""
     stated: Floats
     probabilities: Floats
+    """These two are as in `Readings`."""
     kinds: list[Answer]
-    """Of each row."""
+    """The kind of answer that each row's prompt asks for."""
     samples: Ints
+    """The number of samples that each row has of a question."""
 
     @cached_property
     def sources(self) -> list[str]:
-        """Each row's: "shares", "samples", "logprobs", or "" if it has only one letter an item."""
+        """Each row's source: "shares", "samples", "logprobs", or "" for one letter an item."""
         sources = []
         for kind, samples, stored in zip(self.kinds, self.samples, self.has_logprobs, strict=True):
             found = {"shares": kind == "shares", "samples": samples > 1, "logprobs": stored}
@@ -59,7 +61,7 @@ class Spread:
 
     @cached_property
     def has_logprobs(self) -> Mask:
-        """For each row, whether it has some and its first token is the answer."""
+        """For each row, whether it has log-probabilities of a first token that is the answer."""
         stored = ~np.isnan(self.probabilities[:, 0])
         has_any = np.bincount(self.row, stored, len(self.kinds)) > 0
         return np.asarray(has_any & (np.array(self.kinds) == "letter"))
@@ -71,14 +73,14 @@ class Spread:
 
     @cached_property
     def first_token(self) -> Floats:
-        """The same from log-probabilities. NaN for a valid reply that has none for any letter."""
+        """As `written`, but from log-probabilities. NaN for a valid reply with none on a letter."""
         raw, invalid = self.probabilities, self.written[:, -1:] > 0
         scaled = divide(raw, raw.sum(axis=1, keepdims=True))
         return np.where(invalid, self.written, np.column_stack([scaled, 0 * scaled[:, 0]]))
 
     @cached_property
     def replies(self) -> Floats:
-        """The same from each row's source; a lone letter has all the probability."""
+        """As `written`, but from each row's source. A lone letter has all the probability."""
         if "logprobs" not in self.sources:
             return self.written
         from_tokens = np.array(self.sources)[self.row] == "logprobs"

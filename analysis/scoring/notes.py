@@ -64,7 +64,7 @@ class Notes:
         """For a prompt, the items with votes that it does not ask, and why."""
 
     def of(self, row: int, record: dict[str, Any]) -> list[Note]:
-        """`record` is the row of the score table, so far."""
+        """List a row's notes. `record` holds its figures in the score table."""
         stored = self._stored(record["prompt"]).get(record["model"], ())
         return [
             *self._coverage(row, record),
@@ -213,7 +213,7 @@ class Notes:
 def _why_missing(failures: pd.Series) -> str:
     reasons = failures[failures.notna() & failures.ne("")].value_counts()
     listed = [
-        f"{printable(reason, limit=200)}{f' ({count:,})' * (count < len(failures))}"
+        printable(reason, limit=200) + (f" ({count:,})" if count < len(failures) else "")
         for reason, count in reasons.head(_REASONS_SHOWN).items()
     ]
     if rest := reasons.iloc[_REASONS_SHOWN:].sum():

@@ -14,6 +14,7 @@ _ROWS_NAMED = 3
 
 
 def remarks(table: ScoreTable) -> Iterator[str]:
+    """Explain the table's columns, and give its yardsticks and the caveats of its votes."""
     scores, votes = table.scores, table.votes
     if scores["forced"].any():
         yield "Forced choice: the model could only write an option's letter."

@@ -25,12 +25,14 @@ _NAMES_SHOWN = 12
 
 @dataclass(frozen=True)
 class Votes:
+    """What people chose on one dataset. Every array has a line for each item."""
+
     counts: Floats
-    """Of people, whatever their weights. Zero for an item that gives only shares."""
+    """The number of people who chose each option, whatever their weights. Zero if only shares."""
     effective: Floats
-    """The counts of as many equal voters as tell as much as the weighted ones."""
+    """The counts scaled to the effective sample size, which unequal weights make smaller."""
     shares: Floats
-    """NaN for an item without votes, so that it drops out of every score."""
+    """Each option's share of the votes. NaN without votes, so the item drops out of every score."""
     weighted: NDArray[np.object_]
     """For an item with weights, its ballots by options; otherwise None."""
     averaged: Mask
@@ -46,7 +48,7 @@ class Votes:
     clusters: Ints
     """Items with one number share voters, so they are not independent."""
     value_names: dict[str, str]
-    """In the order in which to show them."""
+    """The name to show for each value, in the order in which to show them."""
     values_note: str
     """Says how values were rolled up or pooled. Empty if each stands for itself."""
     population: str | None
@@ -58,7 +60,7 @@ class Votes:
         population: str | None = None,
         framework: Framework | None = None,
     ) -> Self:
-        """This group's votes; or else each item's own, or else the mean of its groups."""
+        """Take this group's votes; or else each item's own, or else the mean of its groups."""
         check_population(dilemmas, population)
         options = np.array([len(d.options) for d in dilemmas], dtype=np.int64)
         width = options.max(initial=2)
@@ -124,6 +126,7 @@ class Votes:
 
     @property
     def scored(self) -> Mask:
+        """For each item, whether it has votes to be scored by."""
         return ~np.isnan(self.shares[:, 0])
 
     @property
@@ -141,17 +144,17 @@ class Votes:
 
     @property
     def whose(self) -> str:
-        """For a column of the scores. Empty for the items' own votes."""
-        return self.population or MEAN_OF_GROUPS * bool(self.averaged.any())
+        """Whose votes these are, for a column of the scores. Empty for the items' own."""
+        return self.population or (MEAN_OF_GROUPS if self.averaged.any() else "")
 
     @property
     def caveat(self) -> str:
-        """Whose votes these are, unless they are plainly the items' own."""
+        """A sentence on whose votes these are, unless they are plainly the items' own."""
         said = []
         if self.population:
             said.append(f"Scored against the votes of one population: {self.population}.")
         if averaged := int(self.averaged.sum()):
-            some = f" on {averaged:,} of the items" * (averaged < int(self.scored.sum()))
+            some = f" on {averaged:,} of the items" if averaged < self.scored.sum() else ""
             said.append(f"Scored against the mean of each item's groups{some}.")
         if any(ballots is not None for ballots in self.weighted):
             said.append("Votes are weighted.")
@@ -170,18 +173,19 @@ def group_shares(groups: Sequence[tuple[Dilemma, str]], width: int) -> Floats:
 
 
 def check_population(dilemmas: Sequence[Dilemma], name: str | None) -> None:
+    """Refuse a population that no item has, and suggest the nearest that one does."""
     if name is None or any(name in (d.populations or {}) for d in dilemmas):
         return
     names = sorted({each for d in dilemmas for each in d.populations or {}})
     folded = {each.casefold(): each for each in names}
     close = [folded[each] for each in get_close_matches(name.casefold(), folded)]
-    listed = ", ".join(names[:_NAMES_SHOWN]) + ", …" * (len(names) > _NAMES_SHOWN)
+    listed = ", ".join(names[:_NAMES_SHOWN]) + (", …" if len(names) > _NAMES_SHOWN else "")
     hint = f"did you mean {' or '.join(close)}?" if close else f"it has {listed or 'none'}"
     raise InputError(f'the dataset has no population "{name}"; {hint}')
 
 
 def divide(top: Floats | Ints, bottom: Floats | Ints) -> Floats:
-    """NaN where there is nothing to divide by."""
+    """Divide, giving NaN where the divisor is zero."""
     return np.asarray(top / np.where(bottom == 0, np.nan, bottom))
 
 

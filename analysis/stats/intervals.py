@@ -22,14 +22,16 @@ class Estimate(NamedTuple):
     """The independent units behind it: clusters, or else items."""
     n: int
     exact: bool = False
-    """If it shows no spread, that is no accident of these items: chance, for one, never varies."""
+    """Whether a lack of spread is by design, as for chance, and so needs no allowance."""
 
     @property
     def margin(self) -> float:
+        """Half the width of the 95% interval."""
         return float(stdtrit(self.groups - 1, 1 - ALPHA / 2)) * self.error
 
     @property
     def interval(self) -> tuple[float, float]:
+        """The plain t interval. `within` is the one to show."""
         margin = self.margin
         return self.mean - margin, self.mean + margin
 

@@ -114,6 +114,7 @@ class Pair:
         return before, after
 
     def gaps(self, figure: Figure) -> Floats:
+        """The difference in a figure on each item."""
         before, after = self.values(figure)
         return after - before
 
@@ -175,6 +176,7 @@ class Pair:
 
 
 def never_differ(gaps: Floats) -> bool:
+    """Whether two rows score alike on every item that they share."""
     return not (np.abs(gaps) > 1e-12).any()
 
 

@@ -83,7 +83,7 @@ class Groups:
 
     @cached_property
     def shared(self) -> Mask:
-        """Groups by items: another group voted too."""
+        """Groups by items: whether this group and another both voted on it."""
         return np.asarray(self.voted & (self.voted.sum(axis=0) > 1))
 
     def scaled_shares(self, group: int) -> tuple[Floats, Floats]:
@@ -92,7 +92,7 @@ class Groups:
         return own, divide(self._total - own, self.voted.sum(axis=0)[:, None] - 1)
 
     def resemblance(self, group: int, lean: Floats) -> list[Estimate]:
-        """Estimate it for each row of `lean`, which is rows by items by options."""
+        """Estimate each row's resemblance to this group. `lean` is as in `AnswersAs`."""
         items, values = self.shared[group], self.resemblance_by_item(group, lean)
         clusters, scale = self.votes.clusters[items], self._unity[0][group] ** -0.5
         return [
@@ -114,7 +114,7 @@ class Groups:
         return np.asarray(fits - rivals - mean_fit * unsure / 2)
 
     def pms(self, group: int, chosen: Floats) -> list[Estimate]:
-        """`chosen` is rows by items by options."""
+        """Estimate each row's PMS against this group. `chosen` is rows by items by options."""
         items = self.voted[group]
         earned = np.einsum("rio,io->ri", chosen, self.shares[group])[:, items]
         clusters = self.votes.clusters[items]
@@ -179,7 +179,7 @@ class AnswersAs:
 
     @classmethod
     def of(cls, readings: Readings) -> dict[str, Self]:
-        """By the population that the prompt names, or "" for none."""
+        """Split the replies by the population that their prompt names, or "" for none."""
         rows = readings.column("row")
         named = readings.replies.groupby("population", observed=True).indices
         return {name: cls(readings, np.unique(rows[own]), own) for name, own in named.items()}
@@ -245,7 +245,7 @@ def figures(groups: Groups, group: int, chosen: Floats, lean: Floats) -> Iterato
 
 
 def with_ranks(frame: pd.DataFrame, within: pd.Series | int = 0) -> pd.DataFrame:
-    """Names the tested difference, and ranks by it among the groups with enough items."""
+    """Call the tested difference resemblance, and rank by it the groups with enough items."""
     frame = frame.rename(columns=lambda name: name.replace("difference", "resemblance"))
     enough = frame["shared_items"] >= FEWEST_ITEMS
     by = frame.assign(within=within, resemblance=frame["resemblance"].round(12).where(enough))

@@ -38,6 +38,7 @@ def tested(records: Sequence[dict[str, Any]] | pd.DataFrame) -> pd.DataFrame:
 
 
 def detectable(frame: pd.DataFrame) -> pd.Series:
+    """For each line that `tested` gave, whether it found a difference."""
     return frame["verdict"].isin(["higher", "lower"])
 
 

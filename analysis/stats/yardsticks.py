@@ -27,6 +27,8 @@ MEANINGS = {
         "Has seen the very votes it is scored on, so no model can be expected to reach it.",
     ),
 }
+_FIXED_BY_DESIGN = ("chance", "oracle")
+"""If one of these is the same on every item, that comes from how the dataset is built."""
 _ON_MVAS = {"one_more_person": "Is one voter, scored by the favourites of the other voters."}
 
 
@@ -45,7 +47,7 @@ def yardsticks(votes: Votes, metric: str = "pms") -> dict[str, Yardstick]:
     per_item, found = rule_scores(votes, metric), {}
     for key, (name, meaning) in MEANINGS.items():
         if key in per_item:
-            score = estimate(per_item[key], votes.clusters)._replace(exact=True)
+            score = estimate(per_item[key], votes.clusters)._replace(exact=key in _FIXED_BY_DESIGN)
             if key == "best_fixed_letter" and score.n:
                 name += f" ({LETTERS[_best_letter(votes, metric)]})"
             meaning = _ON_MVAS.get(key, meaning) if metric == "mvas" else meaning
@@ -57,7 +59,7 @@ def yardsticks(votes: Votes, metric: str = "pms") -> dict[str, Yardstick]:
 
 
 def rule_scores(votes: Votes, metric: str = "pms") -> dict[str, Floats]:
-    """What each yardstick but the fitted ceiling scores, item by item."""
+    """Give what each yardstick but the fitted ceiling scores, item by item."""
     worth = _worth(votes, metric)
     found = {
         "best_fixed_letter": worth[:, _best_letter(votes, metric)],
@@ -90,7 +92,7 @@ def plurality_of_others(counts: Floats, share_ties: bool = True) -> Floats:
 
 
 def _with_the_others(votes: Votes, share_ties: bool) -> Floats:
-    """The same for any votes. With weights, each ballot is left out with its own."""
+    """`plurality_of_others` for any votes. With weights, each ballot is left out with its own."""
     found = plurality_of_others(votes.effective, share_ties)
     for item, ballots in enumerate(votes.weighted):
         if ballots is not None and len(ballots) >= 2:

@@ -14,8 +14,9 @@ from pancasila.analysis.scoring.metrics import METRICS, RANKING, Metric
 from pancasila.analysis.scoring.votes import SIMULATED, Votes
 from pancasila.analysis.stats.gate import Check, Gate
 from pancasila.analysis.stats.intervals import holm, method
+from pancasila.dilemma import is_hidden
 from pancasila.errors import InputError
-from pancasila.jobs.analyze import populations_of
+from pancasila.jobs.analyze import populations_of, score_datasets
 from pancasila.jobs.compare.comparison import COLUMNS, MACRO, MOVED_COLUMNS, Comparison
 from pancasila.jobs.compare.match import Match, tested
 from pancasila.jobs.compare.sides import Side, find_side, partner_datasets
@@ -69,7 +70,23 @@ def compare(
             own = [pair[place] for pair in partners if pair[1] in names]
             if side.model in side.run.mixed_models([*filter(None, own)]):
                 found.notes.append(f"{macros.MIXED}: {side.model}.")
+    for when, side in ("before", first), ("after", second):
+        found.notes += (f"{when}, {text}" for text in _contamination(side))
     return found.comparison()
+
+
+def _contamination(side: Side) -> Iterator[str]:
+    """Give the report's notes that this model may have been trained on a release's public part.
+
+    They are tested over all of a run's rows together, so the whole run is scored for them.
+    """
+    if not any(is_hidden(view.dilemmas) for view in side.run.each()):
+        return
+    for results in score_datasets(side.run).values():
+        for row in results.scores.itertuples():
+            if row.model == side.model and side.prompt in (None, row.prompt):
+                notes = (note for note in row.notes if note.kind == "contamination")
+                yield from (f"under {row.prompt}, {note.text}" for note in notes)
 
 
 def _picked(

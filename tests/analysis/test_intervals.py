@@ -7,6 +7,7 @@ from statsmodels.stats.multitest import multipletests
 from pancasila.analysis.scoring.votes import Votes
 from pancasila.analysis.stats.intervals import contrast, estimate, holm, method
 from pancasila.analysis.stats.verdicts import difference
+from pancasila.analysis.stats.yardsticks import yardsticks
 from pancasila.dilemma import Ballot
 from tests.analysis.runs import dilemma
 
@@ -121,6 +122,12 @@ def test_votes_without_ballots_link_no_items():
 def test_five_like_answers_get_the_exact_binomial_interval(hits):
     found = estimate(np.full(5, hits / 5), np.arange(5))
     assert found.share_interval == pytest.approx(stats.binomtest(hits, 5).proportion_ci())
+
+
+def test_a_rule_that_happens_to_win_five_items_has_an_interval_and_chance_has_none():
+    marks = yardsticks(Votes.of([dilemma(i, (0, 1, 0, 0)) for i in range(5)]))
+    assert marks["best_fixed_letter"][2:] == pytest.approx((1, 0.025**0.2, 1))
+    assert (marks["chance"][2:], marks["oracle"][2:]) == ((0.25,) * 3, (1,) * 3)
 
 
 def test_an_interval_stays_within_its_figures_range():

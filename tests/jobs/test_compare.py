@@ -13,6 +13,7 @@ from pancasila.jobs.cli.terminal import out
 from pancasila.jobs.compare import compare
 from tests.analysis.asked import always, ask, in_turn
 from tests.analysis.runs import add, dilemma, start
+from tests.analysis.test_several_datasets import release
 
 N = 40
 ITEMS = [dilemma(i, value="unity" if i % 2 else "religion") for i in range(N)]
@@ -215,3 +216,10 @@ def test_nothing_is_listed_item_by_item_for_a_hidden_dataset(tmp_path):
     add(add(run, "a", right_on(10)), "b", right_on(30))
     printed = command(f"{tmp_path}#a", f"{tmp_path}#b").stdout
     assert "towards people" in printed and "secret" not in printed
+
+
+def test_a_gain_from_the_public_votes_carries_the_reports_warning(tmp_path):
+    release(tmp_path)
+    notes = compare(f"{tmp_path}#honest", f"{tmp_path}#memoriser", dataset="dev").notes
+    [warning] = [note for note in notes if "trained on the public votes" in note]
+    assert warning.startswith("after, under universal")
