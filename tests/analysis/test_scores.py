@@ -92,7 +92,8 @@ def test_a_score_below_chance_is_explained_by_its_causes(tmp_path):
     causes = "cut off while thinking: 2, blocked: 1, cut off: 1, empty: 1, no such option: 1"
     assert f"7 of 8 replies are invalid ({causes}, no letter: 1)" in notes["m"]
     assert "the valid ones score 0.600" in notes["m"]
-    assert "every reply is valid; 100% of its letters are C" in notes["contrary"]
+    assert "nobody chose in 100% of its answers" in notes["contrary"]
+    assert "100% of its letters are C" in notes["contrary"]
 
 
 def test_the_printed_table_fits_80_columns_and_hides_nothing(tmp_path, capsys, monkeypatch):
