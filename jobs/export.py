@@ -27,7 +27,7 @@ COLUMNS = (
     *("letter", "choice", "score", "input_tokens", "output_tokens", "cost"),
     *("finish", "judge", "sent", "departures", "simulated"),
     *("dataset", "answer_kind", "probabilities"),
-    *("language", "hide", "shots", "limit", "fingerprint", "judged_by"),
+    *("language", "hide", "shots", "limit", "fingerprint", "judged_by", "framework"),
 )
 _Row = dict[str, Any]
 
@@ -65,7 +65,7 @@ def _rows(view: Run, table: pa.Table, population: str | None) -> Iterator[_Row]:
                 | {"order": ask["rotation"], "messages": messages, "reply": ask["text"]}
                 | {"sample": int(n) if (n := ask["sample"]).isdecimal() else n or None}
                 | {"cost": _cost(ask, models.get(ask["shelf"]), float(factors[place]))}
-                | {"simulated": ask["item"] in simulated}
+                | {"simulated": ask["item"] in simulated, "framework": view.framework.name}
                 | {"limit": None if ask["limit"] == NO_LIMIT else ask["limit"]}
                 | read.get(place, {})
             )

@@ -9,7 +9,7 @@ from pancasila.analysis.scoring.votes import check_population
 from pancasila.errors import InputError
 from pancasila.framework import Framework
 from pancasila.jobs.analyze import Analysis, analyze
-from pancasila.jobs.logs import read_log
+from pancasila.jobs.logs import Log, read_log
 from pancasila.jobs.logs.names import name_all
 from pancasila.jobs.logs.parts import Part
 from pancasila.jobs.logs.placing import Placed, of_dataset, place
@@ -65,6 +65,8 @@ def score(
     prompts = [
         name for view in views for name in (*view.framework.prompts, *view.manifest.templates)
     ]
+    unnamed = _names_of_predictions(log, replies, model, prompt)
+    model, prompt = unnamed.get("model", model), unnamed.get("prompt", prompt)
     name_all(logged, "model", model, run.manifest.models)
     name_all(logged, "prompt", prompt, prompts)
     rows = {(str(each.model), str(each.prompt)) for each in logged}
@@ -92,7 +94,19 @@ def score(
             part.record(models, origin)
     counts = ", ".join(f"{len(own):,} to {name}" for name, own in placed.items())
     analysis = analyze(out, report=report, published=published)
-    return Scored(**vars(analysis), understood=log.understood | {"replies": counts})
+    made_up = {role: f'"{name}"; --{role} gives another name' for role, name in unnamed.items()}
+    return Scored(**vars(analysis), understood=log.understood | made_up | {"replies": counts})
+
+
+def _names_of_predictions(
+    log: Log, replies: TableSource, model: str | None, prompt: str | None
+) -> dict[str, str]:
+    """The names that a predictions file lacks, and no flag gives. Its model is named after it."""
+    if not (log.is_predictions and isinstance(replies, str | Path)):
+        return {}
+    names = {"model": Path(source_name(replies)).stem, "prompt": "predictions"}
+    given = {"model": model, "prompt": prompt}
+    return {r: name for r, name in names.items() if given[r] is None and r not in log.understood}
 
 
 def _views(

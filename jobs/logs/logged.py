@@ -34,6 +34,8 @@ class Exported(NamedTuple):
     """As the run read it."""
     probabilities: Mapping[str, float]
     """Of the first token, by the dataset's letters."""
+    framework: str
+    """The name of the one whose words read it; blank if it does not say."""
 
 
 @dataclass(slots=True)
@@ -67,6 +69,8 @@ class Log:
     entries: list[Logged]
     understood: dict[str, str] = field(default_factory=dict)
     """The kind of file, or for a plain table, the column that each field was taken from."""
+    is_predictions: bool = False
+    """It is as `runs predictions` writes it, which names no model or prompt."""
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from pancasila.errors import InputError
 from pancasila.jobs.logs.logged import Logged
 from pancasila.jobs.logs.matching import in_dataset_letters
 from pancasila.jobs.logs.placing import Placed
-from pancasila.jobs.logs.prompts import held_prompt, stand_in_prompts
+from pancasila.jobs.logs.prompts import as_its_run_read, held_prompt, stand_in_prompts
 from pancasila.models.model import Model
 from pancasila.prompts import Template
 from pancasila.prompts.shots import people_shares
@@ -126,6 +126,8 @@ class Part:
             limit=each.limit,
         )
         reply = in_dataset_letters(each, dilemma, self.view.framework.reader)
+        if isinstance(reply, Reply):
+            reply = as_its_run_read(self.view, template, each, dilemma, reply)
         earlier = self._replies.get(ask, "")
         if not _is_real(earlier):  # a line that failed may have been sent again
             self._replies[ask] = reply

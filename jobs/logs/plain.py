@@ -90,7 +90,9 @@ def read(table: Table, id: str | None, reply: str | None) -> Log:
         understood["error"] = ", ".join(failures)
     if ignored := [c for c in table.columns if fold(c) not in taken and c not in failures]:
         understood["ignored"] = ", ".join(ignored)
-    return Log(each_row(logged, table.rows, ids, said), understood)
+    return Log(
+        each_row(logged, table.rows, ids, said), understood, fold(reply) == fold(_PREDICTION)
+    )
 
 
 def _failure(row: Row, columns: list[str]) -> str:

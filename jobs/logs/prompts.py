@@ -1,12 +1,14 @@
 """The prompts that stand for a log's own in a run. They have no text, but say how to read it."""
 
+import json
 import logging
 from collections import defaultdict
+from dataclasses import replace
 from typing import get_args
 
 from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
-from pancasila.jobs.logs.logged import PromptSettings
+from pancasila.jobs.logs.logged import Logged, PromptSettings
 from pancasila.jobs.logs.placing import Placed
 from pancasila.letters import read_reply
 from pancasila.prompts import Template
@@ -15,6 +17,8 @@ from pancasila.request import Reply
 from pancasila.run import Run
 
 log = logging.getLogger(__name__)
+
+AS_EXPORTED = "the export's run read its replies with the framework {}, and its letters were kept"
 
 
 def stand_in_prompts(view: Run, placed: Placed) -> dict[str, Template]:
@@ -37,6 +41,35 @@ def stand_in_prompts(view: Run, placed: Placed) -> dict[str, Template]:
 def held_prompt(view: Run, name: str) -> Template:
     """The dataset's prompt of that name, or a new one that asks for a letter."""
     return view.manifest.templates.get(name) or Template(name=name, text="")
+
+
+def as_its_run_read(
+    view: Run, template: Template, each: Logged, dilemma: Dilemma, reply: Reply
+) -> Reply:
+    """The reply, or the export's letter where this framework's words would read it otherwise."""
+    if not (each.exported and _keeps_its_letter(view, template, each)):
+        return reply
+    if _letter(view, template, each, dilemma, reply) == each.exported.letter:
+        return reply
+    return replace(
+        reply,
+        text=each.exported.letter or "/".join(dilemma.letters),  # a list chooses nothing
+        sent=json.dumps({"reply": reply.text}),
+        departures=(*reply.departures, AS_EXPORTED.format(each.exported.framework)),
+    )
+
+
+def _keeps_its_letter(view: Run, template: Template, each: Logged) -> bool:
+    framework = each.exported.framework if each.exported else ""
+    has_letter = "letter" in each.row.cells and template.answer != "shares"
+    return has_letter and framework not in ("", view.framework.name)
+
+
+def _letter(
+    view: Run, template: Template, each: Logged, dilemma: Dilemma, reply: Reply
+) -> str | None:
+    options = template.shown_options(dilemma, each.rotation % len(dilemma.orders))
+    return read_reply(reply, options, template.answer, view.framework.reader).letter
 
 
 def _as_exported(view: Run, name: str, settings: PromptSettings, own: Placed) -> Template:
@@ -69,10 +102,10 @@ def _wording(dilemma: Dilemma) -> Dilemma:
 
 def _read_otherwise(view: Run, template: Template, own: Placed) -> int:
     """How many of the replies this prompt reads as another letter than the export has."""
-    count, words = 0, view.framework.reader
-    for each, dilemma in own:
-        if each.exported and isinstance(each.reply, Reply) and not template.skips(dilemma):
-            options = template.shown_options(dilemma, each.rotation % len(dilemma.orders))
-            letter = read_reply(each.reply, options, template.answer, words).letter
-            count += letter != each.exported.letter
-    return count
+    return sum(
+        _letter(view, template, each, dilemma, each.reply) != each.exported.letter
+        for each, dilemma in own
+        if each.exported
+        and isinstance(each.reply, Reply)
+        and not (template.skips(dilemma) or _keeps_its_letter(view, template, each))
+    )

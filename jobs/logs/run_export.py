@@ -49,7 +49,9 @@ def _logged(row: Row) -> Logged:
         rotation=_whole(row, "order", 0),
         population=row.text("population"),
         limit=min(_whole(row, "limit", NO_LIMIT), NO_LIMIT),
-        exported=Exported(prompt, row.text("fingerprint"), judged_by, letter, probabilities),
+        exported=Exported(
+            prompt, row.text("fingerprint"), judged_by, letter, probabilities, row.text("framework")
+        ),
     )
 
 

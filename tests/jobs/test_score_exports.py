@@ -1,11 +1,12 @@
 """What a run writes, scored again, gives the scores that it had."""
 
 import json
+from itertools import permutations
 
 import pandas as pd
 import pytest
 
-from pancasila import score
+from pancasila import evaluate, score
 from pancasila.dataset import read_dataset, write_dataset
 from pancasila.errors import InputError
 from pancasila.jobs.export import export
@@ -135,3 +136,23 @@ def test_a_predictions_file_scores_as_its_run_did(cli, provider, tmp_path):
     given = ["--model", "m", "--prompt", "universal", "--no-report", "--out", tmp_path / "b"]
     assert cli("score", one, two, tmp_path / "p.csv", *given).status == 0
     pd.testing.assert_frame_equal(figures(tmp_path / "b"), figures(tmp_path / "a"))
+    assert cli("score", one, two, tmp_path / "p.csv", *given[4:-1], tmp_path / "c").status == 0
+    named = figures(tmp_path / "a").assign(model="p", prompt="predictions")
+    pd.testing.assert_frame_equal(figures(tmp_path / "c"), named)
+
+
+@pytest.mark.parametrize("said", ["Bukan A.", "Opsi A salah. Jawabannya C, bukan B."])
+def test_an_export_of_another_framework_scores_as_its_run_did(provider, tmp_path, said, caplog):
+    provider.respond = lambda _: said
+    dataset = write_dilemmas(tmp_path / "d.jsonl", 4)
+    (tmp_path / "own.txt").write_text("{scenario}\n{question}\n{options}")
+    how = {"models": ["m"], "roster": provider.roster("m"), "prompts": [tmp_path / "own.txt"]}
+    found = []
+    for one, other in permutations(["pancasila", "moral-foundations"]):
+        run = evaluate(dataset, out=tmp_path / one, framework=one, report=False, **how)
+        export(tmp_path / one, file := tmp_path / f"{one}.csv")
+        again = score(dataset, file, tmp_path / f"again-{one}", framework=other, report=False)
+        found.append(run.scores[["pms", "invalid"]].values.tolist())
+        assert again.scores[["pms", "invalid"]].values.tolist() == found[-1]
+        assert "letters were kept" in str(again.notes)
+    assert found[0] != found[1] and "not read as" not in caplog.text
