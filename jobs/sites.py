@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from pancasila.curation.site import server
 from pancasila.curation.site.database import IS_BACKUP, Database
 from pancasila.curation.site.tokens import Holder, Tokens
-from pancasila.curation.site.words import check_wording
+from pancasila.curation.site.words import bundled_original, check_wording
 from pancasila.dataset import write_dataset
 from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError, explain
@@ -50,7 +50,8 @@ def require_unchanged(
 ) -> None:
     """Refuse a setting that differs from the one that the database was made with."""
     other = [name for name, value in given.items() if value not in (None, getattr(saved, name))]
-    if framework is not None and load_framework(framework) != database.framework():
+    copy = database.framework()
+    if framework is not None and load_framework(framework) not in (copy, bundled_original(copy)):
         other.append("framework")
     if other:
         how = "with another" if getattr(saved, other[0], True) else "without"

@@ -12,8 +12,8 @@ import regex
 from pancasila.curation.site import demographics
 from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
-from pancasila.framework import Framework, scripts
-from pancasila.framework.framework import BUNDLED
+from pancasila.framework import Framework, load_framework, scripts
+from pancasila.framework.framework import BUNDLED, bundled_names
 
 ENGLISH = "en"
 _LANGUAGE_FILE = re.compile(r"site/([a-z]{2,3}(?:-[A-Za-z0-9]{2,8})*)\.toml")
@@ -31,7 +31,7 @@ class Wording:
     def __init__(self, framework: Framework) -> None:
         self.framework = framework
         self.details = demographics.read_details(framework)
-        self._entries = _by_language(framework)
+        self._entries = _with_later_additions(framework)
         self._entries[ENGLISH] = _built_in() | self._entries.get(ENGLISH, {})
         self.default = framework.language if framework.language in self._entries else ENGLISH
         self.languages = {
@@ -146,6 +146,12 @@ def check_wording(framework: Framework) -> list[str]:
     return problems + [f"site/{framework.language}.toml: {key}: missing" for key in missing]
 
 
+def bundled_original(copy: Framework) -> Framework | None:
+    """The bundled framework that this is a copy of, though a release may have changed its words."""
+    bundled = load_framework(copy.name) if copy.name in bundled_names() else None
+    return bundled if bundled and bundled.settings == copy.settings else None
+
+
 def _isolate(text: str, direction: str, around: str) -> str:
     return text if direction == around else _ISOLATES[direction].format(text)
 
@@ -175,6 +181,23 @@ def _fault(key: str, entry: object, model: object) -> str | None:
 def _by_language(framework: Framework) -> dict[str, Entries]:
     named = filter(None, map(_LANGUAGE_FILE.fullmatch, framework.files))
     return {file[1]: dict(_flatten(framework.toml(file[0]))) for file in named}
+
+
+def _with_later_additions(framework: Framework) -> dict[str, Entries]:
+    """The wording by language. A copy of a bundled framework gets the entries that it has gained.
+
+    Otherwise a database of an earlier release would show each new sentence in English.
+    """
+    languages = _by_language(framework)
+    if not (original := bundled_original(framework)):
+        return languages
+    for code, bundled in _by_language(original).items():
+        for key, entry in bundled.items():
+            if code in languages and not key.startswith("demographics."):
+                own = languages[code].setdefault(key, entry)
+                if isinstance(own, list):
+                    languages[code][key] = list(dict.fromkeys([*own, *entry]))
+    return languages
 
 
 @cache

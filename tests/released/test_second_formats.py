@@ -6,12 +6,15 @@ import pytest
 
 from pancasila.backends.apis.learned import recall
 from pancasila.curation.site.review.pages import review_app
+from pancasila.curation.site.survey.pages import survey_app
 from pancasila.dataset import read_dataset, write_dataset
+from pancasila.errors import InputError
 from pancasila.framework import load_framework
 from pancasila.jobs.analyze import analyze
 from pancasila.jobs.asking.kept_requests import kept_probe
 from pancasila.jobs.batches import open_batches
 from pancasila.jobs.review import open_review
+from pancasila.jobs.survey import import_responses, open_survey
 from pancasila.run import Run
 from tests.curation.site.studies import Visitor
 from tests.released.make_74a6343 import PROMPTS
@@ -105,3 +108,18 @@ def test_a_log_that_was_left_behind_ends_up_in_the_file(cli):
     cli("survey", "status", "--db", "unclosed.db")
     assert [file.name for file in Path().glob("unclosed.db*")] == ["unclosed.db"]
     assert "2 of 3 people finished" in cli("survey", "status", "--db", "unclosed.db").output
+
+
+def test_a_databases_copy_of_a_bundled_framework_resumes_and_gains_its_new_words():
+    with open_survey("new.db", "curation/candidates.jsonl") as survey:
+        assert survey.wording.framework != load_framework("pancasila")
+    with pytest.raises(InputError, match="another --framework"):
+        open_survey("new.db", framework="moral-foundations")
+    with open_survey("new.db", framework="pancasila") as survey:
+        tab = Visitor(survey_app(survey, ""), survey.database, "invitation")
+        tab.join()
+        assert "tidak bisa dibatalkan" in tab.open("/withdraw").text
+        ids = [dilemma.id for dilemma in survey.items.values()]
+        Path("r.csv").write_text(f"Berkenankah Anda?,{','.join(ids)}\nTidak{',A' * len(ids)}\n")
+        with pytest.raises(InputError, match="may ask for consent"):
+            import_responses(survey, ["r.csv"])
