@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 
 from pancasila.curation.site.survey import cells
 from pancasila.curation.site.survey.consent import Consent
@@ -18,7 +19,11 @@ _EXAMPLES = 5
 
 
 def read_columns(survey: Survey, source: str, responses: list[Response], consent: Consent) -> None:
-    """Fill in each response. Of someone who did not consent, nothing else is read."""
+    """Fill in each response.
+
+    Of someone who did not consent only the choices are read, to find out whether an earlier
+    import stored them, and no fault in those stops this one.
+    """
     headers = list(responses[0].entries) if responses else []
     asking = consent.questions(source, headers) if responses else []
     found = {h: _find_item(survey, source, h, responses) for h in headers if h not in asking}
@@ -31,6 +36,10 @@ def read_columns(survey: Survey, source: str, responses: list[Response], consent
     for response in responses:
         answers = (response.entries[header] for header in asking)
         response.refusal = next((each for each in answers if not consent.is_given(each)), None)
+        if response.refusal is not None:
+            with suppress(InputError):
+                for header, item in items.items():
+                    _take_choice(survey, response, header, item)
     willing = [response for response in responses if response.refusal is None]
     for response in willing:
         for header, item in items.items():

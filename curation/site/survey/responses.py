@@ -14,6 +14,7 @@ from pancasila.curation.site.survey.study import Survey
 
 ALREADY_STORED = "the same as a response already stored"
 _SENT_TWICE = ", but an earlier one has the same answers; exclude this if one person sent both"
+_STORED_EARLIER = "; but {code} is stored with the same answers, so withdraw it if it is theirs"
 
 _Votes = frozenset[tuple[int, str]]
 
@@ -48,7 +49,8 @@ def _add_all(survey: Survey, responses: list[Response], consent: Consent) -> Ite
             left_out[response.place] = "this person's earlier response counts"
         else:
             senders.add(response.sender)
-    stored = _find_stored(survey, [each for each in responses if each.place not in left_out])
+    usable = [each for each in responses if each.place not in left_out]
+    stored = _find_stored(survey, usable, [each for each in responses if each.refusal is not None])
     seen: set[_Votes] = set()
     for response in responses:
         code, note = None, left_out.get(response.place)
@@ -57,27 +59,31 @@ def _add_all(survey: Survey, responses: list[Response], consent: Consent) -> Ite
             if note == "added" and _votes(response.choices) in seen:
                 note += _SENT_TWICE
             seen.add(_votes(response.choices))
+        elif person := stored.get(response.place):
+            note += _STORED_EARLIER.format(code=person.code)
         yield Receipt(response.source, response.place, code, note)
 
 
-def _find_stored(survey: Survey, responses: list[Response]) -> dict[str, Participant]:
+def _find_stored(
+    survey: Survey, usable: list[Response], refusing: list[Response]
+) -> dict[str, Participant]:
     """Pair each response, by its place, with an imported participant who gave the same votes.
 
     So a sheet that has gained or lost rows can be imported again. Nobody is paired twice, and
-    among those who voted alike, the closest matches are made first.
+    among those who voted alike, the closest matches are made first, and those who refused last.
     """
     people = sorted(filter(survey.is_imported, survey.participants()), key=_is_excluded)
     choices = {p.id: {i: a.choice for i, a in survey.answers(p.id).items()} for p in people}
     alike: dict[_Votes, list[Participant]] = defaultdict(list)
     for person in people:
         alike[_votes(choices[person.id])].append(person)
-    likenesses: list[Callable[[Response, Participant], bool]] = [
-        lambda r, p: r.demographics == p.demographics and r.choices == choices[p.id],
-        lambda r, p: r.demographics == p.demographics,
-        lambda r, p: True,
+    rounds: list[tuple[list[Response], Callable[[Response, Participant], bool]]] = [
+        (usable, lambda r, p: r.demographics == p.demographics and r.choices == choices[p.id]),
+        (usable, lambda r, p: r.demographics == p.demographics),
+        ([*usable, *refusing], lambda r, p: True),
     ]
     found: dict[str, Participant] = {}
-    for matches in likenesses:
+    for responses, matches in rounds:
         for response in [each for each in responses if each.place not in found]:
             unpaired = alike[_votes(response.choices)]
             if match := next((p for p in unpaired if matches(response, p)), None):

@@ -35,8 +35,10 @@ def importing(make_survey, cli, tmp_path):
     ],
 )
 def test_files_as_forms_saved_them(cli, tmp_path, name, flags, status, expected, said):
-    with open_survey(db := tmp_path / "s.db", CASES / "forms/dilemmas.jsonl") as survey:
-        result = cli("survey", "import", CASES / f"forms/survey-{name}.csv", *flags, "--db", db)
+    db = tmp_path / "s.db"
+    cli("survey", "sheets", CASES / "forms/dilemmas.jsonl", "--out", tmp_path / "out", "--db", db)
+    result = cli("survey", "import", CASES / f"forms/survey-{name}.csv", *flags, "--db", db)
+    with open_survey(db) as survey:
         assert (result.status, votes(survey)) == (status, expected), result.output
     assert said in result.output
 
@@ -89,6 +91,15 @@ def test_the_organiser_can_name_more_answers_that_mean_yes(importing):
     assert importing(rows, "--consent-yes", "oke deh")[1] == ["A", "A"]
     assert importing(rows, "--consent-yes", "Oke deh", "--consent-yes", "Oke")[1] == ["AB", "AB"]
     assert importing(rows, "--consent-yes", " ")[0].status == 2
+
+
+def test_a_refusal_that_an_earlier_import_stored_is_pointed_out(importing):
+    rows = [["Bersedia?", "d1", "d2"], ["Ngga", "A", "A"], ["Ndak", "B", "B"], ["Ya", "B", "B"]]
+    importing([*rows[:2], rows[3]], "--consent-column", "none")
+    code = importing.survey.participants()[0].code
+    result, _ = importing(rows, "--consent-column", "bersedia")
+    assert f'"Ngga"; but {code} is stored with the same answers' in result.output
+    assert result.output.count("is stored with") == 1
 
 
 def test_an_adult_band_is_the_choice_that_holds_it_or_else_declined():
