@@ -1,6 +1,6 @@
 """A survey that builds on the votes that its input has."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import pytest
 
@@ -149,3 +149,15 @@ def test_topping_up_the_papers_items_to_five_plans_for_1468(cli, tmp_path):
     assert "1,468 items in sets of up to 50, topped up to 5 votes each" in said
     assert "30 sets and 150 people. The other 366 have enough" in said
     assert plan(source, up_to=5)["this plan"].margin == plan(1834)["this plan"].margin
+
+
+def test_the_papers_own_files_are_topped_up_to_five_and_added_to(shared, run, cli, tmp_path):
+    names = ("indonesian_dev", "indonesian_test_without_gold")
+    files = [shared / f"data/pancasila/{name}.jsonl" for name in names]
+    source = tmp_path / "all.jsonl"
+    assert cli("import", *files, "--out", source).status == 0
+    assert plan(source, up_to=5)["this plan"][1:5] == (1834, 1468, 30, 150)
+    voted = [d for d in read_dataset(source) if d.votes]
+    for before, after in zip(voted, run(voted, add=True, votes=2), strict=True):
+        assert Counter(after.votes) == Counter(before.votes) + Counter(A=2)
+        assert (sum(after.votes.values()), len(after.ballots)) == (7, 2)

@@ -1,15 +1,19 @@
 """A database file is whole without its log when a command ends."""
 
+import re
 import shutil
 import signal
 import subprocess
 import sys
+from urllib.parse import urlencode
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 import pytest
 
 from pancasila.dataset import write_dataset
+from pancasila.jobs.review import open_review, status
 from pancasila.jobs.survey import open_survey
-from tests.curation.site.studies import dilemmas, finish
+from tests.curation.site.studies import dilemmas, finish, served
 from tests.curation.site.test_sheets import save, votes
 
 
@@ -57,3 +61,14 @@ def test_a_site_that_is_stopped_closes_its_database(source, tmp_path, stop):
         server.send_signal(stop)
     assert [file.name for file in tmp_path.glob("survey.db*")] == ["survey.db"]
     assert votes_in_a_copy(tmp_path / "survey.db") == ["A", "A"]
+
+
+def test_a_verdict_is_in_the_file_once_the_proofreading_site_is_stopped(source, tmp_path):
+    browser = build_opener(ProxyHandler({}), HTTPCookieProcessor())
+    with served("review", db := tmp_path / "review.db", source, "--proofreaders", 1) as links:
+        with browser.open(links["Proofreader 1"]) as page:
+            form = dict(re.findall(r'hidden" name="(\w+)" value="(.*?)"', page.read().decode()))
+        browser.open(page.url, urlencode(form | {"verdict": "accept"}).encode()).close()
+    assert [file.name for file in tmp_path.glob("review.db*")] == ["review.db"]
+    with open_review(shutil.copy(db, "copy")) as copy:
+        assert status(copy).counts == {"accepted": 1, "unread": 1}

@@ -2,10 +2,12 @@ import re
 import socket
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from starlette.testclient import TestClient
 
+from pancasila.curation.site import web
 from pancasila.curation.site.database import Database, Schema
 from pancasila.curation.site.survey.pages import survey_app
 from pancasila.curation.site.survey.study import SCHEMA, Survey
@@ -150,3 +152,12 @@ def test_a_busy_port_or_a_url_with_a_path_is_explained(make_survey, cli):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "cannot listen" in cli(*serve, "--port", taken.getsockname()[1]).output
     assert "with no path" in cli(*serve, "--url", "https://survei.example/a").output
+
+
+def test_no_page_of_either_site_has_a_script_or_may_run_one(make_survey, make_review):
+    templates = list(Path(web.__file__).with_name("templates").rglob("*.html"))
+    scripted = re.compile(r"<script|javascript:|\son[a-z]+=", re.IGNORECASE)
+    assert templates and not [page.name for page in templates if scripted.search(page.read_text())]
+    for tab in (make_survey().visit(), make_review(dilemmas(1)).reader()):
+        policy = tab.page.headers["Content-Security-Policy"]
+        assert policy.startswith("default-src 'none'") and "script" not in policy

@@ -102,10 +102,11 @@ def test_withdrawal_leaves_no_trace_in_the_file_and_reopens_the_place(make_surve
     assert [other.id != person.id for other in survey.participants()] == [True]
 
 
-def test_organiser_can_delete_a_participant_by_their_code(make_survey, cli):
+@pytest.mark.parametrize("dash", ["-", "", " "])
+def test_organiser_can_delete_a_participant_by_their_code(make_survey, cli, dash):
     survey = make_survey()
     finish(survey, "a")
-    code = survey.participant("a").code.lower()
+    code = survey.participant("a").code.lower().replace("-", dash)
     assert cli("survey", "withdraw", code, "--db", survey.database.path).status == 0
     assert not survey.answers("a")
     assert cli("survey", "withdraw", code, "--db", survey.database.path).status == 2
