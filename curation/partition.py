@@ -58,14 +58,21 @@ class _Dealer:
             self._give(dilemma, part)
 
     def deal_stratum(self, dilemmas: list[Dilemma]) -> None:
-        """Deal those of one value. What a part is still owed carries over to the next value."""
+        """Deal those of one value. What a part is still owed carries over to the next value.
+
+        Each part takes a run of them, so a further item moves few others. Dealt in turn, most
+        would change sides, and a second release would publish what the first one hid.
+        """
         for part, share in self._shares.items():
             self._owed[part] += share * len(dilemmas) - self._held[part, _stratum(dilemmas[0])]
-        for dilemma in dilemmas:
-            if dilemma.id not in self.part_of:
-                part = max(self._room, key=lambda p: (self._room[p] > 0, self._owed[p]))
-                self._give(dilemma, part)
-                self._owed[part] -= 1
+        waiting = [dilemma for dilemma in dilemmas if dilemma.id not in self.part_of]
+        due = dict.fromkeys(self._shares, 0)
+        for _ in waiting:
+            part = max(due, key=lambda p: (self._room[p] > due[p], self._owed[p]))
+            due[part] += 1
+            self._owed[part] -= 1
+        for dilemma, part in zip(waiting, Counter(due).elements(), strict=True):
+            self._give(dilemma, part)
 
     def _give(self, dilemma: Dilemma, part: str) -> None:
         self.part_of[dilemma.id] = part

@@ -17,7 +17,10 @@ from pancasila.run import Run
 
 FORMAT = 1
 RULES = ("options_alone", "longest_option", "best_letter")
-HIDDEN = "This dataset is hidden, so the audit shows nothing item by item."
+HIDDEN = (
+    "This dataset is hidden, so the audit shows nothing item by item. To see its items, audit the "
+    "dataset that it was released from, and keep that page private."
+)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import pytest
 from pancasila.dataset import read_dataset, write_dataset
 from pancasila.jobs.split import split
 from tests.analysis.runs import dilemma
+from tests.analysis.worded import worded
 
 VALUES = ["care"] * 50 + ["liberty"] * 30 + ["loyalty"] * 20
 
@@ -114,3 +115,12 @@ def test_one_hidden_item_keeps_every_part_hidden_and_private(tmp_path):
     for file in tmp_path.iterdir():
         assert all(d.hidden for d in read_dataset(file))
         assert file.stat().st_mode & 0o077 == 0
+
+
+def test_a_few_more_items_move_few_of_the_others():
+    dilemmas, parts = worded(306, lengths=(8, 4, 6)), {"dev": 0.2, "test": 0.8}
+    before, after = (
+        {d.id for d in split(own, parts=parts)["dev"]} for own in (dilemmas[:300], dilemmas)
+    )
+    assert len(before) == 60
+    assert len(before - after) <= 3
