@@ -6,11 +6,8 @@ from collections.abc import Mapping, Sequence
 import pyarrow as pa
 
 from pancasila.dataset import to_records
-from pancasila.dilemma import Dilemma
+from pancasila.dilemma import SMALLEST_GROUP, Dilemma
 from pancasila.prompts.shots import people_shares
-
-FEWEST_IN_A_GROUP = 5
-"""The tally of a smaller group is nearly a ballot, with its voter's details."""
 
 _OF_THE_TEXT = {
     *("id", "value", "scenario", "question", "options", "added_options", "translations"),
@@ -54,7 +51,7 @@ def small_groups(dilemma: Dilemma) -> set[str]:
     """The populations in which so few voted that their tally could show one person's choice."""
     groups = (dilemma.populations or {}).items()
     counted = {name: sum(own.votes.values()) for name, own in groups if own.votes}
-    return {name for name, voters in counted.items() if 0 < voters < FEWEST_IN_A_GROUP}
+    return {name for name, voters in counted.items() if 0 < voters < SMALLEST_GROUP}
 
 
 def split_tables(splits: Mapping[str, Sequence[Dilemma]]) -> dict[str, pa.Table]:

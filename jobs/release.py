@@ -14,14 +14,13 @@ from pancasila.analysis.report.wording import count
 from pancasila.analysis.scoring.votes import Votes
 from pancasila.curation.duplicates import near_duplicates
 from pancasila.curation.publishing import (
-    FEWEST_IN_A_GROUP,
     small_groups,
     split_tables,
     text_alone,
     without_voters,
 )
 from pancasila.dataset import read_dataset, to_json_lines, to_table
-from pancasila.dilemma import Dilemma, is_hidden
+from pancasila.dilemma import SMALLEST_GROUP, Dilemma, is_hidden
 from pancasila.errors import InputError
 from pancasila.framework import Framework, load_framework
 from pancasila.jobs.audit import subjects
@@ -75,7 +74,7 @@ def release(
     if items := sum(bool(small_groups(dilemma)) for dilemma in dev):
         log.warning(
             "Groups of fewer than %d voters could identify a person, and are left out of %s.",
-            FEWEST_IN_A_GROUP,
+            SMALLEST_GROUP,
             count(items, "public item"),
         )
 

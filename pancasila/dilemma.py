@@ -21,6 +21,8 @@ from pydantic import (
 Mode = Literal["competing", "accommodating", "avoiding", "collaborating", "compromising"]
 MODES: tuple[Mode, ...] = get_args(Mode)
 LETTERS = "ABCDEFGHIJ"
+SMALLEST_GROUP = 5
+"""The votes of fewer people are never shown as a group's, since they could identify one."""
 _ROUNDING = 0.005
 
 

@@ -13,10 +13,9 @@ from pancasila.analysis.sections.resemblance import MEANING
 from pancasila.analysis.stats.nearest import is_from_letters, letter_habit
 from pancasila.analysis.stats.populations import Ballots, Groups, figures, with_ranks
 from pancasila.analysis.stats.verdicts import detectable, tested
-from pancasila.dilemma import LETTERS
+from pancasila.dilemma import LETTERS, SMALLEST_GROUP
 
 TITLE = "Demographics"
-SMALLEST_GROUP = 5
 _AGE = ("age", "usia", "umur")
 _REST = ""
 """The hidden groups and those who did not say: compared with, but never shown."""

@@ -25,9 +25,9 @@ def follow(shared, cli, tmp_path, monkeypatch):
         (tmp_path / file.name).symlink_to(file)
     monkeypatch.chdir(tmp_path)
 
-    def follow(words, *more):
+    def follow(words, *more, status=0):
         result = cli(*words[1:], *more)
-        assert result.status == 0, result.output
+        assert result.status == status, result.output
         return " ".join(result.output.split())
 
     return follow
@@ -68,7 +68,7 @@ def test_the_page_goes_from_the_papers_files_to_a_scored_release(follow, provide
     assert serving[1:] == ["survey", "serve", "all.jsonl", "--up-to", "5"]
     with open_survey("survey.db", "all.jsonl", up_to=5) as survey:
         finish(survey, "someone")
-    follow(exporting)
+    follow(exporting, status=1)  # the survey is not full
     follow(releasing)
     key = read_dataset("release/private/test.parquet")
     provider.respond = lambda call: "A"
