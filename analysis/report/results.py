@@ -121,6 +121,10 @@ class Results(ScoreTable):
         """The fewest on which a group's figure may be shown."""
         return FEWEST_HIDDEN if self.is_hidden else 1
 
+    def may_show(self, items: int) -> bool:
+        """False if a figure on so few items would give hidden votes away."""
+        return not 0 < items < self.fewest_items
+
     @cached_property
     def description(self) -> dict[str, Any]:
         return describe(self.run.dilemmas, self.votes)

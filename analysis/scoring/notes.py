@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from pancasila.analysis.scoring.codes import coded, distinct
 from pancasila.analysis.scoring.metrics import Metric
 from pancasila.analysis.scoring.readings import INVALID, Readings, Scoring
+from pancasila.analysis.scoring.value_groups import FEWEST_HIDDEN
 from pancasila.analysis.scoring.votes import Ints
 from pancasila.dilemma import LETTERS
 from pancasila.framework.published import read_findings
@@ -90,6 +91,9 @@ class Notes:
                 f"limited, so not ranked: it was not asked {unasked:,} of the "
                 f"{int(self._scoring.votes.scored.sum()):,} items with votes",
             )
+        if self._scoring.withheld[row]:
+            text = f"not scored: on under {FEWEST_HIDDEN} items, a score would show hidden votes"
+            yield Note("fewer items", "not scored", text)
         if hidden := " and ".join(self._readings.template(row).hide):
             text = f"a control, so not ranked: its prompt hides the {hidden}"
             yield Note("hides", f"hides the {hidden}", text)

@@ -18,6 +18,7 @@ from pancasila.analysis.scoring.choices import (
 )
 from pancasila.analysis.scoring.codes import coded, distinct
 from pancasila.analysis.scoring.distributions import Spread
+from pancasila.analysis.scoring.value_groups import FEWEST_HIDDEN
 from pancasila.analysis.scoring.votes import (
     Floats,
     Ints,
@@ -28,7 +29,7 @@ from pancasila.analysis.scoring.votes import (
     group_shares,
     largest,
 )
-from pancasila.dilemma import LETTERS, Dilemma
+from pancasila.dilemma import LETTERS, Dilemma, is_hidden
 from pancasila.letters import CAUSES
 from pancasila.prompts import Template
 from pancasila.run import Run
@@ -212,6 +213,19 @@ class Scoring:
     @cached_property
     def scored(self) -> Mask:
         """For each reply, whether votes judge it."""
+        return self._has_votes & ~self.withheld[self.readings.column("row")]
+
+    @cached_property
+    def withheld(self) -> Mask:
+        """For each row, whether it has so few hidden items that a score would show their votes."""
+        readings = self.readings
+        if not is_hidden(readings.dilemmas):
+            return np.zeros(len(readings.rows), dtype=bool)
+        items = (readings.per_item(self._has_votes.astype(float)) > 0).sum(axis=1)
+        return np.asarray((items > 0) & (items < min(FEWEST_HIDDEN, self.votes.scored.sum())))
+
+    @cached_property
+    def _has_votes(self) -> Mask:
         return self.votes.scored[self.readings.column("item")] & self.readings.counted
 
     @cached_property

@@ -10,7 +10,7 @@ _LEAST_ITEMS = [5] * (FEW - 1) + [10] * FEW
 POOLED = "Other values"
 
 FEWEST_HIDDEN = 10
-"""No figure of a hidden dataset is shown for a value or a group with fewer items."""
+"""No figure of a hidden dataset is shown for a row, a value or a group with fewer items."""
 
 
 def group_values(values: Sequence[str]) -> tuple[list[str], str]:

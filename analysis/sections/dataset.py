@@ -30,8 +30,10 @@ def section(results: Results) -> Section:
     by_value = [
         {"value": results.value_name(value), "n": scored[items].sum()} | cohort.value_marks[value]
         for value, items in cohort.votes.by_value().items()
+        if results.may_show(scored[items].sum())
     ]
     marks = pd.DataFrame([*by_value, {"value": "All", "n": scored.sum()} | overall])
+    marks = marks if scored.any() else pd.DataFrame()
     return Section(
         "Data",
         tables=[

@@ -18,13 +18,22 @@ from pancasila.analysis.stats.intervals import method
 from pancasila.analysis.stats.verdicts import difference, tested
 from pancasila.analysis.stats.yardsticks import rule_scores
 
+TITLE = "Leaderboard"
+
 
 def section(results: Results) -> Section:
-    whole = [_Board(results, forced, scores) for forced, scores in results.studies()]
+    unranked = [
+        f"{results.name(row)} is {note.text}."
+        for row, note in results.scores["notes"].explode().dropna().items()
+        if note.kind in ("incomplete", "limited")
+    ]
+    if not results.votes.scored.any():
+        return Section(TITLE, ["No item has votes, so nothing is scored."], warnings=unranked)
+    whole = [_Board(results, forced, scores) for forced, scores in _rivals(results)]
     partial = [
         _Board(cohort, forced, scores)
         for cohort in results.cohorts
-        for forced, scores in cohort.studies()
+        for forced, scores in _rivals(cohort)
         if _needs_own_table(results, cohort, scores)
     ]
     findings: list[str] = []
@@ -44,7 +53,7 @@ def section(results: Results) -> Section:
     marks["meaning"] = marks.pop("meaning")
     items = int(results.main_cohort.votes.scored.sum())
     return Section(
-        "Leaderboard",
+        TITLE,
         findings,
         [
             *charts,
@@ -52,15 +61,18 @@ def section(results: Results) -> Section:
             Table("yardsticks", "Yardsticks", marks, f"On {count(items, 'item')}."),
             *(board.yardstick_tests() for board in (*whole, *partial)),
         ],
-        [
-            f"{results.name(row)} is {note.text}."
-            for row, note in results.scores["notes"].explode().dropna().items()
-            if note.kind in ("incomplete", "limited")
-        ],
+        unranked,
         note=f"{method(results.votes)} Comparisons are paired, on the items that both sides have. "
         "“Detectable” means p < 0.05 after Holm's correction within its table, and for pairs of "
         "models within a prompt. In tables, ± and brackets give 95% intervals, uncorrected.",
     )
+
+
+def _rivals(results: Results) -> Iterator[tuple[bool, pd.DataFrame]]:
+    """The free rows and the forced ones. Those that hide the dilemma have their own section."""
+    for forced, scores in results.studies():
+        if rows := [row for row in scores.index if not results.has(row, "hides")]:
+            yield forced, scores.loc[rows]
 
 
 def _needs_own_table(results: Results, cohort: Results, scores: pd.DataFrame) -> bool:
@@ -169,9 +181,7 @@ class _Board:
         )
 
     def _unranked(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Those that lack replies. A prompt that hides the dilemma is no rival."""
-        others = rows[~rows.index.isin(self.ranked.index)]
-        return others.loc[[row for row in others.index if not self.results.has(row, "hides")]]
+        return rows[~rows.index.isin(self.ranked.index)]
 
     def _best(self) -> str:
         results, ranked, metric = self.results, self.ranked, self.results.metric
@@ -241,8 +251,6 @@ def _room(results: Results, best: pd.Series) -> str:
 
 
 def _why_unranked(results: Results) -> str:
-    if not results.votes.scored.any():
-        return "No item has votes, so nothing is scored."
     if all(results.has(row, "hides") for row in results.scores.index):
         return "No model is ranked, because every prompt hides a part of the dilemma."
     return "No model is ranked, because each lacks replies to some items."

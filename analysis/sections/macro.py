@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from pancasila.analysis.audit.shortcuts import shortcut_warning
 from pancasila.analysis.report.formats import number
 from pancasila.analysis.report.results import Section, Table
 from pancasila.analysis.report.wording import capitalised, count, listed
@@ -28,7 +29,7 @@ def section(macro: Macro) -> Section:
     title = f"Macro {metric.label}, over {count(len(macro.tables), 'dataset')}"
     return Section(
         TITLE,
-        [_best(macro), *_standings(macro)],
+        [_best(macro), *_standings(macro), *_shortcuts(macro)],
         [
             Table(
                 *("macro", title, shown, meaning, "leaderboard"),
@@ -68,6 +69,12 @@ def _standings(macro: Macro) -> Iterator[str]:
             pairs = macro.pairs[macro.pairs["prompt"] == prompt_name(prompt, forced)]
             said = leader(board, pairs, macro.metric.name)
             yield f"{capitalised(board_name(prompt, forced))}: {said}"
+
+
+def _shortcuts(macro: Macro) -> Iterator[str]:
+    for name, table in macro.tables.items():
+        if warning := shortcut_warning(table.votes):
+            yield f"Shortcuts: In {name}, {warning[0].lower()}{warning[1:]}"
 
 
 def _by_dataset(macro: Macro, shown: pd.DataFrame) -> pd.DataFrame:

@@ -80,20 +80,15 @@ def _baseline(results: Results, row: int) -> int | None:
 
 def _moves(results: Results, row: int, other: int) -> Iterator[tuple[str, Floats]]:
     """For each group that was named, the two tests by items."""
-
-    def answered(choices: AnswersAs | None, row: int) -> tuple[Floats, Floats] | None:
-        if choices is None or row not in choices.rows:
-            return None
-        place = np.searchsorted(choices.rows, row)
-        return choices.spread[place], choices.lean[place]
-
-    groups, before = results.populations, answered(results.answers_as.get(""), other)
+    pair, readings, groups = results.pair(row, other), results.readings, results.populations
+    before, named = (AnswersAs.of(readings, lines) for lines in pair.shared_replies)
     for group, name in enumerate(groups.names):
-        if before and (after := answered(results.answers_as.get(name), row)):
+        if before and name in named:
+            sides = before[""], named[name]
             people = np.pad(groups.shares[group], ((0, 0), (0, 1)))
-            far, near = (((spread - people) ** 2).sum(axis=1) for spread, _ in (before, after))
+            far, near = (((side.spread[0] - people) ** 2).sum(axis=1) for side in sides)
             own, others = groups.scaled_shares(group)
-            gained = ((after[1] - before[1]) * (own - others)).sum(axis=1)
+            gained = ((sides[1].lean[0] - sides[0].lean[0]) * (own - others)).sum(axis=1)
             yield name, np.where(groups.voted[group], [(far - near) / 2, gained], np.nan)
 
 

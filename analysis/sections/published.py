@@ -60,8 +60,10 @@ def _dataset_differences(results: Results, paper: Findings) -> Iterator[str]:
     elif paper.items:
         name = results.run.framework.value_name
         theirs = listed((f"{n:,} on {name(value)}" for value, n in paper.items.items()), 100)
+        fits = sizes and all(n <= paper.items.get(value, 0) for value, n in sizes.items())
+        which = "at most a part of the paper's" if fits else "not the paper's"
         yield (
-            f"Dataset: not the paper's. It has {count(len(votes), 'item')} in "
+            f"Dataset: {which}. It has {count(len(votes), 'item')} in "
             f"{count(len(sizes), 'value')}; the paper has {theirs}."
         )
     if paper.options and (votes.options != paper.options).any():

@@ -10,6 +10,8 @@ _COLUMNS = ["n"] + [f"{metric}{end}" for metric in PAPER for end in ("", "_low",
 
 
 def section(results: Results) -> Section:
+    if not results.votes.scored.any():
+        return Section("Scores", note="No item has votes.")
     tables = []
     for forced, scores in results.studies():
         frame = _wide(results, scores)

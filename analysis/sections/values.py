@@ -9,7 +9,7 @@ from pancasila.analysis.report.formats import is_special
 from pancasila.analysis.report.results import Results, Section, Table, mean_of_rows
 from pancasila.analysis.report.wording import count, listed, verdict
 from pancasila.analysis.scoring.votes import Floats
-from pancasila.analysis.stats.intervals import contrast, estimate
+from pancasila.analysis.stats.intervals import UNDEFINED, contrast, estimate
 from pancasila.analysis.stats.verdicts import difference, share, tested
 from pancasila.analysis.stats.yardsticks import rule_scores
 
@@ -50,17 +50,20 @@ def section(results: Results) -> Section:
         title = "Each value against its own yardsticks" + (", forced choice" if forced else "")
         tables.append(Table("value-tests-forced" if forced else "value-tests", title, frame, note))
     columns = {_column(value, results.metric.name): value for value in values}
-    heat = {name: _heat(results, board, columns) for name, board in results.boards()}
+    boards = {name: own for name, own in results.boards() if not results.has(own.index[0], "hides")}
+    if not boards:
+        return Section(TITLE, findings)
+    heat = {name: _heat(results, board, columns) for name, board in boards.items()}
     scale = _scale(pd.concat(heat.values())[list(columns)].stack().dropna())
-    headers = {column: results.value_name(value) for column, value in columns.items()}
     tables += [
         Table(
             f"values-{name}",
             f"{label} by value, {name}",
             frame,
-            note=results.votes.values_note,
+            note="In brackets are a value's items; an incomplete row may have fewer. "
+            f"{results.votes.values_note}".strip(),
             view="heat",
-            headers=headers,
+            headers=_headers(results, boards[name], columns),
             scale=scale,
         )
         for name, frame in heat.items()
@@ -114,6 +117,8 @@ def _by_value(results: Results, scores: Floats, expected: Floats) -> pd.DataFram
     votes, records = results.votes, []
     for value, items in votes.by_value().items():
         score, marks = estimate(scores[items], votes.clusters[items]), results.value_marks[value]
+        if not results.may_show(score.n):
+            continue
         records.append(
             {"value": results.value_name(value), "n": score.n}
             | {key: marks[key] for key in _YARDSTICKS if key in marks}
@@ -128,6 +133,9 @@ def _findings(
     results: Results, scores: Floats, expected: Floats, frame: pd.DataFrame
 ) -> Iterator[str]:
     votes = results.votes
+    if len(frame) < min(2, len(votes.by_value())):
+        yield "There are too few items to compare values without showing hidden votes."
+        return
     if len(frame) == 1:
         yield f"Every item with a value concerns {frame['value'][0]}, so values are not compared."
         return
@@ -159,6 +167,15 @@ def _column(value: str, metric: str) -> str:
     return f"{value}: {metric}" if taken else value
 
 
+def _headers(results: Results, board: pd.DataFrame, columns: dict[str, str]) -> dict[str, str]:
+    """Each value's name, with the number of its items that any of these rows is scored on."""
+    seen, values = ~np.isnan(results.per_item[board.index]).all(axis=0), results.votes.by_value()
+    return {
+        column: f"{results.value_name(value)} ({seen[values[value]].sum():,})"
+        for column, value in columns.items()
+    }
+
+
 def _heat(results: Results, board: pd.DataFrame, columns: dict[str, str]) -> pd.DataFrame:
     votes, records = results.votes, []
     values = votes.by_value()
@@ -166,7 +183,8 @@ def _heat(results: Results, board: pd.DataFrame, columns: dict[str, str]) -> pd.
         record = {"model": row.model, "n": row.n, "caveats": results.labels[row.Index]["caveats"]}
         for column, value in columns.items():
             own = results.per_item[row.Index, values[value]]
-            record |= share(column, estimate(own, votes.clusters[values[value]]))
+            found = estimate(own, votes.clusters[values[value]])
+            record |= share(column, found if results.may_show(found.n) else UNDEFINED)
         records.append(record)
     return pd.DataFrame(records)
 

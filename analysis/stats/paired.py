@@ -153,6 +153,17 @@ class Pair:
         return was[:orders] + 0 * now[:orders], now[:orders] + 0 * was[:orders]
 
     @property
+    def shared_replies(self) -> tuple[Ints, Ints]:
+        """The places of each side's replies to the items and orders that the other answered too."""
+        sides, items = (self.before, self.after), len(self.clusters)
+        was, now = (
+            (column("rotation") * items + column("item"))[side.lines]
+            for side in sides
+            for column in [side.scoring.readings.column]
+        )
+        return self.before.lines[np.isin(was, now)], self.after.lines[np.isin(now, was)]
+
+    @property
     def answered(self) -> Mask:
         """For each item, whether both answered it in some one order of the options."""
         return np.asarray((~np.isnan(self.answers[0])).any(axis=0))

@@ -178,10 +178,14 @@ class AnswersAs:
         self._pooled = readings.spread.pooled[lines[self._questions]] if sources.any() else None
 
     @classmethod
-    def of(cls, readings: Readings) -> dict[str, Self]:
-        """Split the replies by the population that their prompt names, or "" for none."""
+    def of(cls, readings: Readings, lines: Ints | None = None) -> dict[str, Self]:
+        """Split these replies, or all, by the population that the prompt names, or "" for none."""
         rows = readings.column("row")
-        named = readings.replies.groupby("population", observed=True).indices
+        lines = np.arange(len(rows)) if lines is None else lines
+        names = readings.replies["population"].iloc[lines]
+        named = {
+            name: lines[at] for name, at in names.groupby(names, observed=True).indices.items()
+        }
         return {name: cls(readings, np.unique(rows[own]), own) for name, own in named.items()}
 
     @cached_property

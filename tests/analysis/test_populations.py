@@ -18,6 +18,7 @@ from pancasila.models.model import Model
 from pancasila.prompts import Template
 from pancasila.request import Reply
 from pancasila.run.asks import Ask
+from tests.analysis import asked
 from tests.analysis.runs import PROVIDER, add, dilemma, results_of, start, table
 
 PLAIN = Template(name="plain", text="{question}\n{options}")
@@ -173,6 +174,15 @@ def test_naming_a_group_is_told_apart_from_merely_answering_better(tmp_path):
     assert frame.loc["better", "towards"] == pytest.approx(np.mean(gains))
     assert "2 of 3 models move towards it" in section.findings[0]
     assert "Not compared: alone (naming)" in section.warnings[0]
+
+
+def test_naming_is_compared_in_the_orders_that_both_prompts_have(tmp_path):
+    shares = {"Aru": [0.8, 0.1, 0.1], "Kei": [0.7, 0.2, 0.1]}
+    run = start(tmp_path, [item(i, **shares) for i in range(30)])
+    asked.ask(run, "m", asked.always("A"), "plain", rotations=True)
+    asked.ask(run, "m", asked.always("A"), "naming", text=NAMING.text)
+    (row,) = table(naming.section(results_of(run)), "naming").to_dict("records")
+    assert (row["n"], row["towards"], row["more_than_others"]) == (30, 0, 0)
 
 
 def test_a_small_group_is_not_found_further_from_a_model_for_being_small(tmp_path):

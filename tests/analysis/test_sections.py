@@ -121,7 +121,8 @@ def test_a_prompt_that_hides_the_dilemma_is_set_against_the_full_one_and_never_r
     )
     assert "Without the question" in section.findings[0] and "alone" in section.warnings[0]
     board = leaderboard.section(results)
-    assert set(table(board, "leaderboard").query("prompt == 'blind'")["ranks"]) == {"unranked"}
+    assert set(table(board, "leaderboard")["prompt"]) == {"plain", "another"}
+    assert not results.scores.query("prompt == 'blind'")["ranked"].any()
     assert "blind" not in " ".join([*board.findings, *comparisons.section(results).findings])
 
 
@@ -130,7 +131,8 @@ def test_every_one_of_158_values_is_in_the_figure_or_said_to_be_pooled(tmp_path)
     items = [dilemma(i, value=paths[i % 158] if i > 2 else f"rare{i}/a/b") for i in range(320)]
     heat = values.section(results_of(add(start(tmp_path, items), "m", "AB" * 160))).tables[-1]
     chart = CHARTS["heat"](heat)
-    drawn = [name for panel in chart.panels for name in panel.columns]
+    drawn = dict(name[:-1].split(" (") for panel in chart.panels for name in panel.columns)
+    assert sum(map(int, drawn.values())) == 320
     assert set(drawn) == {*(f"top{n}" for n in range(20)), "Other values"}
     assert "161 values" in chart.meaning and "pooled" in chart.meaning
 

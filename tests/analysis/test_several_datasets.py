@@ -154,3 +154,31 @@ def test_no_file_of_a_report_holds_a_hidden_item_or_its_votes(tmp_path):
         assert not re.search(rf"\b7,?{d.votes['A'] - 7000:03}\b", text)
     assert f"{7008 / 8406:.12g}" not in text
     assert pd.read_csv(io.BytesIO(files["tables/closed-table1.csv"]))["items"].min() >= 10
+
+
+def test_a_row_on_few_hidden_items_gives_no_figure_of_them(tmp_path, no_figures):
+    values = ["common"] * 20 + ["rare"] * 20
+    items = [dilemma(i, (3, 1, 0, 1), hidden=True, value=own) for i, own in enumerate(values)]
+    items[20] = dilemma(20, (777, 0, 223, 0), hidden=True, value="rare")
+    run = start(tmp_path, items)
+    add(run, "probe", [*[None] * 20, "A", *[None] * 19])
+    add(run, "partial", [*"A" * 21, *[None] * 19])
+    scores = analyze(tmp_path).scores.set_index("model")
+    assert scores["n"].to_dict() == {"partial": 21, "probe": 0}
+    assert "would show hidden votes" in scores["notes"]["probe"]
+    for file in (tmp_path / "report").rglob("*.*"):
+        assert "0.777" not in file.read_text(), file.name
+
+
+def test_the_macro_names_a_datasets_shortcut_and_one_without_votes_has_no_scores(
+    tmp_path, no_figures
+):
+    leaning = [dilemma(f"l{i}", (4, 1, 0, 0) if i % 4 else (1, 1, 2, 1)) for i in range(40)]
+    blank = [dilemma(f"b{i}", (0, 0, 0, 0)) for i in range(5)]
+    for name, items in {"leaning": leaning, "blank": blank}.items():
+        add(Run.start(tmp_path, name, items), "m", "A" * len(items))
+    analyze(tmp_path)
+    opening = words(tmp_path).partition("</aside>")[0]
+    assert "In leaning, always answering A" in opening and "pancasila audit" in opening
+    tables = {path.stem for path in (tmp_path / "report/tables").glob("blank-*.csv")}
+    assert "blank-invalid" in tables and not {"blank-leaderboard", "blank-table2"} & tables
