@@ -4,11 +4,13 @@ import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from aiohttp import web
 
 from pancasila.jobs.batches import open_batches
 from pancasila.run import Run
 from pancasila.store import Store
 from tests.asking.test_batches import ALL, paid
+from tests.backends.test_faults import FILTERED
 from tests.samples import number, read_scores, steady_letter
 from tests.stand_ins.provider import error
 
@@ -91,14 +93,20 @@ def test_some_empty_replies_in_a_batch_are_invalid(evaluate, provider, out):
     assert read_scores(out)["m", "universal"]["invalid"] == "1"
 
 
-def test_line_that_anthropic_filters_is_invalid_though_it_has_no_status(evaluate, provider, out):
-    def respond(call):
-        words = "Output blocked by content filtering policy"
-        return error(400, words, type="invalid_request_error") if number(call) == 9 else "A"
-
-    provider.respond = respond
-    assert evaluate("claude", "--batch").status == 0
-    assert read_scores(out)["claude", "universal"]["invalid"] == "1"
+@pytest.mark.parametrize(
+    ("model", "block"),
+    [
+        ("claude", lambda: error(400, FILTERED, type="invalid_request_error")),
+        ("m", lambda: error(400, code="bio_policy")),
+        ("gemini", lambda: web.json_response({"candidates": [{"finishReason": "ESCALATION"}]})),
+    ],
+)
+def test_line_that_a_filter_blocks_is_invalid_and_leaves_its_model_ranked(
+    model, block, evaluate, provider, out
+):
+    provider.respond = lambda call: block() if number(call) == 9 else "A"
+    assert evaluate(model, "--batch").status == 0
+    assert read_scores(out)[model, "universal"]["invalid"] == "1"
 
 
 def test_batch_over_geminis_enqueued_tokens_is_halved(evaluate, provider):
@@ -122,11 +130,12 @@ def test_model_whose_batch_is_not_found_is_asked_live(fails, left_open, evaluate
     assert len(provider.calls) == 40 and len(provider.batches) == 1
 
 
-def test_deadline_for_collecting_is_shown(left_open, out):
+def test_deadline_for_collecting_is_shown(left_open, cli, out):
     deadline = datetime.now(UTC) + timedelta(days=30)
     [batch] = still_open(out)
     assert abs(batch.collect_by - deadline) < timedelta(minutes=5)
     assert f"Collect them before {batch.collect_by:%Y-%m-%d}" in left_open
+    assert f"{batch.collect_by:%Y-%m-%d}" in cli("runs", "show", out).output
 
 
 def test_batch_moves_with_its_shelf(left_open, evaluate, provider, out, tmp_path):

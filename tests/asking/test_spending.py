@@ -8,7 +8,9 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 
 from pancasila.jobs.asking import claims
@@ -18,8 +20,8 @@ from pancasila.run import Run
 from pancasila.storage.folder import Folder
 from pancasila.store import Store
 from tests.asking.test_batches import paid
-from tests.samples import api_model, read_scores, wait_until, write_dilemmas
-from tests.stand_ins.provider import DROP, Say
+from tests.samples import api_model, number, read_scores, wait_until, write_dilemmas
+from tests.stand_ins.provider import DROP, Say, error
 
 
 def requests_to(provider, numbers, **fields):
@@ -117,6 +119,40 @@ def test_another_runs_logprobs_change_no_score(evaluate, provider, out):
     evaluate("m", *shared)
     assert set(before) < set(Run.open(out).answers()["key"].to_pylist())
     assert len(provider.calls) == 60
+
+
+def test_flipped_bit_in_the_store_makes_replies_missing_and_never_another_score(
+    evaluate, cli, provider, out
+):
+    evaluate("m")
+    before, [file] = read_scores(out), (out / "store").glob("m-*/*.parquet")
+    content = bytearray(file.read_bytes())
+    content[len(content) // 3] ^= 1
+    file.write_bytes(content)
+    noticed = cli("analyze", out)
+    assert noticed.status == 1 and "checksum" in noticed.output
+    assert evaluate("m").status == 0 and read_scores(out) == before
+
+
+@pytest.mark.parametrize("flags", [(), ("--batch",)])
+def test_key_that_replies_and_errors_quote_reaches_no_file_and_no_output(
+    flags, cli, provider, out, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("LAB_KEY", key := "lab-0123456789abcdef")
+
+    def respond(call):
+        if number(call) == 9:
+            return error(400, f"{key} may not ask that")
+        return Say(f"A ({key})" if number(call) % 2 else f"Bad key {key}", served_model=key)
+
+    provider.respond, dataset = respond, write_dilemmas(tmp_path / "dilemmas.jsonl", 10)
+    roster = provider.roster("m", provider='key_env = "LAB_KEY"')
+    result = cli("evaluate", dataset, "--models", "m", "--roster", roster, "--out", out, *flags)
+    assert "[key] may not" in result.output and key not in result.output
+    assert "Bad key [key]" in (out / "report/index.html").read_text()
+    for file in filter(Path.is_file, out.rglob("*")):
+        is_table = file.suffix == ".parquet"
+        assert key not in str(pq.read_table(file).to_pydict() if is_table else file.read_bytes())
 
 
 @pytest.fixture
