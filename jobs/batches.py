@@ -110,7 +110,7 @@ async def _cancel(intent: Intent, ledger: Ledger) -> str | None:
     except NeverArrived:
         ledger.close(intent)
     except CallError as error:
-        return calls.words(error)
+        return calls.describe(error)
     finally:
         await calls.close()
     return None

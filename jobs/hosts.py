@@ -61,6 +61,7 @@ class Hosts:
         self._apis_on_ray: asyncio.Task[bool] | None = None
 
     async def serve(self, queues: Sequence[ModelQueue]) -> None:
+        """Give each queue a worker of its kind, and return when all are done."""
         engines = [queue for queue in queues if queue.model.can.load_weights]
         self._check_disk(engines)
         new = [queue for queue in queues if queue not in self._in_service and queue not in engines]

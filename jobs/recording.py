@@ -151,9 +151,13 @@ def _validity(requests: _Requests) -> Callable[[Request, Reply], bool]:
             if request
         }
 
+    verdicts: dict[tuple[str, str, str], bool] = {}  # models mostly give the same few texts
+
     def is_valid(request: Request, reply: Reply) -> bool:
-        study, ask = readers()[request.prompt]
-        return study.is_valid(ask, reply)
+        if (said := (request.prompt, reply.text, reply.finish)) not in verdicts:
+            study, ask = readers()[request.prompt]
+            verdicts[said] = study.is_valid(ask, reply)
+        return verdicts[said]
 
     return is_valid
 

@@ -69,6 +69,7 @@ class ApiBackend:
         self._warned = False
 
     async def answer(self, requests: Sequence[Request]) -> AsyncIterator[Outcome]:
+        """Start a call for each request, and yield each outcome as it comes."""
         if not self._unfinished:
             self._outage.forget_if_stale()
         finished: asyncio.Queue[asyncio.Task[Outcome]] = asyncio.Queue()
@@ -93,6 +94,7 @@ class ApiBackend:
                 task.cancel()
 
     async def _outcome(self, request: Request) -> Outcome:
+        """Get one request answered, with retries, or say why it was not."""
         if lost := self._lost_calls.get(request.key):
             await asyncio.sleep(min(FIRST_PAUSE_S * 2 ** (lost - 1), _LONGEST_PAUSE_S))
         try:
@@ -127,13 +129,14 @@ class ApiBackend:
         raise first
 
     async def _attempt(self, request: Request) -> Reply:
+        """Wait for the rate limits, then make one call and learn from how it went."""
         if self._stopped:
             raise asyncio.CancelledError
         throttle, estimate = self.throttle, request.estimated_input_tokens
         tokens = estimate + request.max_tokens
         started = throttle.charge(tokens) if request.is_probe else await throttle.acquire(tokens)
         try:
-            reply = await self._adapting(request)
+            reply = await self._send_adapting(request)
             throttle.note_answer(started, (reply.input_tokens or estimate) - estimate)
         except CallError as error:
             self._note_failure(request, error, started)
@@ -146,7 +149,7 @@ class ApiBackend:
         self._warned = False
         return reply
 
-    async def _adapting(self, request: Request) -> Reply:
+    async def _send_adapting(self, request: Request) -> Reply:
         """Send the request, without any setting whose absence turns a rejection into an answer."""
         known = self._refusals[request.sampling_temperature]
         refused, trials = known.refused, None
@@ -168,6 +171,7 @@ class ApiBackend:
                 refused = trials.refused
 
     async def _send(self, request: Request, body: Json, refused: frozenset[Setting]) -> Reply:
+        """Make one HTTP call and read its reply. Any failure raises CallError."""
         model = self._model
         timeout_s = model.timeout_s or model.provider.timeout_s or 60 + request.max_tokens / 15
         self._in_flight.add(request.key)
@@ -188,6 +192,7 @@ class ApiBackend:
         return reply
 
     def _note_failure(self, request: Request, error: CallError, started: float) -> None:
+        """Slow down after a 429 or a server error, and stop if they have lasted too long."""
         if (fault := classify(error, self._model.provider)) not in _PASSING:
             return
         outage, throttled = self._outage, fault is Fault.THROTTLED
@@ -205,6 +210,7 @@ class ApiBackend:
                 log.warning("%s is not answering; waiting for it (%s)", self._model.name, reason)
 
     def _failure(self, request: Request, error: CallError) -> Failure:
+        """The Failure for a request that is given up. A fatal error also stops the model."""
         fault, reason = classify(error, self._model.provider), without_key(str(error), self._key)
         if lost := fault is Fault.LOST:
             self._lost_calls[request.key] += 1

@@ -10,6 +10,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, Literal, NamedTuple, Protocol, cast
 
+from pydantic_core import from_json
+
 from pancasila.backends.apis.fields import Logprobs
 from pancasila.models.provider import Provider
 from pancasila.request import Finish, Request
@@ -118,6 +120,14 @@ def conversation(request: Request, refused: Collection[Setting]) -> tuple[str, l
 
 def top_logprobs(provider: Provider, refused: Collection[Setting]) -> int:
     return min(provider.top_logprobs, FEW_LOGPROBS if "top_logprobs" in refused else 1000)
+
+
+def parse_json(content: bytes) -> Any:
+    """Parse a response's body, in a third of the time that `json` takes."""
+    try:
+        return from_json(content)
+    except ValueError:  # `json` also takes a byte order mark, and half a character
+        return json.loads(content)
 
 
 def status_error(status: int, body: Any, headers: Mapping[str, str]) -> CallError:

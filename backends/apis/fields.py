@@ -24,8 +24,10 @@ def count(usage: Any, *names: str) -> int:
     """The sum of these counts of tokens, in which junk counts as 0."""
     total = 0
     for name in names if isinstance(usage, dict) else ():
-        text = str(usage.get(name)).removesuffix(".0")
-        total += int(text) if text.isdecimal() and len(text) < 9 else 0
+        if type(tokens := usage.get(name, 0)) is not int:
+            text = str(tokens).removesuffix(".0")
+            tokens = int(text) if text.isdecimal() and len(text) < 9 else 0
+        total += tokens if 0 <= tokens < 10**8 else 0
     return total
 
 

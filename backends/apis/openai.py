@@ -1,6 +1,5 @@
 """OpenAI's chat completions, and every server that speaks them."""
 
-import json
 import re
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
@@ -17,6 +16,7 @@ from pancasila.backends.apis.client import (
     call_errors,
     conversation,
     makers_headers,
+    parse_json,
     status_error,
     top_logprobs,
 )
@@ -49,6 +49,7 @@ _OTHER_CAP_FIELD = {"max_tokens": "max_completion_tokens", "max_completion_token
 
 
 def body(request: Request, refused: Collection[Setting]) -> Json:
+    """The JSON to send for a request, without the settings that the model has refused."""
     provider, settings = request.model.provider, sent_params(request, refused)
     cap = _OTHER_CAP_FIELD[provider.cap_field] if "cap_field" in refused else provider.cap_field
     settings[cap] = request.max_tokens
@@ -69,6 +70,7 @@ def body(request: Request, refused: Collection[Setting]) -> Json:
 
 
 def parse(response: Json) -> Completion:
+    """Read a 200 response. Raises CallError if it holds an error in place of a reply."""
     choice = (response.get("choices") or [{}])[0]
     if error := response.get("error") or choice.get("error"):
         # A router has sent its 200 before the model fails. Only a 4xx is surely not billed.
@@ -139,7 +141,7 @@ class Client:
                 body=body,
                 options={"security": {"bearer_auth": True}},
             )
-        return Response(json.loads(response.content), response.headers)
+        return Response(parse_json(response.content), response.headers)
 
     async def list_models(self) -> list[Listed]:
         with call_errors(self._package):

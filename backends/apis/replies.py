@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from pydantic_core import to_json
 
@@ -53,12 +53,7 @@ def make_reply(
         return whole_characters(text)
 
     input_tokens, output_tokens = _billed_tokens(request, completion)
-    departures = [
-        words
-        for setting, words in _DEPARTURES.items()
-        if setting in refused
-        and api_of(request.model.provider).body(request, {*refused} - {setting}) != body
-    ]
+    departures = _departures_by_refusal(request, body, refused) if refused else []
     if request.model.temperature == "default" and request.temperature is not None:
         departures.append("temperature not sent: the model's is fixed")
     if request.logprobs and completion.logprobs is None:
@@ -95,6 +90,16 @@ def reply_in_error(
 def refused_in(reply: Reply) -> frozenset[Setting]:
     """What the model had refused when it gave this reply."""
     return frozenset(s for s, words in _DEPARTURES.items() if words in reply.departures)
+
+
+def _departures_by_refusal(request: Request, body: Json, refused: Collection[Setting]) -> list[str]:
+    """A departure for each refused setting that this request would otherwise have been sent."""
+    body_without = partial(api_of(request.model.provider).body, request)
+    return [
+        words
+        for setting, words in _DEPARTURES.items()
+        if setting in refused and body_without({*refused} - {setting}) != body
+    ]
 
 
 @lru_cache(maxsize=256)

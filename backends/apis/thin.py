@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from yarl import URL
 
 from pancasila.backends.apis import openai
-from pancasila.backends.apis.client import Json, Listed, Response, status_error
+from pancasila.backends.apis.client import Json, Listed, Response, parse_json, status_error
 from pancasila.backends.apis.connections import Connections
 from pancasila.models.provider import Provider
 
@@ -29,19 +29,19 @@ class Client:
         self._connections = Connections(url, headers | openai.key_headers(provider, key))
 
     @cached_property
-    def _whole(self) -> openai.Client:
+    def _sdk_client(self) -> openai.Client:
         return openai.Client(self._provider, self._key)
 
     @property
     def sdk(self) -> Any:
-        return self._whole.sdk
+        return self._sdk_client.sdk
 
     async def send(self, model_id: str, body: Json) -> Response:
         if not self._is_direct:
-            return await self._whole.send(model_id, body)
+            return await self._sdk_client.send(model_id, body)
         status, headers, content = await self._connections.post(to_json(body))
         if status < 300:
-            return Response(json.loads(content), headers)
+            return Response(parse_json(content), headers)
         if status in _REDIRECTS:
             self._is_direct = False
             return await self.send(model_id, body)
@@ -51,9 +51,9 @@ class Client:
         raise status_error(status, said, headers)
 
     async def list_models(self) -> list[Listed]:
-        return await self._whole.list_models()
+        return await self._sdk_client.list_models()
 
     async def close(self) -> None:
         self._connections.close()
-        if "_whole" in vars(self):
-            await self._whole.close()
+        if "_sdk_client" in vars(self):
+            await self._sdk_client.close()

@@ -1,5 +1,9 @@
 """The Asker, through which a job asks its models. It alone stores replies and counts money.
 
+`ask` looks each request up in the store, claims the rest so that no other command buys them, and
+puts them into one `ModelQueue` a model. Workers take requests from the queues, and the `Saver`
+stores their replies each second.
+
 One event loop owns all the state here and in the queues. The public methods only hand work to it.
 """
 
@@ -52,7 +56,7 @@ class Asker:
         self._claims = Claims(store)
         self._queues: dict[str, ModelQueue] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
-        self._ticking: asyncio.Task[None] | None = None
+        self._saving: asyncio.Task[None] | None = None
         self._error: BaseException | None = None
         self._hurry = asyncio.Event()
 
@@ -68,13 +72,15 @@ class Asker:
 
     @property
     def spent(self) -> float:
+        """The dollars spent so far, counting each call that may have been billed."""
         return self._budget.spent
 
     def summary(self) -> list[str]:
+        """The lines that end a job's log: how many replies are new, reused and missing."""
         return self._tally.lines(self.spent)
 
     def as_stored(self, requests: Sequence[Request]) -> list[Request]:
-        """The requests, each with the token cap that the store's replies point to."""
+        """The requests, each with the token cap at which the store has or would get its reply."""
         return self._loop.call(self._stored.as_stored, requests)
 
     def stored(self, requests: Sequence[Request]) -> list[Reply | None]:
@@ -86,7 +92,7 @@ class Asker:
         return self._loop.call(self._stored.paid_for, requests)
 
     def reserve_for(self, model: Model) -> None:
-        """Count the open batches of a model that will be asked later."""
+        """Set money aside for the open batches of a model that will be asked later."""
         self._loop.call(self._queue, model)
 
     def ask(self, requests: Sequence[Request], valid: Validity | None = None) -> list[Outcome]:
@@ -101,7 +107,7 @@ class Asker:
         """Ask what no other command is asking, and wait for the replies to the rest."""
         work = {self._queue(own[0].model): own for own in by_shelf(requests).values()}
         started = time.monotonic()
-        while unanswered := {q: found for q in work if (found := _unanswered(q, work[q]))}:
+        while unanswered := {q: found for q in work if (found := _next_to_ask(q, work[q]))}:
             if claimed := await self._claim(unanswered):
                 await self._answer_claimed(work, claimed, valid)
             else:
@@ -115,11 +121,12 @@ class Asker:
         answers = {}
         for queue, own in work.items():
             known = queue.known
-            answers[queue.model.shelf] = [known.outcomes[r.key] for r in known.at_their_caps(own)]
+            answers[queue.model.shelf] = [known.outcomes[r.key] for r in known.with_token_caps(own)]
             self._tally.add(own, answers[queue.model.shelf], known.reused)
         return in_order(requests, answers)
 
     def _queue(self, model: Model) -> ModelQueue:
+        """The model's queue. Making one also takes over the model's open batches."""
         if model.shelf not in self._queues:
             queue = ModelQueue(model, self._stored.known(model.shelf), self._budget)
             self._queues[model.shelf] = queue
@@ -161,16 +168,17 @@ class Asker:
         claimed: dict[ModelQueue, Claim],
         valid: Validity | None,
     ) -> None:
+        """Start workers where they are needed, and answer every claimed queue side by side."""
         own = {q: [r for r in work[q] if r.key not in claimed[q].left_to_others] for q in claimed}
         for queue in claimed:
             queue.callers, queue.valid = queue.callers + 1, valid
-        self._serve([queue for queue in claimed if self._needs_worker(queue, own[queue])])
+        self._start_workers([queue for queue in claimed if self._needs_worker(queue, own[queue])])
         await asyncio.gather(*(self._spawn(self._answer(q, own[q], claimed[q])) for q in claimed))
 
     def _needs_worker(self, queue: ModelQueue, requests: list[Request]) -> bool:
         """Tell the queue and the budget what is coming, and say whether any of it will be asked."""
-        capped = queue.known.at_their_caps(requests)
-        if not (pending := queue.known.lacking(capped)):
+        capped = queue.known.with_token_caps(requests)
+        if not (pending := queue.known.unanswered(capped)):
             return False
         queue.expect(capped, pending)
         if queue in self._batches and not queue.stopped:
@@ -179,18 +187,21 @@ class Asker:
                 self._budget.sharing.add(queue.model.shelf)
         return not queue.stopped
 
-    def _serve(self, queues: list[ModelQueue]) -> None:
+    def _start_workers(self, queues: list[ModelQueue]) -> None:
         if not queues:
             return
         if not self._workers:
-            self._workers, self._ticking = self._make_workers(), asyncio.create_task(self._tick())
+            self._workers, self._saving = (
+                self._make_workers(),
+                asyncio.create_task(self._save_regularly()),
+            )
         self._spawn(self._workers.serve(queues))
 
     async def _answer(self, queue: ModelQueue, requests: list[Request], claim: Claim) -> None:
         """Ask in rounds until each request has an outcome, then store them and end the claim."""
         known, batches = queue.known, self._batches.get(queue)
         try:
-            while pending := known.lacking(capped := known.at_their_caps(requests)):
+            while pending := known.unanswered(capped := known.with_token_caps(requests)):
                 if queue.silence.unproven:  # the first dilemmas may be ones that it is silent on
                     pending.reverse()
                 if queue.stopped:
@@ -206,6 +217,8 @@ class Asker:
         await self._claims.release(claim)
 
     def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        """Run this in the background. If it raises, all asking stops."""
+
         def finished(task: asyncio.Task[Any]) -> None:
             self._tasks.discard(task)
             if not task.cancelled() and (error := task.exception()):
@@ -216,11 +229,12 @@ class Asker:
         return task
 
     def _fail(self, error: BaseException) -> None:
+        """Stop every queue. `ask` raises the first such error once they have ended."""
         self._error = self._error or error
         for queue in self._queues.values():
             queue.stop(str(error))
 
-    async def _tick(self) -> None:
+    async def _save_regularly(self) -> None:
         while True:
             await asyncio.gather(asyncio.shield(self._save()), asyncio.sleep(SAVE_EVERY_S))
 
@@ -229,9 +243,9 @@ class Asker:
             await self._saver.save(queues or self._queues.values())
         except OSError as error:  # paying for replies that cannot be kept would be waste
             self._fail(error)
-        self._report()
+        self._report_progress()
 
-    def _report(self) -> None:
+    def _report_progress(self) -> None:
         batched = {queue: batches.lines for queue, batches in self._batches.items()}
         models = [
             ModelProgress(
@@ -259,20 +273,21 @@ class Asker:
         for queue in self._queues.values():
             queue.stop("interrupted")
         try:
-            if self._workers and self._ticking:
-                await self._wind_down(self._workers, self._ticking, interrupted)
+            if self._workers and self._saving:
+                await self._wind_down(self._workers, self._saving, interrupted)
         finally:
             await self._claims.close()
 
     async def _wind_down(
-        self, workers: Workers, ticking: asyncio.Task[None], interrupted: bool
+        self, workers: Workers, saving: asyncio.Task[None], interrupted: bool
     ) -> None:
+        """Give the calls in flight time to end, save their replies, and close the workers."""
         finished = asyncio.gather(*self._tasks, return_exceptions=True)
         either: list[asyncio.Future[Any]] = [finished, asyncio.ensure_future(self._hurry.wait())]
         patience = _IN_FLIGHT_S if interrupted else _UNLOADING_S
         await asyncio.wait(either, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
         await asyncio.wait([finished], timeout=_ARRIVED_S)
-        ticking.cancel()
+        saving.cancel()
         await self._save()
         for task in self._tasks:
             task.cancel()
@@ -285,7 +300,7 @@ class Asker:
             await self._saver.merge()
 
 
-def _unanswered(queue: ModelQueue, requests: list[Request]) -> dict[str, Request]:
+def _next_to_ask(queue: ModelQueue, requests: list[Request]) -> dict[str, Request]:
     """What has to be asked next for each request that has no outcome, by that request's key."""
-    pairs = zip(requests, queue.known.at_their_caps(requests), strict=True)
+    pairs = zip(requests, queue.known.with_token_caps(requests), strict=True)
     return {first.key: capped for first, capped in pairs if capped.key not in queue.known.outcomes}

@@ -42,7 +42,7 @@ class BatchCalls:
         self._wire = api_of(model.provider)
         self.most_lines = self._api.most_lines
 
-    def fitting(self, lines: Iterable[tuple[Request, Line]]) -> dict[str, Line]:
+    def fill_one_batch(self, lines: Iterable[tuple[Request, Line]]) -> dict[str, Line]:
         """Take as many of the first lines as one batch may hold, and return them by key."""
         taken: dict[str, Line] = {}
         size = 0
@@ -56,11 +56,13 @@ class BatchCalls:
     async def submit(self, intent: Intent) -> None:
         """Send the batch. Raises CallError only if none can exist; else `find` will tell."""
         lines = [self._line(request, intent.lines[request.key]) for request in intent.requests]
-        heartbeat = asyncio.create_task(self._keep_claim(intent))
+        heartbeat = asyncio.create_task(self._signal_sending(intent))
         try:
-            uploaded = await _answered(self._api.upload(lines))
+            uploaded = await _with_timeout(self._api.upload(lines))
             try:
-                batch_id = await _answered(self._api.create(intent.tag, self._model.id, uploaded))
+                batch_id = await _with_timeout(
+                    self._api.create(intent.tag, self._model.id, uploaded)
+                )
             except CallError as error:
                 status = error.status or 0
                 if not error.sent or status == 501 or (400 <= status < 500 and status != 408):
@@ -77,7 +79,7 @@ class BatchCalls:
         overdue = time.time() > self._ledger.last_sending(intent) + LISTED_WITHIN_S
         sought = Sought(intent.tag, intent.lines, intent.created, set(self._ledger.known_ids()))
         try:
-            batch_id = await _answered(self._api.find(sought))
+            batch_id = await _with_timeout(self._api.find(sought))
         except Undecided:
             return None
         if batch_id:
@@ -90,13 +92,13 @@ class BatchCalls:
         """The batch's results, or None while it is running or cannot be identified."""
         if not (batch_id := await self.find(intent)):
             return None
-        ended = await _answered(self._api.ended(batch_id, len(intent.lines)))
+        ended = await _with_timeout(self._api.ended(batch_id, len(intent.lines)))
         if ended and ended.lines.broken:  # the download may have broken it
-            return await _answered(self._api.ended(batch_id, len(intent.lines)))
+            return await _with_timeout(self._api.ended(batch_id, len(intent.lines)))
         return ended
 
     async def cancel(self, batch_id: str) -> None:
-        await _answered(self._api.cancel(batch_id))
+        await _with_timeout(self._api.cancel(batch_id))
 
     def outcome(self, request: Request, line: Line, ended: Ended) -> Outcome:
         """The reply or the failure that an ended batch holds for this request."""
@@ -114,14 +116,14 @@ class BatchCalls:
             if not (refusal := reply_in_error(request, error, body, line.refused, self._key)):
                 billed = not isinstance(result, CallError)
                 return Failure(
-                    request.key, f"in its batch: {self.words(error)}", maybe_billed=billed
+                    request.key, f"in its batch: {self.describe(error)}", maybe_billed=billed
                 )
             reply = refusal
         except MALFORMED as error:
             return Failure(request.key, f"malformed in its batch: {error!r}", maybe_billed=True)
         return replace(reply, sent=canonical_json(json.loads(reply.sent) | {"batch": True}))
 
-    def words(self, error: Exception) -> str:
+    def describe(self, error: Exception) -> str:
         """The error as it may be shown, without the API key."""
         return without_key(str(error), self._key)
 
@@ -131,14 +133,15 @@ class BatchCalls:
     def _line(self, request: Request, line: Line) -> Json:
         return self._api.line(request.key, self._wire.body(request, line.refused))
 
-    async def _keep_claim(self, intent: Intent) -> None:
+    async def _signal_sending(self, intent: Intent) -> None:
         """Keep saying that the submission is on its way, so that no other command rules it out."""
         while True:
             self._ledger.still_sending(intent)
             await asyncio.sleep(_HEARTBEAT_S)
 
 
-async def _answered(call: Awaitable[_Result]) -> _Result:
+async def _with_timeout(call: Awaitable[_Result]) -> _Result:
+    """Await a call to the batch API. A timeout or any other failure raises CallError."""
     try:
         return await asyncio.wait_for(call, _TIMEOUT_S)
     except TimeoutError:

@@ -60,6 +60,8 @@ class Intent(BaseModel):
 
 
 class Ledger:
+    """Writes and reads a store's intents, and the ids that providers gave their batches."""
+
     def __init__(self, store: Store) -> None:
         self._store, self._folder = store, store.folder / BATCHES
         self._read: dict[str, Intent] = {}

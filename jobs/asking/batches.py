@@ -92,7 +92,7 @@ class Batches:
         """Under `--no-wait`, do not wait either for another command that waits for a batch."""
         if self._wait or not self._open:
             return
-        for request in self._queue.known.lacking(requests):
+        for request in self._queue.known.unanswered(requests):
             is_sent = any(request.key in intent.lines for intent in self._open.values())
             reason = IN_BATCH if is_sent else ASKED_ELSEWHERE
             self._queue.accept(request, Failure(request.key, reason))
@@ -104,7 +104,7 @@ class Batches:
         async with self._turn:
             changed = await self._collect() or self._queue.stopped
             self.note_polling()
-            if not changed and len(self._queue.known.lacking(pending)) == len(pending):
+            if not changed and len(self._queue.known.unanswered(pending)) == len(pending):
                 await self._send_or_wait(requests, pending)
         return True
 
@@ -118,6 +118,7 @@ class Batches:
         return self._wait and bool(self._open.keys() - self._stuck.keys())
 
     async def _send_or_wait(self, requests: Sequence[Request], pending: list[Request]) -> None:
+        """Ask a few live, submit a batch or wait for one; or else leave the rest for later."""
         queue = self._queue
         batch_of = {key: tag for tag, intent in self._open.items() for key in intent.lines}
         unsent = [request for request in pending if request.key not in batch_of]
@@ -160,6 +161,7 @@ class Batches:
         )
 
     def _adopt(self) -> None:
+        """Treat each open batch in the ledger as this command's, and hold its cost."""
         for intent in self._ledger.open(self._model.shelf):
             if intent.tag not in self._open:
                 self._open[intent.tag] = intent
@@ -179,9 +181,9 @@ class Batches:
             return False
         affordable = self._budget.affordable(unsent, BATCH_PRICE)
         lines = ((r, Line.of(r, refused_in(tried[_settings(r)]))) for r in affordable)
-        if not (intent := Intent(model=self._model, lines=self._calls.fitting(lines))).lines:
+        if not (intent := Intent(model=self._model, lines=self._calls.fill_one_batch(lines))).lines:
             return False
-        if not self._claim(intent):
+        if not self._record_unless_taken(intent):
             await asyncio.sleep(random.random())
             self._adopt()
             return True
@@ -194,7 +196,7 @@ class Batches:
         log.info("%s: submitted a batch of %d requests", self._model.name, len(intent.lines))
         return True
 
-    def _claim(self, intent: Intent) -> bool:
+    def _record_unless_taken(self, intent: Intent) -> bool:
         """Record the intent, then check that no other batch or reply has any of its lines."""
         self._ledger.add(intent)
         others = [each for each in self._ledger.open(self._model.shelf) if each is not intent]
@@ -209,7 +211,8 @@ class Batches:
         return intent.tag in self._ours
 
     async def _after_refusal(self, error: CallError, unsent: list[Request], size: int) -> bool:
-        reason, fault = self._calls.words(error), classify(error, self._model.provider)
+        """Answer a refused submission: ask live, wait, halve the batch or give up."""
+        reason, fault = self._calls.describe(error), classify(error, self._model.provider)
         if error.status in _NO_BATCH_API:
             self._ask_live_instead(reason)
         elif fault is Fault.THROTTLED and self._open:
@@ -259,7 +262,7 @@ class Batches:
         lasting = classify(error, self._model.provider) in (Fault.FATAL, Fault.REJECTED)
         if lasting or not self._wait or self._failed_often(intent.tag, _CHECKS):
             self._stuck[intent.tag] = reason = (
-                f"batch {intent.tag[:8]} cannot be checked ({self._calls.words(error)}), so it "
+                f"batch {intent.tag[:8]} cannot be checked ({self._calls.describe(error)}), so it "
                 "stays reserved and is not sent again; `runs cancel --abandon` gives it up. Its "
                 f"results may be deleted after {intent.collect_by:%Y-%m-%d}"
             )
@@ -321,7 +324,7 @@ class Batches:
         return self._errors[what] >= times
 
     def _give_up(self, requests: list[Request], reason: str) -> None:
-        for request in self._queue.known.lacking(requests):
+        for request in self._queue.known.unanswered(requests):
             self._queue.accept(request, Failure(request.key, reason))
 
 

@@ -12,6 +12,8 @@ _Result = TypeVar("_Result")
 
 
 class LoopThread:
+    """Runs coroutines and functions on its loop, and blocks the caller until they return."""
+
     def __init__(self) -> None:
         self._loop = uvloop.new_event_loop()
         self._done = asyncio.Event()

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from pancasila.backends.apis.limits import may_widen
 from pancasila.jobs.asking.budget import Budget
 from pancasila.jobs.asking.silence import NEVER_SPOKE, OUTAGE, Silence
-from pancasila.jobs.asking.stored import Known
+from pancasila.jobs.asking.stored import ModelOutcomes
 from pancasila.models.model import Model
 from pancasila.request import OVER_BUDGET, Failure, Outcome, Reply, Request
 
@@ -28,12 +28,14 @@ _SLOW_CALL_S = 6  # to keep up its rate, a worker needs this long's calls in fli
 class ModelQueue:
     """Holds one model's requests until a worker takes them, and judges what comes back."""
 
-    def __init__(self, model: Model, known: Known, budget: Budget) -> None:
+    def __init__(self, model: Model, known: ModelOutcomes, budget: Budget) -> None:
         self.model, self.known, self._budget = model, known, budget
         self.waiting: deque[Request] = deque()
         self.unsaved: list[Reply] = []
         self.stopped: str | None = None
+        """Why nothing more is sent, once that is so."""
         self.callers = 0
+        """How many calls of `Asker.ask` are waiting for this model."""
         self.valid: Validity | None = None
         self.expected = self.expected_tokens = self.answered = self.invalid = self.failed = 0
         self._unanswered: set[str] = set()
@@ -58,7 +60,7 @@ class ModelQueue:
 
     async def ask(self, requests: Sequence[Request]) -> None:
         """Queue those that have no outcome yet, and return once each has one."""
-        for request in self.known.lacking(requests):
+        for request in self.known.unanswered(requests):
             if request.key not in self._unanswered:
                 self._unanswered.add(request.key)
                 self.waiting.append(request)
@@ -73,6 +75,7 @@ class ModelQueue:
             await asyncio.wait_for(self._changed.wait(), seconds)
 
     def stop(self, reason: str) -> None:
+        """Send nothing more. Each request that still waits fails with this reason."""
         self.stopped = self.stopped or reason
         self._notify()
 
@@ -120,6 +123,7 @@ class ModelQueue:
         self.known.outcomes[request.key] = outcome
 
     def _take(self, count: int) -> list[Request]:
+        """Take the next requests that the budget covers, with a probe first if one is due."""
         taken: list[Request] = []
         if probe := self.silence.due_probe():
             if not self._reserve(probe):
@@ -135,6 +139,7 @@ class ModelQueue:
         return taken
 
     def _reserve(self, request: Request) -> bool:
+        """Reserve the cost of a call. Stops the model if no money can come free for it."""
         if self._budget.reserve(request):
             return True
         self._budget.polling.discard(self.model.shelf)  # nobody polls while this waits
@@ -148,6 +153,7 @@ class ModelQueue:
         return bool(group and taken and taken[-1].group == group and not self.model.can.call_api)
 
     def _receive(self, request: Request, outcome: Outcome, out: dict[str, Request]) -> None:
+        """Count a call's cost, then accept its outcome, hold it back or send it again."""
         self._budget.count(request, outcome)
         if isinstance(outcome, Failure) and outcome.fatal and not self.stopped:
             self.stopped = outcome.reason
@@ -159,10 +165,10 @@ class ModelQueue:
             self._resent[request.key] += 1
             self.waiting.appendleft(request)
         elif self.model.can.call_api:
-            stand, again = self.silence.sift(request, outcome, out)
+            final, again = self.silence.receive(request, outcome, out)
             for each in again:
                 self._ask_again(each)
-            for answered in stand:
+            for answered in final:
                 self.accept(*answered)
         else:
             self.accept(request, outcome)
@@ -184,6 +190,7 @@ class ModelQueue:
             log.warning("%s stopped: %s", self.model.name, NEVER_SPOKE)
 
     def _notify(self) -> None:
+        """Wake whoever waits on the queue. If it has stopped, first fail what is unsent."""
         if self.silence.has_lasted_too_long:
             self.stopped = self.stopped or OUTAGE
         if self.stopped:

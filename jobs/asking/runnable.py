@@ -30,6 +30,7 @@ def vllm_needs_gpu() -> bool:
 def why_not_runnable(
     model: Model, nodes: Sequence[Node] | None, budgeted: bool = False
 ) -> str | None:
+    """The reason that the model cannot be asked, or None if it can."""
     provider = model.provider
     if reason := why_params_refused(model):
         return reason

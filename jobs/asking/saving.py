@@ -28,6 +28,7 @@ class Saver:
         self._threads = ThreadPoolExecutor(thread_name_prefix="saving")
 
     async def save(self, queues: Iterable[ModelQueue]) -> None:
+        """Store these queues' unsaved replies. Raises OSError if any cannot be written."""
         async with self._one_at_a_time:
             saves = [self._save(queue) for queue in queues if queue.unsaved]
             for error in filter(None, await asyncio.gather(*saves, return_exceptions=True)):

@@ -66,6 +66,7 @@ class Silence:
             self.answered_before = request
 
     def due_probe(self) -> Request | None:
+        """The request to send as a probe, if empty replies are held and none is out."""
         is_due = self.held and self._probed is None and time.monotonic() >= self._next_probe_at
         if not (is_due and self.answered_before):
             return None
@@ -74,10 +75,10 @@ class Silence:
     def note_probe_sent(self) -> None:
         self._probed = len(self.held)
 
-    def sift(
+    def receive(
         self, request: Request, outcome: Outcome, out: Iterable[str]
     ) -> tuple[list[Answered], list[Request]]:
-        """Take an outcome, and return the outcomes that now stand and the requests to ask again.
+        """Take an outcome. Returns the outcomes that are now final, and the requests to ask again.
 
         `out` has the keys that are still with a worker.
         """
@@ -113,8 +114,8 @@ class Silence:
         if self.is_outage:
             again, self.held, self.is_outage = [request for request, _ in self.held], [], False
             return [], again
-        stand, self.held = self.held[:probed], self.held[probed:]
-        return stand, []
+        final, self.held = self.held[:probed], self.held[probed:]
+        return final, []
 
 
 def has_text(outcome: Outcome | None) -> bool:

@@ -1,4 +1,4 @@
-"""What the store has and lacks. A dry run needs nothing else."""
+"""Finding which requests already have a stored reply. A dry run needs nothing else."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,7 +15,7 @@ from pancasila.store import Store, earliest, replies_in
 _Each = TypeVar("_Each")
 
 
-class Known:
+class ModelOutcomes:
     """One model's outcomes: those that were stored, and those that this job has added."""
 
     def __init__(self, store: Store, shelf: str) -> None:
@@ -29,14 +29,14 @@ class Known:
         self._stored = store.table(shelf, self.files)
         self._looked_up: set[str] = set()
 
-    def at_their_caps(self, requests: Sequence[Request]) -> list[Request]:
+    def with_token_caps(self, requests: Sequence[Request]) -> list[Request]:
         """Each request with the token cap at which its outcome is, or is next to be asked."""
         if self._stored.num_rows:
             self.look_up(requests)
             self.look_up(self.caps.candidates(requests))
         return self.caps.choose(requests)
 
-    def lacking(self, requests: Iterable[Request]) -> list[Request]:
+    def unanswered(self, requests: Iterable[Request]) -> list[Request]:
         """The requests that have no outcome. A repeated one is listed once."""
         return list({r.key: r for r in requests if r.key not in self.outcomes}.values())
 
@@ -59,17 +59,17 @@ class Stored:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._known: dict[str, Known] = {}
+        self._known: dict[str, ModelOutcomes] = {}
 
-    def known(self, shelf: str) -> Known:
+    def known(self, shelf: str) -> ModelOutcomes:
         if shelf not in self._known:
-            self._known[shelf] = Known(self._store, shelf)
+            self._known[shelf] = ModelOutcomes(self._store, shelf)
         return self._known[shelf]
 
     def as_stored(self, requests: Sequence[Request]) -> list[Request]:
-        """The requests, each with the token cap that the store's replies point to."""
+        """The requests, each with the token cap at which the store has or would get its reply."""
         grouped = by_shelf(requests).items()
-        return in_order(requests, {s: self.known(s).at_their_caps(own) for s, own in grouped})
+        return in_order(requests, {s: self.known(s).with_token_caps(own) for s, own in grouped})
 
     def paid_for(self, requests: Sequence[Request]) -> list[bool]:
         """Whether each request has a reply, or is in an open batch."""
@@ -86,6 +86,7 @@ class Stored:
 
 
 def by_shelf(requests: Iterable[Request]) -> dict[str, list[Request]]:
+    """Group the requests by their model's folder in the store."""
     grouped = defaultdict(list)
     for request in requests:
         grouped[request.model.shelf].append(request)

@@ -98,6 +98,7 @@ class TokenCaps:
         return trial
 
     def _learn(self, requests: Iterable[Request]) -> None:
+        """Count, for each cap, how many of the first replies were cut off."""
         for request in requests:
             seen = self._seen[request.max_tokens]
             if len(seen) < _ENOUGH_EVIDENCE and not request.choices:
@@ -108,6 +109,7 @@ class TokenCaps:
                         self._cut_off[request.max_tokens].add(request.key)
 
     def _pick(self, by_cap: list[Request]) -> Request:
+        """Of one request at its rising caps, the one that has its answer or is next to try."""
         tried = [request for request in by_cap if request.key in self._outcomes]
         for request in tried:
             if not self._is_cut_off(self._outcomes[request.key]):

@@ -85,6 +85,7 @@ class ApiWorker:
         self._pauses: dict[str, asyncio.TimerHandle] = {}
 
     async def open(self, model: Model, key: str | None, share: float = 1) -> None:
+        """Make the model's backend. `share` is this process's part of its provider's limits."""
         provider = model.provider
         async with self._opening:
             if (name := provider.model_dump_json()) not in self._providers:
@@ -103,6 +104,7 @@ class ApiWorker:
     async def exchange(
         self, shelf: str, requests: list[Request], stop: str | None
     ) -> list[Outcome]:
+        """Start these requests to one model, and return the outcomes that have come since."""
         backend, worker = self._models[shelf]
         # An actor outlives a killed driver by seconds, and must not go on spending.
         if pause := self._pauses.get(shelf):
@@ -126,6 +128,7 @@ async def feed_api(queue: ModelQueue, exchange: Callable[..., Awaitable[list[Out
 
 
 async def feed_in_memory(queue: ModelQueue) -> None:
+    """Answer a queue with the caller's own network or function, in this process."""
     from pancasila.backends.engines import memory
 
     backend = await memory.open_backend(queue.model)

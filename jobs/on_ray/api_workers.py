@@ -29,6 +29,8 @@ class ApiActor(ApiWorker):
 
 
 class ApiWorkers:
+    """Starts the actors that make API calls, and feeds each model's queue to one of them."""
+
     def __init__(self) -> None:
         self._actors: dict[int, Any] = {}
         self._actors_of: dict[str, list[int]] = {}
@@ -37,12 +39,20 @@ class ApiWorkers:
 
     def plan(self, queues: Sequence[ModelQueue]) -> None:
         """Give each queue an actor. A provider has one, unless its limits allow more calls."""
-        indexes = range(min(os.cpu_count() or 1, _worth(sum(queue.expected for queue in queues))))
+        indexes = range(
+            min(
+                os.cpu_count() or 1, _actors_worth_starting(sum(queue.expected for queue in queues))
+            )
+        )
         new = [queue for queue in queues if queue not in self._index_of]
         for name in dict.fromkeys(queue.model.provider.name for queue in new):
             own = [queue for queue in new if queue.model.provider.name == name]
             calls = sum(queue.expected for queue in own)
-            count = min(len(own), _worth(calls), _needed(as_expected(own[0].model).provider))
+            count = min(
+                len(own),
+                _actors_worth_starting(calls),
+                _actors_within_limits(as_expected(own[0].model).provider),
+            )
             idlest = sorted(indexes, key=self._calls.__getitem__)[:count]
             chosen = self._actors_of.setdefault(name, idlest)
             for queue in own:
@@ -62,6 +72,7 @@ class ApiWorkers:
         return opened
 
     async def serve(self, queue: ModelQueue) -> None:
+        """Feed the queue to its actor until it is done, replacing an actor that dies."""
         index = self._index_of[queue]
         for _ in range(1 + _RESTARTS):
             opened, actor = self._open(queue), self._actors[index]
@@ -78,10 +89,10 @@ class ApiWorkers:
             ray.kill(actor)
 
 
-def _worth(calls: int) -> int:
+def _actors_worth_starting(calls: int) -> int:
     return max(1, calls // _CALLS_WORTH_AN_ACTOR)
 
 
-def _needed(provider: Provider) -> int:
+def _actors_within_limits(provider: Provider) -> int:
     per_minute = min(provider.rpm or 1e9, (provider.tpm or 1e12) / 300)
     return min(math.ceil(per_minute / 60 / _CALLS_PER_S_PER_ACTOR), provider.concurrency or 1_000)
