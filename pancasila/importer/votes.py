@@ -50,7 +50,10 @@ def _fill_in(both: str, row: Row, own: dict[str, Any], other: dict[str, Any]) ->
     if row.text("format") == "3" and "ballots" in own and "votes" in other:
         own["votes"] = other["votes"]  # there, votes may exceed the ballots
     if own and other and not _agree(own, other):
-        raise row.error(f"{both} hold different votes; choose with --votes")
+        raise row.error(
+            f"{both} hold different votes; choose with --votes, "
+            "or if each is a group's, name them all with --population"
+        )
     if not own:
         own |= other
 

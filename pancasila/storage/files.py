@@ -125,8 +125,7 @@ def _download(url: str, limit: int) -> bytes:
 def _from_the_hub(uri: str, limit: int) -> str:
     """The path of the file in the hub's cache. Its client brings the user's token and settings."""
     import httpx2
-    from huggingface_hub import errors, hf_hub_download, list_repo_files
-    from huggingface_hub.utils import parse_hf_uri
+    from huggingface_hub import errors, hf_hub_download, list_repo_files, parse_hf_uri
 
     place = parse_hf_uri(uri)
     repo: dict[str, Any] = {"repo_type": place.type, "revision": place.revision}

@@ -254,3 +254,8 @@ def test_the_released_files_import_alike_however_they_were_saved(shared, tmp_pat
         RESAVED[name](pd.read_json(file, lines=True, dtype=False), saved := tmp_path / name)
         clean = import_dataset(file, None, given).dilemmas
         assert import_dataset(saved, None, given).dilemmas == clean
+
+
+def test_columns_of_votes_that_differ_point_to_population():
+    with pytest.raises(InputError, match="--population"):
+        import_dataset([{"question": "Apa?", "options": "ya|tidak", "Jawa": "AAB", "Bali": "BBA"}])
