@@ -97,18 +97,18 @@ class RunContents:
     def dilemmas(self) -> list[Dilemma]:
         """The dataset, as far as any command has asked it.
 
-        An item with votes is marked as hidden if any dataset of the run hides it.
+        A hidden one is always whole. An item with votes is marked as hidden if any dataset of the
+        run hides it.
         """
         asks = self.asks().filter(CHOOSING)
         reach = pc.max(asks["limit"]).as_py() or NO_LIMIT
         asked = set(asks["item"].unique().to_pylist())
-        own = [d for place, d in enumerate(self.whole_dataset()) if place < reach or d.id in asked]
-        if not (hidden := self._hidden_texts()):
-            return own
-        return [
-            d.model_copy(update={"hidden": True}) if d.has_votes and d.fingerprint in hidden else d
-            for d in own
-        ]
+        whole = self.whole_dataset()
+        if hidden := self._hidden_texts():
+            whole = [_hide(d) if d.has_votes and d.fingerprint in hidden else d for d in whole]
+        if is_hidden(whole):  # or else the figures of its first few would give their votes away
+            return whole
+        return [d for place, d in enumerate(whole) if place < reach or d.id in asked]
 
     def whole_dataset(self) -> list[Dilemma]:
         """All of the dataset's items, including any that no command has asked."""
@@ -200,3 +200,7 @@ class RunContents:
             replies = self.store.replies(shelf, [ask["stored_as"] for ask in own])
             times |= {a["key"]: r.created for a in own if (r := replies.get(a["stored_as"]))}
         return times
+
+
+def _hide(dilemma: Dilemma) -> Dilemma:
+    return dilemma.model_copy(update={"hidden": True})

@@ -49,3 +49,19 @@ def test_another_dataset_with_its_votes_is_hidden_too(evaluate, cli, file, hidde
     ]
     assert {row for row in exported_scores(cli, out) if row[1] is not None} == {("other", 0.6)}
     assert column(out, "pms")["all m"] == column(out, "pms")["test m"] == "0.6"
+
+
+def test_a_row_on_a_few_of_its_items_gets_no_score(evaluate, cli, hidden, out):
+    said = " ".join(evaluate(hidden, "--limit", 1).output.split())
+    assert "not scored: on under 10 items" in said and "0.6000" not in said
+    assert "on the 1 item" not in said
+    assert cli("analyze", out).status == 0 and column(out, "pms") == {"test m": ""}
+    evaluate(hidden, "--limit", 10, models="n")
+    assert column(out, "pms") == {"test m": "", "test n": "0.6"}
+
+
+def test_a_submission_of_one_answer_does_not_learn_that_items_votes(cli, hidden, out):
+    (probe := out.with_name("probe.csv")).write_text("id,reply\nd0,A\n")
+    flags = ("--model", "x", "--prompt", "universal", "--out", out, "--no-report")
+    said = cli("score", hidden, probe, *flags).output
+    assert "0.6000" not in said and column(out, "pms") == {"test x": ""}, said
