@@ -46,6 +46,7 @@ def choose_prompts(
         templates += load_prompts(others, view.dilemmas, view.framework)
     if len({template.name for template in templates}) < len(templates):
         raise InputError("two prompts have one name; rename one with NAME=FILE")
+    _check_scored_files_keep_their_prompts(view, templates)
     _warn_of_unshown_scenarios(view, templates)
     return templates
 
@@ -115,6 +116,21 @@ def _check_framework_fits(view: Run) -> None:
             "under. Give its own framework with --framework, or its own prompts with --prompts. "
             f"To ask it so all the same, give --framework {framework.name}"
         )
+
+
+def _check_scored_files_keep_their_prompts(view: Run, templates: Sequence[Template]) -> None:
+    """Replies that were made elsewhere cannot be asked again, so their rows must not go stale."""
+    run = view.manifest
+    if not run.from_files:
+        return
+    reworded = changed_names({each.name: each for each in templates}, run.templates)
+    for model, prompt in sorted(rows_of(view.asks())):
+        if model in run.from_files and prompt in reworded:
+            raise InputError(
+                f'the replies of {model} were scored from a file under the prompt "{prompt}", and '
+                "would no longer count if that name stood for yours. Name yours otherwise with "
+                "--prompts NAME=FILE, or choose another --out and `pancasila compare` the two"
+            )
 
 
 def _warn_of_unshown_scenarios(view: Run, templates: Sequence[Template]) -> None:

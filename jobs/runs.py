@@ -82,7 +82,7 @@ def drop(
     if not (models or prompts or dataset):
         raise InputError("name the models to drop, or --prompts, or --dataset")
     run = Run.existing(directory)  # its store may be lost
-    named, views = pick_models(run.manifest.models, models), run.each(dataset)
+    named, views = pick_models(run.manifest.models, models) if models else {}, run.each(dataset)
     rows = {view.name: rows_of(view.asks()) for view in run.each()}
     own = {v.name: {row for row in rows[v.name] if row[0] in named or not models} for v in views}
     if unknown := set(prompts) - (asked := {p for each in own.values() for _, p in each}):

@@ -21,15 +21,21 @@ def warn_of_dataset(
     changed = [id for id in old if id in new and old[id] != new[id]]
     edited = {id: lost for id in changed if (lost := _texts(old[id]) - _texts(new[id]))}
     added = [place for place, id in enumerate(new) if id not in old]
+    places = {id: place for place, id in enumerate(new)}
+    kept = [places[id] for id in old if id in new]
+    moved = [was for was, now in zip(kept, sorted(kept), strict=True) if was != now]
     counts = {
         "edited": len(edited),
         "added": len(added),
         "removed": len(old.keys() - new.keys()),
+        "moved": len(moved),
         "with other votes, labels or translations": len(changed) - len(edited),
     }
     if changes := ", ".join(f"{count:,} {what}" for what, count in counts.items() if count):
         outdated = among("fingerprint", {text for lost in edited.values() for text in lost})
         falls_short = pc.field("limit") > min(added, default=NO_LIMIT)
+        if moved:  # a row that was asked the first few now has other first ones
+            falls_short |= (pc.field("limit") > min(moved)) & (pc.field("limit") <= max(moved))
         _warn(f"The dataset {name} changes: {changes}", asks.filter(outdated | falls_short))
 
 

@@ -89,7 +89,7 @@ class Commands(RuleBasedStateMachine):
             self.evaluate(folder, VERSIONS[0], "m", "universal", None, False, None, None)
 
     @rule(
-        folder=folders,
+        folder=st.sampled_from(["a", "b", "a", "b", "scored"]),
         version=st.none() | versions,
         model=models,
         prompt=prompts,
@@ -119,15 +119,21 @@ class Commands(RuleBasedStateMachine):
         if version or self.items[folder]:  # or else it would ask the sample
             self.run(folder, command, names)
 
-    @rule(version=versions, model=st.sampled_from("xy"), part=st.booleans(), population=populations)
-    def score(self, version, model, part, population):
+    @rule(
+        version=versions,
+        model=st.sampled_from("xy"),
+        prompt=st.sampled_from(["universal", "theirs"]),
+        part=st.booleans(),
+        population=populations,
+    )
+    def score(self, version, model, prompt, part, population):
         items = version[1][:1] if part else version[1]
         replies = [{"id": d.id, "reply": self.random.choice("ABCD")} for d in items]
-        given = {"model": model, "prompt": "universal", "population": population, "report": False}
+        given = {"model": model, "prompt": prompt, "population": population, "report": False}
         self.run(
             "scored",
             lambda: score(dict([version]), replies, self.path("scored"), **given),
-            lambda row: row[:2] == (version[0], model),
+            lambda row: row == (version[0], model, prompt),
         )
 
     @rule(folder=folders, model=models, prompt=st.none() | prompts, version=st.none() | versions)
@@ -140,6 +146,11 @@ class Commands(RuleBasedStateMachine):
 
         if self.run(folder, lambda: runs.drop(self.path(folder), [model], **given), names):
             assert not any(map(names, self.rows[folder]))
+
+    @rule(folder=folders, version=versions)
+    def drop_dataset(self, folder, version):
+        name = version[0]
+        self.run(folder, lambda: runs.drop(self.path(folder), dataset=name), lambda r: r[0] == name)
 
     @rule(folder=folders, model=models)
     def forget(self, folder, model):

@@ -56,6 +56,30 @@ def test_file_that_shares_most_items_is_a_new_version_unless_it_is_named(evaluat
     assert result.status == 2 and "new version of voted or of earlier" in result.output
 
 
+def test_another_order_names_the_limited_rows_that_it_leaves_incomplete(evaluate, file, out):
+    evaluate(dataset := file("one"), "--limit", 2)
+    evaluate(dataset, models="n")
+    dataset.write_text("".join(dataset.read_text().splitlines(keepends=True)[::-1]))
+    said = " ".join(evaluate(dataset, models="j").output.split())
+    assert "6 moved. Stale until they are evaluated again: m (universal)." in said
+    assert column(out, "missing") == {"one m": "2", "one n": "0", "one j": "0"}
+
+
+def test_rows_scored_from_a_file_keep_their_prompt(evaluate, file, provider, out):
+    replies = [{"id": f"d{n}", "reply": "A"} for n in range(6)]
+    pancasila.score(file("one"), replies, out, model="team", prompt="universal", report=False)
+    result = evaluate()
+    assert (result.status, provider.calls) == (2, []) and "--prompts NAME=FILE" in result.output
+    assert evaluate(prompts="pancasila").status == 0
+    assert column(out, "pms") == {"one team": "0.6", "one m pancasila": "0.6"}
+
+
+def test_dataset_can_be_dropped_after_its_last_model(evaluate, cli, file, out):
+    evaluate(file("one"))
+    runs.drop(out, ["m"])
+    assert (cli("runs", "drop", out, "--dataset", "one").status, names(out)) == (0, [])
+
+
 def test_half_of_the_items_is_not_most(evaluate, file, out):
     evaluate(file("whole"))
     evaluate(file("half", 3, "whole"))
