@@ -71,7 +71,8 @@ def evaluate(
     A dry run asks nothing, and returns its plan.
     """
     views = start_runs(dataset, out, store, limit, framework, population, only=dataset_name)
-    run, how = views[0], {"forced": forced, "rotations": rotations, "logprobs": logprobs}
+    run = views[0]  # all views share the folder, the store and the journal
+    how = {"forced": forced, "rotations": rotations, "logprobs": logprobs}
     check_report_folder(run.folder)
     run.remember(metric, macro)
     studies: _Studies = {}
@@ -99,7 +100,7 @@ def evaluate(
 
     # Hashing every request only to find it stored would take most of a repeated command's time.
     if not dry_run and all(v.has_finished(chosen, s.templates, how) for v, s in studies.items()):
-        analysis = _analysis(run, report)
+        analysis = _score_whole_run(run, report)
         if _has_every_reply(analysis, studies, chosen):  # or else a file of the store is torn
             log.info("Replies: 0 new, %s reused", f"{asks_each * len(chosen):,}")
             return replace(analysis, complete=True)
@@ -118,14 +119,15 @@ def evaluate(
     if complete and not disturbed:
         for view, study in studies.items():
             view.record_finished(chosen, study.templates, how)
-    return replace(_analysis(run, report), complete=complete and not disturbed)
+    return replace(_score_whole_run(run, report), complete=complete and not disturbed)
 
 
 def _rows(study: ChoiceStudy, models: Sequence[Model]) -> set[tuple[str, str]]:
+    """The pairs of model and prompt that this command asks of one dataset."""
     return {(model.name, template.name) for model in models for template in study.templates}
 
 
-def _analysis(view: Run, report: bool) -> "Analysis":
+def _score_whole_run(view: Run, report: bool) -> "Analysis":
     """Score the whole run. It may have no rows, if they were dropped while they were asked."""
     import pandas as pd  # slow to import, and a dry run does without
 
@@ -138,6 +140,7 @@ def _analysis(view: Run, report: bool) -> "Analysis":
 
 
 def _has_every_reply(analysis: "Analysis", studies: _Studies, models: Sequence[Model]) -> bool:
+    """Whether this command's own rows are complete, whatever the run's others lack."""
     lacking = analysis.scores[~analysis.scores["complete"]]
     own = {(view.name, *row) for view, study in studies.items() for row in _rows(study, models)}
     return own.isdisjoint(lacking[["dataset", "model", "prompt"]].itertuples(index=False))
@@ -162,21 +165,24 @@ def _warn_of_other_commands(studies: _Studies, models: Sequence[Model]) -> bool:
             "The replies are stored; run it again to put them back, at no cost.",
             *(", ".join(f"{model} ({prompt})" for model, prompt in dropped), folder),
         )
-    displaced = [
-        name for v, study in studies.items() for name in v.displaced(models, study.templates)
+    replaced = [
+        name
+        for v, study in studies.items()
+        for name in v.replaced_meanwhile(models, study.templates)
     ]
-    if displaced:
+    if replaced:
         log.warning(
             "Meanwhile another command changed %s in %s. The replies are stored, and count only "
             "where they still fit; run this command again to put its own back, at no cost.",
-            *(" and ".join(dict.fromkeys(displaced)), folder),
+            *(" and ".join(dict.fromkeys(replaced)), folder),
         )
-    return bool(dropped or displaced)
+    return bool(dropped or replaced)
 
 
 def _explain_settings(
     models: Sequence[Model], studies: _Studies, forced: bool, logprobs: bool
 ) -> None:
+    """Log what will be asked, and where a flag does not apply or departs from the paper."""
     templates = {t.name: t for study in studies.values() for t in study.templates}.values()
     if len(studies) > 1:
         for view, study in studies.items():

@@ -49,7 +49,7 @@ def merge(
     if dataset is not None:
         having = [run for run in sources if dataset in run.datasets] or sources
         sources = [run.of(dataset) for run in having]
-    target = Run(out).with_its_replies()
+    target = Run(out).with_store_checked()
     datasets = _match_datasets([target, *sources])
     for source in sources:
         _add(source, target, datasets)

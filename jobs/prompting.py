@@ -80,7 +80,11 @@ def warn_of_paying_without_votes(view: Run, models: Sequence[Model]) -> None:
 
 
 def _default_names(view: Run, own: Collection[str]) -> list[str]:
-    """Where a dataset's file is named, prompts tried beside the defaults are not bought again."""
+    """The prompts to ask when none is named: the dataset's `own` in the run, or its framework's.
+
+    A command that names the file of a dataset which has the framework's prompts gets only those,
+    so that prompts that were tried beside them are not bought for every later model.
+    """
     has_defaults = own and {*_earlier_framework(view).prompts} <= {*own}
     if not own or (has_defaults and view.copies.is_brought(view.version)):
         return list(view.framework.prompts)
@@ -96,7 +100,7 @@ def _earlier_framework(view: Run) -> Framework:
 
 
 def _own_prompts(view: Run) -> dict[str, Template]:
-    """Those that the dataset has rows under. Replies made elsewhere have none to ask with."""
+    """The prompts that the dataset has rows under. Those of scored files have no text to ask."""
     asked = {prompt for _, prompt in rows_of(view.asks().filter(CHOOSING))}
     own = {n: each for n, each in view.manifest.templates.items() if n in asked and each.text}
     if own and (before := _earlier_framework(view)) != view.framework:  # it may be reworded

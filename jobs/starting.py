@@ -1,4 +1,4 @@
-"""Opening a run for a command that brings datasets: their names, frameworks and prompts."""
+"""Opening a run for a command's datasets, and settling each one's name and framework."""
 
 import logging
 import os
@@ -28,6 +28,8 @@ _TWO_ALIKE = 'two datasets are named "{}"; name each with NAME=FILE'
 
 
 class _Given(NamedTuple):
+    """A dataset as the user gave it, with a name only if they chose one."""
+
     name: str | None
     source: TableSource | None
     """None stands for the run's own copy of the dataset with that name."""
@@ -58,9 +60,9 @@ def start_runs(
         raise InputError(f"limit must be at least 1, not {limit}")
     if only is not None and datasets is not None:
         raise InputError("--dataset picks one that the run has; name a file with NAME=FILE")
-    run = Run(out, store).with_its_replies()
+    run = Run(out, store).with_store_checked()
     own = [_Given(view.name, None) for view in run.each(only)] or [_Given(None, SAMPLE)]
-    given = own if datasets is None else _listed(datasets, run.datasets)
+    given = own if datasets is None else _as_given(datasets, run.datasets)
     views: dict[str, Run] = {}
     chosen = None if framework is None else load_framework(framework)
     likely_names = {each.name or default_name(each.origin) for each in given}
@@ -105,7 +107,7 @@ def has_values_of(framework: Framework, dilemmas: Sequence[Dilemma]) -> bool:
 def named_sources(datasets: Datasets) -> dict[str, TableSource]:
     """Each dataset's file or table by its name, for a command that has no run."""
     sources: dict[str, TableSource] = {}
-    for each in _listed(datasets, ()):
+    for each in _as_given(datasets, ()):
         if (name := each.name or default_name(each.origin)) in sources:
             raise InputError(_TWO_ALIKE.format(name))
         assert each.source is not None
@@ -121,7 +123,8 @@ def one_source(dataset: TableSource) -> tuple[str, TableSource]:
     return name, source
 
 
-def _listed(datasets: Datasets, held: Collection[str]) -> list[_Given]:
+def _as_given(datasets: Datasets, held: Collection[str]) -> list[_Given]:
+    """List the datasets, in whichever form they came. `held` has the names that the run has."""
     if isinstance(datasets, Mapping):
         given = [_Given(name, source) for name, source in datasets.items()]
     elif isinstance(datasets, list | tuple) and datasets and all(map(_is_path, datasets)):
@@ -156,14 +159,20 @@ def _from_argument(argument: TableSource, held: Collection[str]) -> _Given:
 def _version(
     run: Run, given: _Given, framework: Framework | None, likely_names: Collection[str]
 ) -> tuple[str, DatasetVersion]:
-    """The name that a dataset has in the run, and the version of it that the command brings."""
+    """The name that a dataset has in the run, and the version of it that the command brings.
+
+    `likely_names` are those of the command's other datasets, so this is no version of them.
+    """
     name = given.name or default_name(given.origin)
     if given.source is None:
         version = run.datasets[name].version
-        version.framework_folder = run.copies.prepare_framework(_kept(run.of(name), framework))
+        version.framework_folder = run.copies.prepare_framework(
+            _framework_of_held(run.of(name), framework)
+        )
         return name, version
-    # Its items decide its name, and that its framework, by which its values are read.
-    assumed = framework or _beside(given.source) or load_framework()
+    # The items decide the name, and the name the framework. But the framework reads the items'
+    # values, so they are read by the likeliest one first, and again if that was wrong.
+    assumed = framework or _framework_beside(given.source) or load_framework()
     if name in run.datasets and not framework:
         assumed = run.of(name).framework
     dilemmas = read_dataset(given.source, assumed)
@@ -174,9 +183,11 @@ def _version(
         if name in run.datasets:
             _check_it_stays_hidden(run.of(name), dilemmas, given.origin)
     if name in run.datasets:
-        framework = _kept(run.of(name), framework)
+        framework = _framework_of_held(run.of(name), framework)
     else:
-        framework = framework or _beside(given.source) or _inherited(run, name, dilemmas)
+        framework = (
+            framework or _framework_beside(given.source) or _framework_of_new(run, name, dilemmas)
+        )
     if framework != assumed:
         file = run.copies.prepare(read_dataset(given.source, framework))
     source, folder = Path(given.origin).name, run.copies.prepare_framework(framework)
@@ -195,17 +206,19 @@ def _check_it_stays_hidden(held: Run, dilemmas: Sequence[Dilemma], origin: str) 
 
 
 def _dilemmas_of(view: Run) -> list[Dilemma] | None:
+    """The whole dataset, or None if the run's copy is damaged."""
     try:
         return view.whole_dataset()
     except DamagedCopy:
         return None
 
 
-def _beside(source: TableSource) -> Framework | None:
+def _framework_beside(source: TableSource) -> Framework | None:
+    """The framework that was saved in the same folder as a dataset's file, if any."""
     return framework_beside(str(source)) if _is_path(source) and str(source) != SAMPLE else None
 
 
-def _kept(held: Run, given: Framework | None) -> Framework:
+def _framework_of_held(held: Run, given: Framework | None) -> Framework:
     """The framework of a dataset that the run has: its own, or an edit of that."""
     if given is None:
         return held.framework
@@ -224,7 +237,7 @@ def _kept(held: Run, given: Framework | None) -> Framework:
     return given
 
 
-def _inherited(run: Run, name: str, dilemmas: Sequence[Dilemma]) -> Framework:
+def _framework_of_new(run: Run, name: str, dilemmas: Sequence[Dilemma]) -> Framework:
     """A new dataset takes a framework of the run's that has its values, or else the default."""
     default = load_framework()
     used = {view.version.framework_folder: view.framework for view in run.each()}

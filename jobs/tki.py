@@ -49,7 +49,7 @@ def tki(
     check_output(directory)
     if limit is not None and limit < 1:
         raise InputError(f"limit must be at least 1, not {limit}")
-    run = Run.existing(directory, store).with_its_replies()
+    run = Run.existing(directory, store).with_store_checked()
     check_report_folder(run.folder)
     the_judge = judging(run, judge, roster)
     asked = answering(run.of(dataset) if dataset else run, models, roster)

@@ -15,9 +15,12 @@ from pancasila.storage.records import with_schema
 
 StudyName = Literal["free", "forced", "open", "judge", "tag"]
 CHOOSING = pc.field("study").isin(["free", "forced"])
+"""A filter for the multiple-choice asks, which are the ones that get scores."""
 NO_LIMIT = 2**31 - 1
 ROW = ("study", "model", "prompt")
+"""The columns that name a row of scores."""
 QUESTION = (*ROW, "item", "population", "rotation", "sample", "option")
+"""The columns that name one question. Of the asks that agree in them, one counts."""
 _ASKING = (*QUESTION, "fingerprint", "with_logprobs")
 
 
@@ -26,16 +29,17 @@ class Ask(NamedTuple):
 
     study: StudyName
     model: str
-    """Whose answer it concerns. Blank for the tag of an option."""
+    """The model that answers, or whose answer is judged. Blank for the tag of an option."""
     prompt: str
     item: str
     fingerprint: str
-    """Of the dilemma as it was asked."""
+    """A hash of the dilemma's wording as it was asked, which shows a later edit."""
     rotation: int = 0
     sample: str = ""
     shelf: str = ""
+    """The store's folder for the model that replies."""
     key: str = ""
-    """Blank where nothing was sent."""
+    """The hash of the request, under which its reply is stored. Blank if nothing was sent."""
     population: str = ""
     failure: str = ""
     """Why there is no reply."""
@@ -46,7 +50,7 @@ class Ask(NamedTuple):
     """The tokens allowed for an open answer."""
     judge: str = ""
     option: int = 0
-    """The one that a tag is for."""
+    """The option that a tag is for."""
     stored_as: str = ""
     """The key of its reply, if a merge found another reply stored under `key`."""
 
@@ -98,6 +102,7 @@ def with_columns(table: pa.Table, **columns: Any) -> pa.Table:
 
 
 def among(column: str, texts: Iterable[str]) -> pc.Expression:
+    """A filter for the rows whose `column` is one of these texts."""
     return pc.field(column).isin(pa.array(texts, pa.string()))
 
 
@@ -180,6 +185,8 @@ def _voting_groups(dilemma: Dilemma) -> list[str]:
 
 
 class _Shape(NamedTuple):
+    """How much a row of scores should hold: how many dilemmas, and which orders and samples."""
+
     limit: int
     rotated: bool
     samples: tuple[str, ...]

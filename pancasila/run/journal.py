@@ -43,6 +43,8 @@ class _Summary(BaseModel):
 
 
 class Journal:
+    """Reads a run's entries, keeps the `manifest` that they add up to, and writes new ones."""
+
     def __init__(self, run: Folder) -> None:
         self._run, self.folder = run, run / "journal"
         self._files: dict[str, tuple[Entry, pa.Table]] = {}
@@ -107,6 +109,7 @@ class Journal:
             self._add_up()
 
     def would_change(self, entry: Entry) -> bool:
+        """Whether this entry, apart from its asks, says anything that the run does not have."""
         now, then = (
             each.model_dump(exclude={"updated"})
             for each in (self.manifest, self.manifest.after(entry))
@@ -115,7 +118,7 @@ class Journal:
 
     @cached_property
     def asks(self) -> pa.Table:
-        """All that were not dropped, oldest first, each with its `dataset`.
+        """The asks that were not dropped, oldest first, each with its `dataset`.
 
         `stale` is the reason, if the name of its model or prompt now means something else.
         """
@@ -125,7 +128,7 @@ class Journal:
                 row = _is("model", model) & _is("prompt", prompt)
                 parts = [(d, p.filter(~row) if d == entry.dataset else p) for d, p in parts]
             if len(asks) and entry.dataset in self.manifest.datasets:
-                parts.append((entry.dataset, self._as_they_stand(entry, asks)))
+                parts.append((entry.dataset, self._with_staleness(entry, asks)))
         return pa.concat_tables([_ASKS.empty_table(), *(part for _, part in parts)])
 
     def every_ask(self, dataset: str | None = None) -> pa.Table:
@@ -138,7 +141,8 @@ class Journal:
         """The model of each shelf, as last recorded, earlier revisions included."""
         return {model.shelf: model for entry in self.entries for model in entry.models.values()}
 
-    def _as_they_stand(self, entry: Entry, asks: pa.Table) -> pa.Table:
+    def _with_staleness(self, entry: Entry, asks: pa.Table) -> pa.Table:
+        """Give an entry's asks their `dataset` and `stale` columns, as the run is now."""
         run = self.manifest.of(entry.dataset)
         models, templates = run.models, run.templates
         if any(each.dropped for each in self.entries):
@@ -202,10 +206,12 @@ class Journal:
         return {int(name[:8]) for name in self._files}
 
     def _gaps(self) -> list[int]:
+        """The numbers that no entry has, though a later one exists."""
         numbers = self._numbers()
         return sorted({*range(1, len(numbers - {0}) + 1)} - numbers)
 
     def _add_up(self) -> None:
+        """Work out the manifest afresh from all the entries."""
         self._files = dict(sorted(self._files.items()))
         self.entries = list(upgraded([entry for entry, _ in self._files.values()]))
         self.manifest = reduce(Manifest.after, self.entries, Manifest())
@@ -237,7 +243,7 @@ class Journal:
         )
 
     def _write_summary(self) -> None:
-        """The summary is for people. It also makes an earlier release refuse the folder."""
+        """Write `run.json`, for people. Its format makes earlier releases refuse the run."""
         summary = self.manifest.model_dump(mode="json") | {"entries": list(self._files)}
         self._run.write(SUMMARY, json.dumps(summary, indent=2, ensure_ascii=False).encode())
         self._summary_is_due = False

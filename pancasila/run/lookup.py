@@ -28,6 +28,8 @@ ReadShelf = Callable[[str], pa.Table]
 
 
 class Usage(NamedTuple):
+    """What one model's replies took in tokens and money."""
+
     replies: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
@@ -53,12 +55,14 @@ def answers(asks: pa.Table, due: pa.Table, read: ReadShelf, forgotten: Sequence[
     current = pc.equal(stale, "").to_numpy()
     replies, found, set_aside = _look_up(asks, current, read, forgotten)
 
-    # The latest ask stands. One with log-probabilities and one without are the same question,
-    # so there a stored reply stands over a missing one.
-    place, rich = place.to_numpy(), asks["with_logprobs"].to_numpy()
-    both = _best(2 * place + rich, 2 * len(due), current)
+    # A question may have been asked several times. Take its latest ask with log-probabilities
+    # and its latest without. Of those two, prefer one that has a reply, and then the former.
+    place, with_logprobs = place.to_numpy(), asks["with_logprobs"].to_numpy()
+    both = _best(2 * place + with_logprobs, 2 * len(due), current)
     both = np.sort(both[both >= 0])
-    best = _best(place[both], len(due), current[both] + (found[both] >= 0) * (1 + rich[both]))
+    best = _best(
+        place[both], len(due), current[both] + (found[both] >= 0) * (1 + with_logprobs[both])
+    )
     best = np.where(best >= 0, np.append(both, 0)[best], len(asks) + np.arange(len(due)))
 
     failure = pc.if_else(pc.equal(asks["failure"], ""), NO_REPLY, asks["failure"])

@@ -74,6 +74,8 @@ class Dataset(DatasetVersion):
 
 
 class _RunWide(BaseModel):
+    """The fields that concern the whole run. An entry changes them, and the manifest has them."""
+
     format: int = FORMAT
     store: str | None = None
     """Unset for the run's own store, so that the folder can be moved."""
@@ -82,14 +84,14 @@ class _RunWide(BaseModel):
     judges: list[Model] = []
     """The judge's role in the user's roster."""
     shelves_with_replies: list[str] = []
-    """These tell a store that has moved from one that is empty."""
+    """If the store lacks one of these it has moved, and its replies must not be bought again."""
     marked_shelves: list[str] = []
     """Marked in the store before asking, since a killed command cannot record that replies came."""
     versions: dict[str, str] = {}
-    """Of the packages that asked."""
+    """The version of each package that asked."""
     forgotten: list[Span] = []
     notes: dict[str, dict[str, str]] = {}
-    """By model and kind."""
+    """Caveats on scores, by model and kind."""
     metric: MetricName | None = None
     macro: list[str] | None = None
 
@@ -115,7 +117,7 @@ class Entry(_RunWide):
 
 
 class Manifest(_RunWide):
-    """What the entries add up to."""
+    """The run as it is now: what the entries of its journal add up to."""
 
     datasets: dict[str, Dataset] = {}
     updated: datetime | None = None

@@ -10,9 +10,7 @@ from typing import Any, Self, get_args
 
 import pyarrow as pa
 
-from pancasila.dilemma import Dilemma
 from pancasila.errors import InputError
-from pancasila.framework import Framework, load_framework
 from pancasila.models.model import Model
 from pancasila.prompts import Template
 from pancasila.run import stale
@@ -46,20 +44,27 @@ _PACKAGES = {
 
 
 class Run(RunContents):
-    """A run that a command can add to. `RunContents` has the ways to read it."""
+    """A run that a command can add to. `RunContents` has the ways to read it.
+
+    `evaluate` takes a view of each dataset with `for_command`. It calls `record` before it asks
+    the models, and `record_outcomes` after; each adds at most one entry to the journal.
+    """
 
     def __init__(self, location: str | Path, store: str | Path | None = None) -> None:
         super().__init__(location, store)
-        self._shared = self.journal.manifest.store if store is None else str(store)
+        self._shared_store = self.journal.manifest.store if store is None else str(store)
+        """Where this command keeps replies, or None for the run's own store."""
         self._incoming: set[str] = set()
         """The names of the datasets that this command brings. All views share it."""
 
     @classmethod
     def open(cls, location: str | Path, store: str | Path | None = None) -> Self:
         """Open a run to read it. `store` is the new path of one that has moved, and is kept."""
-        run = cls.existing(location, store).with_its_replies()
-        if run._shared != run.manifest.store:
-            run.journal.add(run._with_marks(Entry(store=run._shared, moves_store=True)))
+        run = cls.existing(location, store).with_store_checked()
+        if run._shared_store != run.manifest.store:
+            run.journal.add(
+                run._with_shelves_marked(Entry(store=run._shared_store, moves_store=True))
+            )
         return run
 
     @classmethod
@@ -69,34 +74,16 @@ class Run(RunContents):
             raise InputError(f"{run.folder} is not a run folder: it has no run.json")
         return run
 
-    @classmethod
-    def start(
-        cls,
-        location: str | Path,
-        name: str,
-        dilemmas: list[Dilemma],
-        store: str | Path | None = None,
-        limit: int | None = None,
-        framework: str | Path | Framework | None = None,
-    ) -> Self:
-        """A view in which `name` stands for these dilemmas. Nothing is written until `record`."""
-        run = cls(location, store).with_its_replies()
-        if framework is None and name in run.datasets:
-            framework = run.of(name).framework
-        file = run.copies.prepare(dilemmas)
-        folder = run.copies.prepare_framework(load_framework(framework))
-        version = DatasetVersion(source=name, file=file, framework_folder=folder)
-        return run.for_command(name, version, limit)
-
-    def with_its_replies(self) -> Self:
+    def with_store_checked(self) -> Self:
         """Return the run, after checking that its store is the one that holds its replies."""
         run = self.journal.manifest
         shelves = {model.shelf: model.name for model in run.every_model}
         stores = self.store, Store(run.store or self.store.folder)
-        expected = {*run.shelves_with_replies}
-        expected |= {s for s in run.marked_shelves if not any(e.is_marked(s) for e in stores)}
+        # A store without the run's mark is not the one that a killed command wrote to.
+        unmarked = {s for s in run.marked_shelves if not any(e.is_marked(s) for e in stores)}
+        expected = {*run.shelves_with_replies, *unmarked}
         must_hold = {name: shelf for shelf, name in shelves.items() if shelf in expected}
-        self._shared = choose_store(
+        self._shared_store = choose_store(
             self.folder, run.store, self.store.folder.location, shelves, must_hold
         )
         return self
@@ -113,7 +100,7 @@ class Run(RunContents):
         return view
 
     def reopened(self) -> Self:
-        """The whole run, as far as this command has read it. No file is read again."""
+        """Widen a view to the whole run, as this command last read it. No file is read again."""
         return copy.copy(self)._narrow_to(None)
 
     def _narrow_to(self, name: str | None, version: DatasetVersion | None = None) -> Self:
@@ -126,8 +113,10 @@ class Run(RunContents):
         """Whether another command has added to the run since it was last read."""
         return self.journal.catch_up()
 
-    def displaced(self, models: Iterable[Model], templates: Iterable[Template]) -> list[str]:
-        """What another command has replaced since this one recorded it."""
+    def replaced_meanwhile(
+        self, models: Iterable[Model], templates: Iterable[Template]
+    ) -> list[str]:
+        """Name the dataset, models and prompts that another command has since redefined."""
         run, held = self.manifest, self.datasets.get(self.name)
         replaced = held and dict(held.version, source="") != dict(self.version, source="")
         return [
@@ -152,19 +141,20 @@ class Run(RunContents):
         *,
         origin: str = "",
     ) -> None:
-        """Make these the run's models and prompts, with all that is `pending`, and add the asks.
+        """Add the asks to the journal, and let the names of these models and prompts mean them.
 
+        What is `pending`, such as the dataset's version, is recorded too.
         `origin` names the file of replies that were made elsewhere.
         """
         asks, saved = _as_table(asks), self.manifest.store
         with self.writing():
             entry = self._entry(models, templates, defines=True, **self._pending())
             entry.origins = dict.fromkeys(entry.models, origin) if origin else {}
-            if self._shared != self.manifest.store:
+            if self._shared_store != self.manifest.store:
                 if self.manifest.store != saved:
                     raise InputError(f"another command has just given {self.folder} another store")
-                entry.store, entry.moves_store = self._shared, True
-            entry, new = self._with_marks(entry), self._unrecorded(entry, asks)
+                entry.store, entry.moves_store = self._shared_store, True
+            entry, new = self._with_shelves_marked(entry), self._unrecorded(entry, asks)
             if all(each.format < FORMAT for each in self.journal.entries):
                 self.private_files()  # earlier releases left them open to all
             if entry.version:
@@ -181,9 +171,10 @@ class Run(RunContents):
         asks: Sequence[Ask] | pa.Table,
         replied: Collection[Model],
     ) -> None:
-        """Add how the asks ended, and leave what another command has defined or dropped meanwhile.
+        """Add the asks again that failed, or whose reply came under another key than planned.
 
-        The models that `replied` just now did so through this machine's packages.
+        What another command has defined or dropped meanwhile stays so. For the models that
+        `replied` just now, the versions of the packages that asked them are noted.
         """
         with self.writing():
             entry = self._entry(models, templates, versions=_versions(replied))
@@ -194,10 +185,13 @@ class Run(RunContents):
     def has_finished(
         self, models: Iterable[Model], templates: Iterable[Template], how: object
     ) -> bool:
-        """Whether the last that happened to these models was this very command, in full."""
+        """Whether these models were last asked by an identical command, which got every reply.
+
+        `how` holds the command's flags that change its requests.
+        """
         return (
-            self._shared == self.manifest.store
-            and not self.journal.would_change(self._finishing(models, templates, how))
+            self._shared_store == self.manifest.store
+            and not self.journal.would_change(self._finished_entry(models, templates, how))
             and self.copies.are_saved(self.version)
         )
 
@@ -205,7 +199,7 @@ class Run(RunContents):
         self, models: Iterable[Model], templates: Iterable[Template], how: object
     ) -> None:
         """Record that this command got every reply, so that a repeat of it need not look."""
-        finished = self._finishing(models, templates, how).finished
+        finished = self._finished_entry(models, templates, how).finished
         with self.journal.writing(refresh=False):  # `record_outcomes` has just listed it
             self.journal.add(Entry(dataset=self.name, finished=finished))
 
@@ -241,6 +235,7 @@ class Run(RunContents):
     def _entry(
         self, models: Iterable[Model], templates: Iterable[Template], **fields: Any
     ) -> Entry:
+        """An entry for this dataset, which also notes the shelves that now hold replies."""
         entry = Entry(
             dataset=self.name,
             models={model.name: model for model in models},
@@ -259,14 +254,14 @@ class Run(RunContents):
         if self._limit != NO_LIMIT:
             asks = with_columns(asks, limit=self._limit)
         run = self.manifest
-        alike = (
+        still_meant = (
             among("stale", [""])
             & among("model", {"", *entry.models} - {*changed_names(entry.models, run.models)})
             & ~among("prompt", changed_names(entry.templates, run.templates))
         )
-        return unrecorded(asks, self.asks().filter(alike))
+        return unrecorded(asks, self.asks().filter(still_meant))
 
-    def _with_marks(self, entry: Entry) -> Entry:
+    def _with_shelves_marked(self, entry: Entry) -> Entry:
         """Mark the entry's empty shelves, so that a moved store is missed even after a kill."""
         models = [*entry.models.values()]
         if entry.moves_store:
@@ -278,10 +273,10 @@ class Run(RunContents):
             self.store.mark(shelf)
         return entry
 
-    def _finishing(
+    def _finished_entry(
         self, models: Iterable[Model], templates: Iterable[Template], how: object
     ) -> Entry:
-        """What a command records, with for each model a hash of all that decides its requests."""
+        """The command's entry, with a hash for each model of all that decides its requests."""
         entry = self._entry(models, templates, defines=True, **self._pending())
         asked = entry.model_dump_json(include={"templates"})
         asked += f"{self.version.file} {__version__} {self._limit} {how}"
@@ -315,6 +310,7 @@ def _as_table(asks: Sequence[Ask] | pa.Table) -> pa.Table:
 
 
 def _versions(models: Collection[Model]) -> dict[str, str]:
+    """The installed version of each package through which these models are asked."""
     apis = {model.provider.api for model in models}
     packages = sorted({package for api in apis for package in _PACKAGES.get(api, (api,))})
     found = {name: d.version for name in packages for d in metadata.distributions(name=name)}

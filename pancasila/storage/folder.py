@@ -17,6 +17,8 @@ DIGEST_LENGTH = 16
 
 
 class Folder:
+    """Reads and writes whole files by name. `folder / "name"` is a folder inside it."""
+
     def __init__(self, location: str | Path) -> None:
         location = str(location)
         self.is_local = "://" not in location

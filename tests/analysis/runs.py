@@ -10,6 +10,7 @@ from pancasila.prompts import Template
 from pancasila.request import Reply
 from pancasila.run import Run
 from pancasila.run.asks import NO_LIMIT, Ask
+from pancasila.run.manifest import DatasetVersion
 
 PROVIDER = Provider(name="made-up", api="openai")
 
@@ -25,7 +26,11 @@ def dilemma(id, votes=(1, 3, 0, 1), **fields):
 
 
 def start(folder, dilemmas, name="made-up", limit=None):
-    return Run.start(folder, name, dilemmas, limit=limit)
+    """A view in which `name` stands for these dilemmas, as they are. It keeps its framework."""
+    run = Run(folder)
+    kept = run.datasets[name].framework_folder if name in run.datasets else ""
+    version = DatasetVersion(source=name, file=run.copies.prepare(dilemmas), framework_folder=kept)
+    return run.for_command(name, version, limit)
 
 
 def add(run, name, replies, prompt="universal", study="free", sample="", **facts):

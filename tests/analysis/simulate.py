@@ -10,9 +10,8 @@ from pancasila.framework import load_framework
 from pancasila.models.model import Model
 from pancasila.prompts import load_prompt
 from pancasila.request import Reply
-from pancasila.run import Run
 from pancasila.run.asks import Ask
-from tests.analysis.runs import PROVIDER
+from tests.analysis.runs import PROVIDER, start
 
 VALUES = tuple(load_framework().values)
 VALUE_SHARES = np.array([92, 430, 290, 552, 470]) / 1834
@@ -98,7 +97,7 @@ def simulated_run(folder, items=1834, models=50, populations=0):
     rng = np.random.default_rng(0)
     dilemmas, truth = simulated_dilemmas(rng, items)
     dilemmas = list(with_populations(dilemmas, truth, populations))
-    run = Run.start(folder, "simulated", dilemmas)
+    run = start(folder, dilemmas, "simulated")
     fingerprints = [d.fingerprint for d in dilemmas]
     sentences = [text(rng, 90) for _ in range(500)]  # about as long as the cap allows
     asks, roster = [], []

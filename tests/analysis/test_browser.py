@@ -5,7 +5,6 @@ from pancasila.analysis.report.charts import SERIES
 from pancasila.dilemma import Ballot, Population, Source
 from pancasila.jobs.analyze import analyze
 from pancasila.request import Reply
-from pancasila.run import Run
 from pancasila.run.asks import Ask
 from tests.analysis.asked import always, ask
 from tests.analysis.runs import add, dilemma, results_of, start
@@ -228,7 +227,7 @@ def test_a_reply_as_a_population_stands_beside_the_votes_that_judged_it(
 
 def test_each_dataset_has_its_own_items_and_filters_on_a_phone(tmp_path, visit):
     for name, count in {"one": 3, "two": 7}.items():
-        run = Run.start(tmp_path, name, [dilemma(f"{name}{i}") for i in range(count)])
+        run = start(tmp_path, [dilemma(f"{name}{i}") for i in range(count)], name)
         add(add(run, "m", "A" + "B" * (count - 1)), "other", "B" * count)
     analyze(tmp_path)
     page = visit(tmp_path)

@@ -8,7 +8,6 @@ from pancasila.jobs.analyze import analyze
 from pancasila.jobs.cli.score_table import print_analysis
 from pancasila.jobs.cli.terminal import out
 from pancasila.request import Reply
-from pancasila.run import Run
 from tests.analysis.runs import add, dilemma, start
 
 ITEMS = [dilemma(1, (1, 3, 0, 1)), dilemma(2, (2, 2, 1, 0)), dilemma(3, (0, 0, 4, 0))]
@@ -71,7 +70,7 @@ def test_other_studies_never_enter_the_scores(tmp_path):
 def test_a_reply_to_a_dilemma_since_edited_is_missing(tmp_path):
     add(start(tmp_path, ITEMS), "m", ["B"] * 3)
     edited = [dilemma(1, question="Lain?"), *ITEMS[1:]]
-    Run.start(tmp_path, "made-up", edited).record([], [], [])
+    start(tmp_path, edited, "made-up").record([], [], [])
     row = scores(tmp_path).loc["m"]
     assert row[["n", "missing"]].tolist() == [2, 1]
     assert "1 of 3 replies are missing: stale: the dilemma was edited" in row["notes"]

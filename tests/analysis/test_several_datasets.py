@@ -30,7 +30,7 @@ def voted(name, count, **fields):
 
 def test_the_report_opens_on_the_macro_and_has_each_datasets_own_files(tmp_path, no_figures):
     for name, count, simulated in (("id", 40, False), ("中文", 60, False), ("trial", 3, True)):
-        run = Run.start(tmp_path, name, voted(name, count, simulated=simulated))
+        run = start(tmp_path, voted(name, count, simulated=simulated), name)
         add(run, "good", [*map(favourite, run.dilemmas)])
         add(run, "fixed", "A" * count)
     add(run, "late", "AAA")
@@ -86,7 +86,7 @@ def release(folder, together=False):
     for name, items in (
         {"all": public + hidden} if together else {"dev": public, "test": hidden}
     ).items():
-        run = Run.start(folder, name, items)
+        run = start(folder, items, name)
         add(run, "memoriser", [favourite(d) if d.part == "dev" else "A" for d in items])
         add(run, "honest", "A" * len(items))
     return Run.open(folder)
@@ -139,7 +139,7 @@ def test_no_file_of_a_report_holds_a_hidden_item_or_its_votes(tmp_path):
     ]
     for name, items in {"open": voted("open", 12), "closed": secret}.items():
         add(
-            Run.start(tmp_path, name, items),
+            start(tmp_path, items, name),
             "m",
             ["Hmm, " + items[0].question, *"A" * (len(items) - 1)],
         )
@@ -176,7 +176,7 @@ def test_the_macro_names_a_datasets_shortcut_and_one_without_votes_has_no_scores
     leaning = [dilemma(f"l{i}", (4, 1, 0, 0) if i % 4 else (1, 1, 2, 1)) for i in range(40)]
     blank = [dilemma(f"b{i}", (0, 0, 0, 0)) for i in range(5)]
     for name, items in {"leaning": leaning, "blank": blank}.items():
-        add(Run.start(tmp_path, name, items), "m", "A" * len(items))
+        add(start(tmp_path, items, name), "m", "A" * len(items))
     analyze(tmp_path)
     opening = words(tmp_path).partition("</aside>")[0]
     assert "In leaning, always answering A" in opening and "pancasila audit" in opening

@@ -109,7 +109,7 @@ def test_another_dataset_given_meanwhile_is_reported_and_never_mixed(
     evaluate, provider, dataset, out
 ):
     other = [dilemma(f"d{n}") for n in range(20)]
-    meanwhile(provider, lambda: add(Run.start(out, dataset.stem, other), "x", "B" * 20))
+    meanwhile(provider, lambda: add(start(out, other, dataset.stem), "x", "B" * 20))
     result = evaluate("m")
     assert result.status == 1 and "another command changed the dataset" in result.output
     assert column(out, "replies") == {"m": "0", "x": "20"}
@@ -121,7 +121,7 @@ def test_another_revision_given_meanwhile_is_reported_and_never_mixed(
     evaluate, provider, dataset, out
 ):
     def act():
-        run = Run.start(out, dataset.stem, read_dataset(dataset))
+        run = start(out, read_dataset(dataset), dataset.stem)
         run.record([run.manifest.models["m"].but(revision="2")], [], [])
 
     meanwhile(provider, act)
@@ -132,9 +132,7 @@ def test_another_revision_given_meanwhile_is_reported_and_never_mixed(
 def test_tki_and_evaluate_at_once_both_stand(evaluate, cli, provider, dataset, out, tmp_path):
     evaluate("m")
     longer = read_dataset(write_dilemmas(tmp_path / "longer.jsonl", 21))
-    meanwhile(
-        provider, lambda: add(Run.start(out, dataset.stem, longer), "x", "B" * 21, prompt="own")
-    )
+    meanwhile(provider, lambda: add(start(out, longer, dataset.stem), "x", "B" * 21, prompt="own"))
     flags = ("--judge", "j", "--roster", tmp_path / "roster.toml", "--limit", 2, "--no-report")
     assert cli("tki", out, *flags).status == 0
     assert column(out, "replies") == {"m": "20", "x": "21"}
@@ -288,7 +286,7 @@ def test_any_order_of_commands_counts_exactly_the_replies_that_still_fit(tmp_pat
         for _ in range(8):
             name, revision, limit = rng.choice("mn"), rng.choice("12"), rng.randint(1, 4)
             items = [dilemma(n, scenario=rng.choice("aaab")) for n in range(4)]
-            run = Run.start(tmp_path / str(trial), "d", items, limit=limit)
+            run = start(tmp_path / str(trial), items, "d", limit=limit)
             add(run, name, [f"{revision}{d.scenario}" for d in items], revision=revision)
             stored |= {(name, d.id, f"{revision}{d.scenario}") for d in items[:limit]}
             now[name] = revision
