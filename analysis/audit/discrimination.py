@@ -26,7 +26,7 @@ def check(subject: Subject, panel: Panel) -> Check:
     scores, picks = _by_model(panel)
     seen = ~np.isnan(scores).any(axis=0)
     commonest = np.maximum(picks.max(axis=1), 1 - picks.sum(axis=1))  # it may be an invalid one
-    correlation = np.full(len(seen), np.nan)
+    correlation = np.full(scores.shape[1], np.nan)
     findings, remarks, critical = [], [], -np.inf
     if len(scores) < _FEWEST_MODELS or seen.sum() < 2:
         remarks.append(f"No correlation is given: it needs {_FEWEST_MODELS} models and 2 items.")

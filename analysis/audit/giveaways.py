@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pancasila.analysis.audit.findings import Check, Finding, Subject
+from pancasila.analysis.audit.findings import Check, Finding, Severity, Subject
 from pancasila.analysis.audit.options_alone import FOLDS, OptionsAlone
 from pancasila.analysis.audit.shortcuts import Shortcut
 from pancasila.analysis.report.results import Table
@@ -89,7 +89,7 @@ def _finding(key: str, rule: Shortcut, subject: Subject, alone: OptionsAlone | N
         advice = _ONE_ANSWER
     elif key == "best_letter" and (votes.orders < votes.options).any():
         advice += " Rotations leave added options in place, so they remove only a part of it."
-    severity = "serious" if rule.is_large else "minor"
+    severity: Severity = "serious" if rule.is_large else "minor"
     interval = rule.score.share_interval
     return Finding(key, severity, f"{text}.", advice, rule.score.mean, interval, rule.lead.mean)
 

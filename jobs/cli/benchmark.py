@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from pancasila.errors import InputError
-from pancasila.jobs.cli.analyze import Json, Population
-from pancasila.jobs.cli.options import Dataset, Framework, split_names
+from pancasila.jobs.cli.analyze import Json
+from pancasila.jobs.cli.options import Dataset, Framework, Population, split_names
 
 app = typer.Typer()
 
