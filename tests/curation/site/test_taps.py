@@ -73,19 +73,28 @@ def centre(control):
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
+def tap_at(page, spot):
+    """Tap, and wait for the next page if the tap leads to one."""
+    sent, loaded = [], []
+    page.once("request", lambda request: sent.append(request))
+    page.once("load", lambda _: loaded.append(True))
+    page.touchscreen.tap(*spot)
+    page.wait_for_timeout(400)
+    if sent and not loaded:
+        page.wait_for_event("load")
+
+
 def tap_twice(page, control):
     """The second tap comes once the next page is there, however slow this machine is."""
     spot = centre(control)
     with page.expect_navigation():
         page.touchscreen.tap(*spot)
     page.wait_for_timeout(200)
-    page.touchscreen.tap(*spot)
-    page.wait_for_timeout(400)
+    tap_at(page, spot)
 
 
 def tap(page, name):
-    page.touchscreen.tap(*centre(page.get_by_role("button", name=name)))
-    page.wait_for_timeout(300)
+    tap_at(page, centre(page.get_by_role("button", name=name)))
 
 
 def test_deleting_needs_a_tick_wherever_a_second_tap_lands(serve, phone):
