@@ -10,7 +10,11 @@ from pancasila.studies.choice import ChoiceStudy
 from pancasila.studies.conflict import JudgeStudy, OpenStudy, TagStudy
 from pancasila.studies.study import Study
 
-_CONFLICT_STUDIES = {"open": OpenStudy, "judge": JudgeStudy, "tag": TagStudy}
+_CONFLICT_STUDIES: dict[str, Callable[..., Study[Any]]] = {
+    "open": OpenStudy,
+    "judge": JudgeStudy,
+    "tag": TagStudy,
+}
 
 
 def stored_studies(view: Run) -> Callable[[StudyName, str], Study[Any]]:
