@@ -71,26 +71,21 @@ def evaluate(
     A dry run asks nothing, and returns its plan.
     """
     views = start_runs(dataset, out, store, limit, framework, population, only=dataset_name)
+    check_report_folder(views[0].folder)
+    pinned = views[0].pinned_models()
+    chosen = choose_models(
+        models, roster, pinned=pinned, kind=kind, engine=engine, revision=revision
+    )
+    if dataset is None and dataset_name is None:
+        views = _without_a_paid_sample(views, chosen, dry_run)
     run = views[0]  # all views share the folder, the store and the journal
-    how = {"forced": forced, "rotations": rotations, "logprobs": logprobs}
-    check_report_folder(run.folder)
     run.remember(metric, macro)
+    how = {"forced": forced, "rotations": rotations, "logprobs": logprobs}
     studies: _Studies = {}
     for view in views:
         templates = choose_prompts(view, prompts, framework_given=framework is not None)
         studies[view] = ChoiceStudy(view.dilemmas, templates, view.framework, **how)
     check_prompts_stay_apart({view: study.templates for view, study in studies.items()})
-    asks_each = sum(len(study.asks) for study in studies.values())
-    chosen = choose_models(
-        models,
-        roster,
-        pinned=run.pinned_models(),
-        kind=kind,
-        engine=engine,
-        revision=revision,
-    )
-    if dataset is None and not dry_run:
-        _refuse_paying_for_the_sample(views, chosen)
     for view, study in studies.items():
         check_other_rows_keep_their_votes(view, _rows(study, chosen))
         warn_of_paying_without_votes(view, chosen)
@@ -102,6 +97,7 @@ def evaluate(
     if not dry_run and all(v.has_finished(chosen, s.templates, how) for v, s in studies.items()):
         analysis = _score_whole_run(run, report)
         if _has_every_reply(analysis, studies, chosen):  # or else a file of the store is torn
+            asks_each = sum(len(study.asks) for study in studies.values())
             log.info("Replies: 0 new, %s reused", f"{asks_each * len(chosen):,}")
             return replace(analysis, complete=True)
     from pancasila.jobs.asking.estimate import plan
@@ -146,13 +142,20 @@ def _has_every_reply(analysis: "Analysis", studies: _Studies, models: Sequence[M
     return own.isdisjoint(lacking[["dataset", "model", "prompt"]].itertuples(index=False))
 
 
-def _refuse_paying_for_the_sample(views: Sequence[Run], models: Sequence[Model]) -> None:
+def _without_a_paid_sample(views: list[Run], models: Sequence[Model], dry_run: bool) -> list[Run]:
+    """Leave out the simulated sample if a model costs money, and stop if nothing else is left."""
     paid = [model.name for model in models if model.prices != (0, 0)]
-    if paid and all(view.version.source == SAMPLE for view in views):
+    others = [view for view in views if view.version.source != SAMPLE]
+    if not paid or len(others) == len(views):
+        return views
+    if others:
+        log.info("The sample is left out, since %s costs money; name it to ask it.", paid[0])
+    elif not dry_run:
         raise InputError(
             f"{paid[0]} costs money, and no dataset was given; name one, or name "
             f'"{SAMPLE}" to run on the bundled sample, whose votes are simulated'
         )
+    return others or views
 
 
 def _warn_of_other_commands(studies: _Studies, models: Sequence[Model]) -> bool:

@@ -136,14 +136,14 @@ def _add(source: Run, target: Run, datasets: _Datasets) -> None:
         for name, view in views.items():
             _record(view, _view_in(target, name, _longest(datasets[name])), taken[name])
         models = {model for asks in taken.values() for model in asks["model"].unique().to_pylist()}
-        macro = [name for name, view in views.items() if view.name in source.macro]
         entry = Entry(
             judges=own.judges or theirs.judges,
             versions=theirs.versions,
             notes={model: notes for model, notes in theirs.notes.items() if model in models},
-            metric=own.metric or theirs.metric,
-            macro=own.macro or (macro if len(macro) == len(source.macro) else []),
         )
+        if not own.datasets:  # or else they would change the ranks and the macro of its own rows
+            entry.metric = theirs.metric
+            entry.macro = source.macro if {*source.macro} <= views.keys() else None
         if target.journal.would_change(entry):
             target.journal.add(entry)
 

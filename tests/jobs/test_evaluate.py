@@ -266,7 +266,7 @@ def test_bad_row_is_refused_before_any_call(evaluate, provider, dataset):
 
 def test_run_records_whether_the_papers_wording_was_used(evaluate, shared, out):
     evaluate("m", "--prompts", f"{shared}/paper/prompts/pancasila.txt,universal")
-    templates = json.loads((out / "run.json").read_text())["templates"]
+    templates = json.loads((out / "run.json").read_text())["datasets"]["dilemmas"]["templates"]
     assert {name: each["paper_wording"] for name, each in templates.items()} == {
         "pancasila": True,
         "universal": False,

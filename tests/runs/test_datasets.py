@@ -80,6 +80,15 @@ def test_dataset_can_be_dropped_after_its_last_model(evaluate, cli, file, out):
     assert (cli("runs", "drop", out, "--dataset", "one").status, names(out)) == (0, [])
 
 
+def test_paid_model_is_not_asked_the_sample_unless_it_is_named(evaluate, file, provider, out):
+    evaluate("sample", "--limit", 2)
+    evaluate(file("one"))
+    assert "sample is left out" in evaluate("--metric", "mvas", models="n").output
+    assert (len(provider.calls), Run.open(out).metric) == (6, "mvas")
+    assert evaluate("--dataset", "sample", "--limit", 2, models="n").status == 0
+    assert column(out, "n")["sample n"] == "2"
+
+
 def test_half_of_the_items_is_not_most(evaluate, file, out):
     evaluate(file("whole"))
     evaluate(file("half", 3, "whole"))

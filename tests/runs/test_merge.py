@@ -116,7 +116,9 @@ def test_merge_brings_datasets_with_their_settings_and_knows_one_by_its_items(
     says("A", file("two", populations=groups), *flags, "--macro", "renamed,two", out=side)
     assert merged(out, side) == {"one m": "0.6", "one n": "0.6", "two m": "0.9"}
     run = Run.open(out)
-    assert (run.metric, run.macro) == ("mvas", ["one", "two"])
+    assert (run.metric, run.macro) == ("pms", [])  # as it was
+    led_by_side = merge([side, out], side.with_name("both"))
+    assert (led_by_side.metric, led_by_side.macro) == ("mvas", ["renamed", "two"])
     assert run.of("two").framework.name == "moral-foundations"
 
     says("A", file("two", populations=groups), *flags[:2], out=(third := side.with_name("third")))
