@@ -37,7 +37,7 @@ def test_the_manuals_training_loop_runs_and_finds_what_was_learned(tmp_path, mon
 
 def test_the_manuals_loop_trains_an_adapter_and_gates_it(tmp_path, monkeypatch, cli, ray_cluster):
     monkeypatch.chdir(tmp_path)
-    voted = [d.model_copy(update={"simulated": False}) for d in read_dataset("sample")[:10]]
+    voted = [d.model_copy(update={"simulated": False}) for d in read_dataset("sample")[:40]]
     write_dataset(voted, "voted.jsonl")
     save(tiny_network(), tmp_path / "base")
     _, *loop = commands(blocks(PAGE, "sh")[0].replace("$BASE", "./base"))
