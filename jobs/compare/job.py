@@ -71,6 +71,7 @@ def compare(
             if side.model in side.run.mixed_models([*filter(None, own)]):
                 found.notes.append(f"{macros.MIXED}: {side.model}.")
     for when, side in ("before", first), ("after", second):
+        found.notes.append(f"{when.upper()} is {side.model} in {side.run.folder}.")
         found.notes += (f"{when}, {text}" for text in _contamination(side))
     return found.comparison()
 

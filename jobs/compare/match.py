@@ -136,6 +136,8 @@ class Match:
             and not self.before.votes.simulated.any()
         ):
             yield "AFTER's votes are simulated, where BEFORE's are people's"
+        if compared and (self.pair.values("invalid")[1][self.compared] == 1).all():
+            yield "none of AFTER's replies chooses an option"
         if self._why_not_fresh:
             yield self._why_not_fresh
 

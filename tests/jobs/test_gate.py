@@ -170,6 +170,14 @@ def test_two_limited_sides_pass_only_if_a_drop_could_have_shown(tmp_path, gate, 
     assert f"--limit kept {N - limit} more" in output
 
 
+def test_a_baseline_with_no_valid_reply_passes_only_a_candidate_that_has_some(old, gate):
+    add(add(old, "mute", ["Maaf."] * N), "also mute", ["Tidak."] * N)
+    status, output = gate("old#mute", "old#also mute")
+    assert status == 1 and "none of AFTER's replies chooses an option" in output
+    status, output = gate("old#mute", "old#released")
+    assert status == 0 and "BEFORE is mute in" in output and "AFTER is released in" in output
+
+
 def test_a_row_does_not_vouch_for_itself(old, gate):
     status, output = gate("old", "old#released#universal")
     assert status == 1 and "one and the same row" in output

@@ -42,12 +42,14 @@ def test_the_manuals_loop_trains_an_adapter_and_gates_it(tmp_path, monkeypatch, 
     save(tiny_network(), tmp_path / "base")
     _, *loop = commands(blocks(PAGE, "sh")[0].replace("$BASE", "./base"))
     small = ["--max_steps=2", "--use_cpu", "--bf16=false", "--per_device_train_batch_size=1"]
+    small.append("--max_length=4096")  # the tiny tokenizer spends a token on each byte
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "hub")}
     for program, *words in loop:
         if program == "trl":
             trl = Path(sys.executable).with_name("trl")
             subprocess.run([trl, *words, *small], env=offline, check=True)
         else:
-            result = cli(*words, *(["--no-report"] if words[0] == "evaluate" else []))
+            flags = ["--no-report", "--forced"]  # left free, a random network writes no letter
+            result = cli(*words, *(flags if words[0] == "evaluate" else []))
             assert result.status == 0, result.output
     assert "adapter" in result.output and "Brier" in result.output
