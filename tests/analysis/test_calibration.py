@@ -69,7 +69,7 @@ def p_values(rng, set_size, samples):
         )
         for i, own in enumerate(counts)
     ]
-    manifest = SimpleNamespace(templates={"p": Template(name="p", text="{question}")})
+    manifest = SimpleNamespace(models={}, templates={"p": Template(name="p", text="{question}")})
     run = SimpleNamespace(dilemmas=dilemmas, manifest=manifest, framework=load_framework())
     ids = [dilemma.id for dilemma in dilemmas]
     table = pa.concat_tables(
