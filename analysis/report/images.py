@@ -1,6 +1,7 @@
 """A canvas as SVG, PNG and PDF."""
 
 import io
+from collections import defaultdict
 from html import escape
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from matplotlib import style
 from matplotlib.artist import Artist
 from matplotlib.backend_bases import RendererBase
+from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
@@ -15,6 +17,7 @@ from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
 from pancasila.analysis.report.canvas import Canvas
+from pancasila.analysis.report.typesetting import ascii_font, outline
 
 _DPI = 200
 _STYLE = {"text.hinting": "no_hinting", "pdf.fonttype": 42}  # journals refuse Type 3
@@ -66,16 +69,25 @@ class _Painter(Artist):
         brush = renderer.new_gc()
         brush.set_snap(False)
         for pen, shapes in sorted(canvas.shapes.items(), key=lambda each: each[0].layer):
-            points = [point for shape in shapes for point in shape]
-            codes = [Path.LINETO if n else Path.MOVETO for own in shapes for n in range(len(own))]
+            corners = [point for shape in shapes for point in shape]
+            moves = [Path.LINETO if n else Path.MOVETO for own in shapes for n in range(len(own))]
             brush.set_foreground(pen.colour)
             brush.set_linewidth(pen.width)
             fill = None if pen.width else to_rgba(pen.colour)
-            renderer.draw_path(brush, Path(points, codes), upright, fill)
-        fonts = {size: FontProperties(size=size) for size in {text.size for text in canvas.texts}}
+            renderer.draw_path(brush, Path(corners, moves), upright, fill)
+        outlined = defaultdict(list)
         for text, x, baseline, colour, size, anchor in canvas.texts:
-            brush.set_foreground(colour)
             left = x - _ANCHORS[anchor] * canvas.measure(text, size)
+            if text.isascii() and isinstance(renderer, RendererAgg):
+                points, codes = outline(text)
+                outlined[colour].append((points * (size, -size) + (left, baseline), codes))
+                continue
+            brush.set_foreground(colour)
             y = baseline if renderer.flipy() else canvas.height - baseline
-            renderer.draw_text(brush, left * scale, y * scale, text, fonts[size], 0)
+            font = FontProperties(fname=ascii_font() if text.isascii() else None, size=size)
+            renderer.draw_text(brush, left * scale, y * scale, text, font, 0)
+        brush.set_linewidth(0)
+        for colour, own in outlined.items():  # one path is far quicker than a bitmap a letter
+            path = Path(*map(np.concatenate, zip(*own, strict=True)))
+            renderer.draw_path(brush, path, upright, to_rgba(colour))
         brush.restore()

@@ -1,7 +1,6 @@
 """The item browser's data: every item with its votes and replies, small enough for a phone."""
 
 from collections.abc import Iterator
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -110,15 +109,20 @@ def _texts(stored: pa.Table) -> tuple[list[str], Ints, int | None]:
     They are read a batch at a time, since a copy of them all would set the peak of memory.
     """
 
-    def each() -> Iterator[str]:
+    def batches() -> Iterator[pa.Array]:
         for batch in stored.select(["text", "failure"]).to_batches(5000):
-            yield from pc.coalesce(batch["text"], batch["failure"].cast(pa.string())).to_pylist()
+            yield pc.coalesce(batch["text"], batch["failure"].cast(pa.string()))
 
-    hashes, lengths = np.fromiter(((hash(text), len(text)) for text in each()), (np.int64, 2)).T
+    hashes = np.concatenate([[*map(hash, batch.to_pylist())] for batch in batches() if len(batch)])
+    lengths = np.concatenate([pc.utf8_length(batch) for batch in batches()]).astype(np.int64)
     numbers = pd.factorize(hashes)[0]
     is_first = ~pd.Series(numbers).duplicated().to_numpy()
     limit = _limit(lengths[is_first])
-    return [_shortened(text, limit) for text in compress(each(), is_first)], numbers, limit
+    texts, start = [], 0
+    for batch in batches():
+        firsts = batch.filter(is_first[start : (start := start + len(batch))])
+        texts += [_shortened(text, limit) for text in firsts.to_pylist()]
+    return texts, numbers, limit
 
 
 def _limit(lengths: Ints) -> int | None:

@@ -118,7 +118,8 @@ def _across(table: list[Column]) -> Iterator[list[_Set]]:
 
 
 def _set(column: Column, widest: float) -> _Set:
-    texts = [spelled(f"{text} {interval}".strip()) for text, interval in column.cells]
+    spellings = {cell: spelled(" ".join(cell).strip()) for cell in set(column.cells)}
+    texts = [spellings[cell] for cell in column.cells]
     head = spelled(column.header)
     width = min(widest, max(ems(text, FONT) for text in {*texts, *head.split()}) + 0.1)
     lines = {text: list(map(escaped, wrap(text, width, FONT))) for text in {head, *texts}}

@@ -63,7 +63,7 @@ class ReportFolder:
         }
         texts = {name: text for name in _SIGNS if (text := _read(self.folder, name))}
         own = {name for name, text in texts.items() if re.search(_SIGNS[name], text)}
-        if PAGE in own:  # the first release kept no list, but its page links to every file
+        if PAGE in own:  # 2ea86eb kept no list, but its page links to every file
             own |= exhibits & set(re.findall(f'<a href="({_EXHIBIT})"', texts[PAGE].decode()))
         own |= exhibits & self._listed()
         if foreign := {*exhibits, *texts}.intersection(names) - own:

@@ -1,17 +1,23 @@
 """Text measured, wrapped and spelled for the figures and for LaTeX."""
 
+import atexit
 import re
+import shutil
+import tempfile
 from functools import cache, lru_cache
 from pathlib import Path
 from string import printable as _ASCII
 
+import numpy as np
 from anyascii import anyascii
+from fontTools import subset
 from matplotlib import get_data_path
 from matplotlib.font_manager import fontManager, get_font
 from matplotlib.ft2font import LoadFlags
 
 FIGURE_FONTS = ["STIXGeneral", "DejaVu Sans"]  # the first is far quicker to embed in a PDF
 WIDEST_FONT = "DejaVuSans"  # wider than any that a browser will use
+_OUTLINE_SIZE = 100
 _UNFIT = ("Last Resort", "cm")  # a box for every letter; not in Unicode order
 
 
@@ -55,8 +61,47 @@ def font_with(character: str) -> str | None:
 
 
 @cache
+def ascii_font() -> Path:
+    """The file of the figures' font, cut down to ASCII and to no ligature or kerning.
+
+    Each PDF cuts its own letters out of a font, which takes far longer from the whole one.
+    """
+    options = subset.Options(layout_features=[], hinting=False, notdef_outline=True)
+    options.drop_tables += ["FFTM", "GDEF", "GPOS", "GSUB"]
+    font, cutter = subset.load_font(_file(FIGURE_FONTS[0]), options), subset.Subsetter(options)
+    cutter.populate(text=_ASCII)
+    cutter.subset(font)
+    atexit.register(shutil.rmtree, folder := tempfile.mkdtemp(), ignore_errors=True)
+    font.save(path := Path(folder, "ascii.ttf"))
+    font.close()
+    return path
+
+
+def outline(text: str) -> tuple[np.ndarray, np.ndarray]:
+    """The points, in ems, and the path codes of an ASCII text in the figures' font."""
+    points, codes = zip(*map(_letter_outline, text), strict=True)
+    starts = np.cumsum([0, *(_advance(letter, FIGURE_FONTS[0]) for letter in text[:-1])])
+    placed = np.concatenate(points)
+    placed[:, 0] += np.repeat(starts, [*map(len, points)])
+    return placed, np.concatenate(codes)
+
+
+@cache
+def _letter_outline(letter: str) -> tuple[np.ndarray, np.ndarray]:
+    font = get_font(_file(FIGURE_FONTS[0]))
+    font.set_size(_OUTLINE_SIZE, 72)
+    font.load_char(ord(letter), LoadFlags.NO_HINTING)
+    points, codes = font.get_path()
+    return points / _OUTLINE_SIZE, codes
+
+
+def _file(name: str) -> str:
+    return str(Path(get_data_path(), "fonts", "ttf", f"{name}.ttf"))
+
+
+@cache
 def _advance(character: str, name: str) -> float:
-    font = get_font(str(Path(get_data_path(), "fonts", "ttf", f"{name}.ttf")))
+    font = get_font(_file(name))
     if not (glyph := font.get_char_index(ord(character))):
         return 1.1
     return float(font.load_glyph(glyph, LoadFlags.NO_SCALE).horiAdvance / font.units_per_EM)

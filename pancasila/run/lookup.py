@@ -171,10 +171,11 @@ def _shelves(
 ) -> Iterator[tuple[str, np.ndarray, pa.Table]]:
     """Each shelf, the rows of its wanted asks, and the replies to them."""
     shelves = asks["shelf"].combine_chunks().dictionary_encode()
+    keys = asks["key"].combine_chunks()  # or each `take` would join the chunks afresh
     for number, shelf in enumerate(shelves.dictionary.to_pylist()):
         if len(own := np.flatnonzero(wanted & (shelves.indices.to_numpy() == number))):
             replies = read(shelf)
-            yield shelf, own, replies.filter(pc.is_in(replies["key"], asks["key"].take(own)))
+            yield shelf, own, replies.filter(pc.is_in(replies["key"], keys.take(own)))
 
 
 def _best(group: np.ndarray, groups: int, rank: np.ndarray) -> np.ndarray:
