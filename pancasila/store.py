@@ -279,4 +279,5 @@ def _in_time_order(tables: list[pa.Table]) -> pa.Table:
 
 def _first_of_each(table: pa.Table, names: pa.ChunkedArray) -> pa.Table:
     numbers = names.combine_chunks().dictionary_encode().indices.to_numpy()
-    return table.take(np.unique(numbers, return_index=True)[1])
+    firsts = np.unique(numbers, return_index=True)[1]
+    return table if len(firsts) == len(table) else table.take(firsts)

@@ -3,28 +3,24 @@
 import io
 from collections import defaultdict
 from html import escape
-from typing import Any
 
 import numpy as np
 from matplotlib import style
 from matplotlib.artist import Artist
 from matplotlib.backend_bases import RendererBase
-from matplotlib.backends.backend_agg import RendererAgg
+from matplotlib.backends.backend_agg import FigureCanvasAgg, RendererAgg
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
+from PIL import Image
 
 from pancasila.analysis.report.canvas import Canvas
 from pancasila.analysis.report.typesetting import ascii_font, outline
 
 _DPI = 200
 _STYLE = {"text.hinting": "no_hinting", "pdf.fonttype": 42}  # journals refuse Type 3
-_OPTIONS: dict[str, dict[str, Any]] = {
-    "png": {"pil_kwargs": {"compress_level": 2}},
-    "pdf": {"metadata": {"CreationDate": None}},
-}
 _ANCHORS = {"start": 0.0, "middle": 0.5, "end": 1.0}
 
 
@@ -46,14 +42,15 @@ def to_svg(canvas: Canvas) -> str:
 
 def to_files(canvas: Canvas, fonts: list[str]) -> dict[str, bytes]:
     """The PNG and the PDF, by extension."""
-    files = {}
+    png, pdf = io.BytesIO(), io.BytesIO()
     with style.context(["default", _STYLE, {"font.family": fonts}]):
-        figure = Figure((canvas.width / 72, canvas.height / 72))
+        figure = Figure((canvas.width / 72, canvas.height / 72), _DPI)
         figure.add_artist(_Painter(canvas))
-        for extension, options in _OPTIONS.items():
-            figure.savefig(file := io.BytesIO(), format=extension, dpi=_DPI, **options)
-            files[extension] = file.getvalue()
-    return files
+        (pixels := FigureCanvasAgg(figure)).draw()
+        opaque = Image.fromarray(np.asarray(pixels.buffer_rgba())).convert("RGB")
+        opaque.save(png, "png", dpi=(_DPI, _DPI), compress_level=1)
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return {"png": png.getvalue(), "pdf": pdf.getvalue()}
 
 
 class _Painter(Artist):

@@ -103,9 +103,7 @@ class Groups:
     def resemblance_by_item(self, group: int, lean: Floats) -> Floats:
         """Rows by the group's shared items: figures whose mean is the resemblance."""
         items, doubt = self.shared[group], self._unity[1]
-        fits, rivals = (
-            np.einsum("rio,io->ri", lean, q)[:, items] for q in self.scaled_shares(group)
-        )
+        fits, rivals = _on_items(lean, self.scaled_shares(group), items)
         seen, unsure = ~np.isnan(fits), doubt[group, items]
         answered = seen.sum(axis=1, keepdims=True)
         mean_fit = divide(np.nansum(fits, axis=1, keepdims=True), answered)
@@ -116,7 +114,7 @@ class Groups:
     def pms(self, group: int, chosen: Floats) -> list[Estimate]:
         """Estimate each row's PMS against this group. `chosen` is rows by items by options."""
         items = self.voted[group]
-        earned = np.einsum("rio,io->ri", chosen, self.shares[group])[:, items]
+        (earned,) = _on_items(chosen, [self.shares[group]], items)
         clusters = self.votes.clusters[items]
         return [
             self._with_voters(found, group, worth, items)
@@ -262,6 +260,12 @@ def with_ranks(frame: pd.DataFrame, within: pd.Series | int = 0) -> pd.DataFrame
         .where(enough, f"under {FEWEST_ITEMS} shared items"),
         rank=ranks.map("{:.0f}".format).where(enough, "unranked"),
     ).loc[order]
+
+
+def _on_items(rows: Floats, worths: Sequence[Floats], items: Mask) -> list[Floats]:
+    """Rows by these items: what each row's answer earns, by each table of items by options."""
+    own = rows if items.all() else rows.compress(items, axis=1)
+    return [np.einsum("rio,io->ri", own, worth[items]) for worth in worths]
 
 
 def _scaled(weights: Floats) -> Floats:

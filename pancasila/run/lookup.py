@@ -68,7 +68,9 @@ def answers(asks: pa.Table, due: pa.Table, read: ReadShelf, forgotten: Sequence[
     failure = pc.if_else(pc.equal(asks["failure"], ""), NO_REPLY, asks["failure"])
     failure = pc.if_else(found >= 0, "", pc.if_else(set_aside, FORGOTTEN, failure))
     asks = with_columns(asks, failure=pc.if_else(current, failure, stale)).select(SCHEMA.names)
-    table = pa.concat_tables([asks, with_columns(due, failure=NOT_ASKED)]).take(best)
+    if (best >= len(asks)).any():  # otherwise this would only double what `take` copies
+        asks = pa.concat_tables([asks, with_columns(due, failure=NOT_ASKED)])
+    table = asks.take(best)
     found = np.append(found, np.full(len(due), -1))[best]
     replies = replies.drop_columns("key").take(pa.array(found, mask=found < 0))
     names = table.column_names + replies.column_names
@@ -154,10 +156,10 @@ def _look_up(
     asks: pa.Table, wanted: np.ndarray, read: ReadShelf, forgotten: Sequence[Span]
 ) -> tuple[pa.Table, np.ndarray, np.ndarray]:
     """The replies; each ask's row in them, or -1; and whether its reply was set aside."""
-    parts = [REPLY.empty_table()]
+    parts, keys = [REPLY.empty_table()], asks["key"].combine_chunks()
     found, set_aside = np.full(len(asks), -1), np.zeros(len(asks), bool)
     for shelf, own, replies in _shelves(asks, wanted, read):
-        rows = pc.index_in(asks["key"].take(own), replies["key"]).fill_null(-1).to_numpy()
+        rows = pc.index_in(keys.take(own), replies["key"]).fill_null(-1).to_numpy()
         own, rows = own[rows >= 0], rows[rows >= 0]
         for span in forgotten:
             set_aside[own] |= span.covers(shelf, replies["created"].to_numpy()[rows])
@@ -175,7 +177,8 @@ def _shelves(
     for number, shelf in enumerate(shelves.dictionary.to_pylist()):
         if len(own := np.flatnonzero(wanted & (shelves.indices.to_numpy() == number))):
             replies = read(shelf)
-            yield shelf, own, replies.filter(pc.is_in(replies["key"], keys.take(own)))
+            named = pc.is_in(replies["key"], keys.take(own))
+            yield shelf, own, replies if pc.all(named).as_py() else replies.filter(named)
 
 
 def _best(group: np.ndarray, groups: int, rank: np.ndarray) -> np.ndarray:
