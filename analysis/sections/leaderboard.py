@@ -245,6 +245,8 @@ def _room(results: Results, best: pd.Series) -> str:
         return f"{text}, so there is room to improve."
     if low > ceiling.high:
         return f"{text}. This score is higher: the estimate is off, or the model saw the votes."
+    if score > ceiling.high:
+        return f"{text}. This score is higher, though the two intervals overlap."
     if score < person.score:
         return f"{text}. The intervals are too wide to say how much room is left."
     return f"{text}, so the best may be close to the ceiling, though an estimate cannot prove it."

@@ -8,10 +8,9 @@ from datetime import date, timedelta
 import pytest
 from lxml import html
 
-from pancasila import evaluate, nightly, read_dataset
+from pancasila import evaluate, nightly, read_dataset, release
 from pancasila.analysis.stats.contamination import FLAG
 from pancasila.errors import InputError
-from pancasila.jobs.release import release
 from tests.jobs.test_nightly import published
 from tests.samples import number, write_dilemmas
 
