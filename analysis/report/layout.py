@@ -44,19 +44,30 @@ def lay_out(canvas: Canvas, chart: Chart, form: Form) -> None:
     canvas.paragraph(chart.meaning, GREY)
     canvas.legend(chart.legend)
     footnotes: dict[str, str] = {}
+    rows = [panel for panel in chart.panels if isinstance(panel, Rows)]
+    lines = (line for panel in rows for line in (*panel.yardsticks, *panel.lines))
+    widest = max((_name_width(canvas, line) for line in lines), default=0)  # so that panels align
     for panel in chart.panels:
         if isinstance(panel, Curves):
             _curves(canvas, panel)
         elif panel.lines:
-            _RowsLayout(canvas, panel, form, footnotes).draw()
+            _RowsLayout(canvas, panel, form, widest, footnotes).draw()
     canvas.paragraph("  ".join(f"{mark} {text}" for text, mark in footnotes.items()), AMBER)
     canvas.legend(chart.footnotes)
+
+
+def _name_width(canvas: Canvas, line: Line) -> float:
+    """The room that a name needs. Its caveats may wrap, but not within a word."""
+    words = map(canvas.measure, [line.name, *line.caveats.split()])
+    return max(*words, 0.6 * canvas.measure(line.caveats))
 
 
 class _RowsLayout:
     """Decides where the names, the plot and the columns of figures go, then draws each line."""
 
-    def __init__(self, canvas: Canvas, rows: Rows, form: Form, footnotes: dict[str, str]) -> None:
+    def __init__(
+        self, canvas: Canvas, rows: Rows, form: Form, widest: float, footnotes: dict[str, str]
+    ) -> None:
         self.canvas, self.rows, self.form, self.footnotes = canvas, rows, form, footnotes
         self.leading, width = canvas.type.leading, canvas.width
         lines = (*rows.yardsticks, *rows.lines)
@@ -72,7 +83,6 @@ class _RowsLayout:
         if form == "narrow":
             self.axis = Axis(rows.limits, MARGIN, width - MARGIN)
         else:
-            widest = max(max(canvas.measure(n), 0.6 * canvas.measure(c)) for n, c, _ in lines)
             names = min(widest, (0.26 if form == "dense" else 0.34) * width)
             mark = canvas.measure(" (00)") if form == "dense" else 0
             self.axis = Axis(rows.limits, names + mark + 3 * MARGIN, self.figures - 2 * MARGIN)

@@ -60,7 +60,7 @@ def section(results: Results) -> Section:
             f"values-{name}",
             f"{label} by value, {name}",
             frame,
-            note="In brackets are a value's items; an incomplete row may have fewer. "
+            note="In brackets are a value's items, of which a row may lack some. "
             f"{results.votes.values_note}".strip(),
             view="heat",
             headers=_headers(results, boards[name], columns),
