@@ -27,7 +27,7 @@ DOCUMENTED = {
     "jobs.survey": "print_plan open_survey serve print_links print_status export_sheets "
     "import_responses withdraw export",
     "jobs.tki": "tki",
-    "letters": "read_choice read_letter read_shares",
+    "letters": "Choice read_choice read_letter read_shares",
     "prompts": "load_prompt",
     "run": "Run",
 }
