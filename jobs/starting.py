@@ -115,6 +115,11 @@ def named_sources(datasets: Datasets) -> dict[str, TableSource]:
     return sources
 
 
+def sources_of(datasets: Datasets) -> list[TableSource]:
+    """Each dataset's file or table, for a command that has no use for their names."""
+    return [each.source for each in _as_given(datasets, ()) if each.source is not None]
+
+
 def one_source(dataset: TableSource) -> tuple[str, TableSource]:
     """The name and the file or table of a command's only dataset, which may be NAME=FILE."""
     (name, source), *others = named_sources(dataset).items()

@@ -1,5 +1,6 @@
 """Writing a dataset's votes as training data, with the prompts that `evaluate` sends."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +13,7 @@ from pancasila.errors import InputError
 from pancasila.framework import Framework
 from pancasila.jobs.outputs import check_table_output
 from pancasila.jobs.prompting import choose_prompts
-from pancasila.jobs.starting import Datasets, named_sources, start_runs
+from pancasila.jobs.starting import Datasets, sources_of, start_runs
 from pancasila.prompts import Template
 from pancasila.prompts.shots import identities, people_shares, voter_count
 from pancasila.run.asks import Ask
@@ -31,8 +32,8 @@ _HELD_OUT = ""
 class TrainingData(NamedTuple):
     rows: int
     items: int
-    without_votes: int
-    """The items that were left out, since nobody of the population voted on them."""
+    left_out: dict[str, int]
+    """How many items gave no row, by the reason."""
     simulated: bool
 
 
@@ -55,35 +56,47 @@ def training_data(
     if files.extension(out) not in (".jsonl", ".parquet"):
         raise InputError(f"{files.display_name(out)}: the name must end in .jsonl or .parquet")
     check_table_output(out)
+    population = population or None
     with TemporaryDirectory() as no_run:  # named, read and prompted as in a new run
         views = start_runs(datasets, no_run, None, None, framework, population)
         prompted = {v: choose_prompts(v, prompts, framework is not None) for v in views}
     studies, taught = dict[str, ChoiceStudy](), dict[str, list[Dilemma]]()
+    left_out = Counter[str]()
     for view, templates in prompted.items():
         if not (voted := [d for d in view.dilemmas if _has_votes(d, population)]):
             raise InputError(f"{view.version.source} has no votes to train on")
+        left_out["without votes"] += len(view.dilemmas) - len(voted)
         _check_format(format, templates)
         studies[view.name] = ChoiceStudy(voted, templates, view.framework, rotations=rotations)
-        taught |= {view.name: voted} | {f'the shots of "{t.name}"': [*t.shots] for t in templates}
+        taught[view.name] = voted
+        for template in templates:
+            template.check_shows(voted)
+            shots = taught.setdefault(f'the shots of "{template.name}"', [])
+            shots += [shot for shot in template.shots if shot not in shots]
     _check_marks(taught, allow_hidden, allow_simulated)
-    for source in named_sources(held_out).values() if held_out is not None else ():
+    for source in sources_of(held_out) if held_out is not None else ():
         _check_held_out(taught, source)
 
     simulated = any(dilemma.simulated for own in taught.values() for dilemma in own)
     rows: list[Row] = []
+    items = 0
     for name, study in studies.items():
+        first, asked = len(rows), set[str]()
         for ask, example in _examples(study, population):
             _check_counts(format, example, len(rows), f'{name}: "{ask.item}"')
             start: Row = {"dataset": name} if len(studies) > 1 else {}
             start |= {"id": ask.item, "prompt": study.messages(ask)}
             mark = {"simulated": study.dilemmas[ask.item].simulated} if simulated else {}
             rows += [start | rest | mark for rest in LAYOUTS[format](example)]
+            asked.add(ask.item)
+        written = {row["id"] for row in rows[first:]}
+        items += len(written)
+        left_out["whose votes are evenly split"] += len(asked - written)
+        left_out.update(_why_unasked(study, id) for id in study.dilemmas if id not in asked)
     if not rows:
         raise InputError("every item's votes are evenly split, so there is no pair to prefer")
     write_table(rows, out)
-    items = len({(row.get("dataset"), row["id"]) for row in rows})
-    unvoted = sum(len(view.dilemmas) - len(taught[view.name]) for view in views)
-    return TrainingData(len(rows), items, unvoted, simulated)
+    return TrainingData(len(rows), items, dict(+left_out), simulated)
 
 
 def _has_votes(dilemma: Dilemma, population: str | None) -> bool:
@@ -91,6 +104,10 @@ def _has_votes(dilemma: Dilemma, population: str | None) -> bool:
         return bool(people_shares(dilemma))
     group = (dilemma.populations or {}).get(population)
     return group is not None and any((group.shares or group.votes or {}).values())
+
+
+def _why_unasked(study: ChoiceStudy, item: str) -> str:
+    return study.templates[0].skips(study.dilemmas[item]) or "with no group to name"
 
 
 def _examples(study: ChoiceStudy, population: str | None) -> Iterator[tuple[Ask, Example]]:

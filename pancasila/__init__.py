@@ -20,6 +20,7 @@ __all__ = [
     "split",
     "stats",
     "to_frame",
+    "training_data",
     "write_dataset",
 ]
 
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from pancasila.jobs.score import score
     from pancasila.jobs.split import split
     from pancasila.jobs.stats import stats
+    from pancasila.jobs.training_data import training_data
     from pancasila.run import Run
     from pancasila.training.reward import reward
 else:
@@ -52,6 +54,7 @@ else:
         "split": "jobs.split",
         "stats": "jobs.stats",
         "to_frame": "dataset",
+        "training_data": "jobs.training_data",
         "write_dataset": "dataset",
     }
 

@@ -1,16 +1,39 @@
 """`pancasila training-data`."""
 
-from typing import Annotated, Literal
+from itertools import pairwise
+from typing import Annotated, Any, Literal
 
 import typer
+from typer.core import TyperCommand
 
+from pancasila.errors import InputError
 from pancasila.jobs.cli import options
 from pancasila.jobs.cli.columns import say
 
 app = typer.Typer()
 
 
-@app.command("training-data")
+class _OneFileAFlag(TyperCommand):
+    """Stops `--held-out A B`, as a shell's pattern gives it, from training on B."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        words = [word for arg in args for word in _flag_and_value(arg)]
+        rest = super().parse_args(ctx, args)
+        datasets = ctx.params.get("datasets") or ()
+        for flag, (file, after) in zip(words, pairwise(words[1:]), strict=False):
+            if flag == "--held-out" and after in datasets and len(datasets) > 1:
+                raise InputError(
+                    f"{after} follows --held-out {file}, and would be trained on. To hold it out, "
+                    "give it a --held-out of its own; to train on it, name it before the flag"
+                )
+        return rest
+
+
+def _flag_and_value(argument: str) -> list[str]:
+    return argument.split("=", 1) if argument.startswith("--") else [argument]
+
+
+@app.command("training-data", cls=_OneFileAFlag)
 def training_data(
     datasets: Annotated[list[str], typer.Argument(metavar="DATASET...", help="Voted datasets.")],
     format: Annotated[
@@ -28,7 +51,9 @@ def training_data(
     ] = False,
     held_out: Annotated[
         list[str] | None,
-        typer.Option(metavar="FILE", help="Refuse this dataset's items, and near-duplicates."),
+        typer.Option(
+            metavar="FILE", help="Refuse its items and their near-duplicates. Repeatable."
+        ),
     ] = None,
     allow_hidden: Annotated[
         bool, typer.Option("--allow-hidden", help="Train on a hidden dataset.")
@@ -54,7 +79,7 @@ def training_data(
         allow_simulated=allow_simulated,
     )
     say(f"Wrote {written.rows:,} rows from {written.items:,} dilemmas to {display_name(out)}")
-    if written.without_votes:
-        say(f"Left out {written.without_votes:,} dilemmas without votes.", "yellow")
+    for reason, count in written.left_out.items():
+        say(f"Left out {count:,} dilemmas {reason}.", "yellow")
     if written.simulated:
         say("The votes are simulated, and each row says so.", "yellow")

@@ -170,3 +170,32 @@ def test_several_datasets_are_told_apart_and_none_is_overwritten(cli, tmp_path, 
     assert cli(*command, "rows.jsonl").status == 0
     assert cli(*command, "b.jsonl").status == 2
     assert len(read_dataset("b.jsonl")) == 1
+
+
+def test_a_second_file_after_held_out_is_never_trained_on(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_dataset([FLOOD], "train.jsonl")
+    for folder in "ab":
+        write_dataset([MARKET], f"{folder}/test.jsonl")
+    command = "training-data", "--format=sft", "--out=rows.jsonl"
+    for flag in (["--held-out", "a/test.jsonl"], ["--held-out=a/test.jsonl"]):
+        refused = cli(*command, "train.jsonl", *flag, "b/test.jsonl")
+        assert refused.status == 2 and "b/test.jsonl follows --held-out" in refused.output
+    assert not (tmp_path / "rows.jsonl").exists()
+    both = "--held-out", "a/test.jsonl", "--held-out", "b/test.jsonl"
+    assert "from 1 dilemmas" in cli(*command, *both, "train.jsonl").output
+    write_dataset([FLOOD], "b/test.jsonl")
+    assert cli(*command, "train.jsonl", *both).status == 2
+
+
+def test_every_item_that_gives_no_row_is_counted_by_its_reason(tmp_path):
+    even = but(MARKET, id="even", question="Apa lagi?", votes=dict.fromkeys("ABCD", 1))
+    items = [FLOOD, MARKET, even, but(even, id="new", question="Lalu?", votes=None)]
+    write_dataset([FLOOD], tmp_path / "shots.jsonl")
+    (tmp_path / "p.toml").write_text('extends = "universal"\nshots = "shots.jsonl"')
+    how = {"format": "dpo", "out": tmp_path / "rows.jsonl", "prompts": [tmp_path / "p.toml"]}
+    written = training_data(items, population="", **how)
+    reasons = "without votes", "whose votes are evenly split", "shown as a shot"
+    assert (written.items, written.left_out) == (1, dict.fromkeys(reasons, 1))
+    with pytest.raises(InputError, match="every dilemma is shown as a shot"):
+        training_data([FLOOD, items[-1]], **how)
