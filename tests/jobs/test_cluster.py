@@ -2,6 +2,7 @@
 
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -85,11 +86,18 @@ def test_each_failing_model_costs_itself_alone(cluster, dataset, out, tmp_path):
 def test_next_weights_download_meanwhile_and_are_removed_on_request(
     cluster, hub, dataset, out, tmp_path
 ):
-    config = {"load_s": 0, "per_second": 4, "log": str(tmp_path / "engines.log")}
+    config = {"load_s": 0, "per_second": 0.3, "log": str(tmp_path / "engines.log")}
+    config["hurry"] = str(hurry := tmp_path / "hurry")
     files = {"config.json": json.dumps(config), "tokenizer.json": "{}", "model.safetensors": "w"}
     hub.repos.update({f"lab/m{n}": {"files": files, "params_b": 0.001} for n in range(3)})
     downloaded = {}
-    hub.on_download = lambda repo, file: downloaded.setdefault(repo, time.time())
+
+    def on_download(repo, file):
+        downloaded.setdefault(repo, time.time())
+        if len(downloaded) == 3:
+            hurry.touch()
+
+    hub.on_download = on_download
     (roster := tmp_path / "r.toml").write_text(
         "".join(f'[models.m{n}]\nprovider = "vllm"\nid = "lab/m{n}"\ngpus = 2\n' for n in range(3))
     )
@@ -131,13 +139,17 @@ def test_weights_of_two_entries_are_removed_only_when_both_are_done(
 
 def test_idle_gpus_take_more_replicas_and_no_request_twice(cluster, dataset, out, tmp_path):
     write_dilemmas(dataset, 2000)
-    (roster := tmp_path / "r.toml").write_text(simulated_checkpoint(tmp_path, "m", per_second=150))
-    result = cluster.run(
-        "evaluate", dataset, "--models", "m", "--roster", roster, "--out", out, "--no-report"
-    )
+    hurry, roster = tmp_path / "hurry", tmp_path / "r.toml"
+    roster.write_text(simulated_checkpoint(tmp_path, "m", per_second=10, hurry=str(hurry)))
+    flags = "--models", "m", "--roster", roster, "--out", out, "--no-report"
+    with ThreadPoolExecutor() as thread:
+        job = thread.submit(cluster.run, "evaluate", dataset, *flags)
+        try:
+            wait_until(lambda: len({s["pid"] for s in engine_events(tmp_path, "step")}) > 1, 200)
+        finally:
+            hurry.touch()
     steps = engine_events(tmp_path, "step")
-    assert result.returncode == 0 and sum(step["count"] for step in steps) == 4000
-    assert len({step["pid"] for step in steps}) > 1
+    assert job.result().returncode == 0 and sum(step["count"] for step in steps) == 4000
 
 
 def test_output_that_would_vanish_is_refused(cluster, dataset):

@@ -2,6 +2,8 @@
 
 A checkpoint's config.json states `load_s` and `per_second`, a `log` to append events to, and
 optionally a `fault`: "load" (out of memory), "step" (an error) or "crash" (the process dies).
+Once the file named by `hurry` exists, it answers at once. So a test can keep it busy until
+something has happened, however slow the machine.
 """
 
 import json
@@ -52,8 +54,10 @@ class LLM:
             os._exit(1)
         if self._config.get("fault") == "step":
             raise RuntimeError("CUDA error: an illegal memory access")
-        count = min(len(self._queue), max(1, int(self._config["per_second"] * _STEP_S)))
-        self._done_at += count / self._config["per_second"]
+        hurries = os.path.exists(self._config.get("hurry", ""))
+        per_second = 1e6 if hurries else self._config["per_second"]
+        count = min(len(self._queue), max(1, int(per_second * _STEP_S)))
+        self._done_at += count / per_second
         time.sleep(max(0, self._done_at - time.monotonic()))
         self._log("step", count=count)
         return [_output(*self._queue.popleft()) for _ in range(count)]
