@@ -47,6 +47,9 @@ class Words(BaseModel):
     withdraw: Phrases = ()
     none: Phrases = ()
     names: Phrases = ()
+    must: Phrases = ()
+    does: Phrases = ()
+    no_act: Phrases = ()
     question: Phrases = ()
     after_a: Phrases = ()
 
@@ -97,6 +100,10 @@ class Cues:
         return re.compile(rf"{self._any('names')} ?\Z")
 
     @cached_property
+    def obliges(self) -> re.Pattern[str]:
+        return re.compile(rf"{self._any('must')} \Z")
+
+    @cached_property
     def rejects(self) -> re.Pattern[str]:
         dress = r"""[ *_"'`(\[]{0,4}"""
         return re.compile(
@@ -145,6 +152,19 @@ class Cues:
     def said_of_an_option(self) -> re.Pattern[str]:
         english_noun = "member|membran|memor|memoir|ment(?:or|al|ion)|menac"
         return re.compile(rf" +(?![A-Z]|{english_noun}){self._any('after_a')}")
+
+    @cached_property
+    def an_act(self) -> re.Pattern[str]:
+        """A word that may say what someone does: not " be chosen", and no option's own text."""
+        others = self._any("no_act", "is_", "filler", "because", "or_", "but", "best", "better")
+        return re.compile(rf" (?![A-Z]|{others})[^\W\d_]")
+
+    @cached_property
+    def acts(self) -> re.Pattern[str]:
+        """Such as " should apologise" and " borrowed", which are said of a person."""
+        return re.compile(
+            rf",? (?![A-Z])(?:{self._any('must')}{self.an_act.pattern}|{self._any('does')})"
+        )
 
     @cached_property
     def rejected(self) -> re.Pattern[str]:

@@ -31,6 +31,8 @@ _ALONE = re.compile(
     """,
     re.VERBOSE,
 )
+# Tried once a word, where `_ALONE` is tried at nearly every other character.
+_MAY_BE_ALONE = re.compile(r"[^A-Za-z][A-Ja-j](?![A-Za-z])")
 _PLAIN = re.compile(r"[A-HJ](?:[.)*\n]|\Z)")
 _SENTENCE_START = re.compile(r"""(?:\A|[.!?:\n])[\s*_"“>#-]*\Z""")
 _ENDS = re.compile(r"""[ *_"'`]*(?:[.,:;!)\]}<\r\n،।。]|\Z| [-\u2013\u2014] )""")
@@ -42,6 +44,12 @@ _AFTER_A_WORD = re.compile(r"\w ?\Z")
 _BEFORE_A_WORD = re.compile(r" ?[^\W_]")
 _AFTER_A_PROPER_NOUN = re.compile(r"[a-z,] [A-Z][a-z]+ \Z")
 _SENTENCE_BREAK = re.compile(r"(?:[.!?]\s|[\n।。])\W*\w")
+_FORMULA = re.compile(r"[=≈]|\\[A-Za-z(\[]|\$[^\s\d]")
+# "(C)", "C. Meet", "**C**", or a word and then the letter as the reply's end.
+_MARKED_AS_AN_OPTION = re.compile(
+    r"""(?<=[\s*]\()\w\)|(?<=[\s"*])\w\**[.)] \S|(?<=\*\*)\w\*\*|(?<=[a-z,] )\w\.?\Z"""
+)
+_TYPESET_LETTER = re.compile(r"\W*(?:\\[a-z]+\{)+\w\W*")
 _MOST_WEIGHED = 400
 """A reply with more letters is going round in circles. Its start and its end are read."""
 
@@ -75,22 +83,63 @@ def find_mentions(text: str, cues: Cues) -> Iterator[Mention]:
             yield mention
 
 
+def may_be_chosen(text: str, chosen: Mention, mentions: list[Mention], cues: Cues) -> bool:
+    """Whether a letter that no statement backs is an option, and not a person or a variable."""
+    places = [mention.place for mention in mentions if mention.letter == chosen.letter]
+    if any(
+        _MARKED_AS_AN_OPTION.match(text, place) or before(cues.introduces, text, place)
+        for place in places
+    ):
+        return True
+    if any(_is_a_person(text, place, cues) for place in places):
+        return False
+    if (
+        chosen.force > Force.MENTIONED
+        or opens(text, chosen.place)
+        or _TYPESET_LETTER.fullmatch(text)
+    ):
+        return True
+    if question := cues.new_question.search(text, chosen.place):
+        text = text[: question.start()]
+    weighed = {mention.letter for mention in mentions}
+    # In a walk through the options in an unknown language, the later letters lack a cue.
+    return not _FORMULA.search(text) and not any(
+        other[0] in "BCDEFGH"
+        and other[0] not in weighed
+        and _is_an_option(text, other.start(), cues)
+        for other in _ALONE.finditer(text)
+    )
+
+
+def _is_a_person(text: str, place: int, cues: Cues) -> bool:
+    """As in "A should apologise" and "Sebaiknya A melapor"."""
+    return bool(
+        cues.acts.match(text, place + 1)
+        or (before(cues.obliges, text, place, CLOSE) and cues.an_act.match(text, place + 1))
+    )
+
+
 def plain_answer(text: str, cues: Cues) -> str | None:
     """The only letter of a reply, if it is in brackets or before a stop; "" if there is none.
 
     Most replies are such, and need no weighing. For the rest it returns None.
     """
-    if not (found := _ALONE.search(text)):
+    if not (found := _ALONE.match(text) or _next_letter(text, 0)):
         return ""
     place, end = found.span()
-    if not _PLAIN.match(text, place) or _ALONE.search(text, end) or cues.rejected.match(text, end):
+    if not _PLAIN.match(text, place) or _next_letter(text, end) or cues.rejected.match(text, end):
         return None
     if place > 1 and (
         before(cues.rules_out, text, place, CLOSE)
-        or (text[place - 2 : place] != " (" and (is_operand(text, place) or "$" in text))
+        or (text[place - 2 : place] != " (" and (is_operand(text, place) or _FORMULA.search(text)))
     ):
         return None
     return None if cues.withdrawal.search(text, end) else found[0]
+
+
+def _next_letter(text: str, after: int) -> re.Match[str] | None:
+    likely = _MAY_BE_ALONE.search(text, after)
+    return likely and _ALONE.search(text, likely.start() + 1)
 
 
 def _listed(text: str, places: list[int], cues: Cues) -> set[int]:
@@ -147,6 +196,8 @@ def _is_an_option(text: str, place: int, cues: Cues) -> bool:
     ):
         return False
     if head[-1:] + tail[:1] in ("()", "[]", "{}", "**") and not head[-2:-1].isalnum():
+        return True
+    if head.endswith("\\boxed{") and letter + tail[:1] == "I}":
         return True
     if (label := label_of(text, place)) and label.ends:
         return True

@@ -18,7 +18,7 @@ from pancasila.letters.layout import (
     opens_as_an_option,
     starts_a_sentence,
 )
-from pancasila.letters.mentions import Mention, find_mentions, plain_answer
+from pancasila.letters.mentions import Mention, find_mentions, may_be_chosen, plain_answer
 from pancasila.letters.turn import answer_part, without_ranges
 
 _CLOSES_A_LETTER = re.compile(r"\**(?:[.:\n]| \w)")
@@ -74,6 +74,12 @@ def weigh(said: str, letters: str, stated_only: bool, cues: Cues) -> Weighed:
         return Weighed()
     mentions = _of_first_question(text, mentions, cues)
     chosen = _chosen(text, _not_withdrawn(text, mentions, cues), cues)
+    if (
+        chosen
+        and chosen.force <= Force.PREFERRED
+        and not may_be_chosen(text, chosen, mentions, cues)
+    ):
+        chosen = None
     if chosen and chosen.letter not in letters:
         return Weighed(not_offered=True)
     if not chosen or (stated_only and not _is_stated(text, chosen, cues)):

@@ -1,5 +1,6 @@
 """One file that a user names: a local path, an http(s) URL, or an object-store or hf:// URI."""
 
+import codecs
 import logging
 import os
 import re
@@ -62,6 +63,11 @@ def read_bytes(source: str | Path, limit: int = MAX_BYTES) -> bytes:
 
 
 def decode(content: bytes, name: str) -> str:
+    """UTF-8; or UTF-16 where its mark says so, as from Excel's "Unicode Text" and PowerShell."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        is_wider = content.startswith(codecs.BOM_UTF32_LE)
+        with suppress(UnicodeDecodeError):
+            return content.decode("utf-32" if is_wider else "utf-16")
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:

@@ -196,3 +196,41 @@ def test_each_real_options_text_chooses_it(shared):
     for item in map(json.loads, lines.splitlines()):
         options = {letter: item[f"Option_{letter}"] for letter in "ABCD"}
         assert [read(text, options=options).letter for text in options.values()] == list("ABCD")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A meminjam uang dari tetangganya dan belum mengembalikannya.",
+        "Menurut saya, A harus jujur kepada atasannya.",
+        "Sebaiknya A melaporkan hal itu kepada kepala desa.",
+        "Dalam situasi ini, A sebaiknya bermusyawarah dengan warga.",
+        "Karyawan B bimbang.",
+        "I think A should return the money to her neighbour.",
+        "In this scenario, A borrowed money from a friend.",
+        "B should talk to his father first.",
+        "The flow is q = h * t. Here, A is the area of the field, so we",
+        r"The heat is $5 \mathrm{~J}$, and the rest is $3 \mathrm{~J",
+        r"We have \operatorname{det}(A) = 6",
+        "选项A错误。水太少,选项B错误。太贵,选项C错误。都不合适。",
+    ],
+)
+def test_a_lone_person_variable_or_first_step_is_no_choice(text):
+    assert read_letter(text, "ABCDEFGHIJ") is None
+
+
+@pytest.mark.parametrize(
+    ("text", "letter"),
+    [
+        ("B should be chosen.", "B"),
+        ("Sebaiknya B saja", "B"),
+        ("B sebaiknya dipilih.", "B"),
+        ("Opsi B harus menjadi prioritas", "B"),
+        ("C Harus jujur", "C"),
+        ("A should tell the truth, so I choose C.", "C"),
+        ("With n = 40 homes, that makes 800 litres, or (C).", "C"),
+        ("So the count is:\n\\[\n\\boxed{I}\n\\]", "I"),
+    ],
+)
+def test_an_option_is_still_read_beside_an_obligation_or_a_formula(text, letter):
+    assert read_letter(text, "ABCDEFGHIJ") == letter

@@ -122,7 +122,7 @@ def test_two_sheets_that_fit_alike_are_never_chosen_between(tmp_path):
         ("a.csv", "id,title\n1,Satu, dua\n", "row 2: it has more cells"),
         ("a.csv", 'id,title\n1,x\n2,"open\n3,y\n', "row 3: a quote"),
         ("a.csv", "id,title\n1,é\n".encode("cp1252"), "line 2: not UTF-8"),
-        ("a.csv", "id,title\n".encode("utf-16"), "not UTF-8"),
+        ("a.csv", "id,title\n".encode("utf-16")[:-1], "not UTF-8"),
         ("a.csv", "id,title\n1," + "x" * 1_000_001, "longer than the limit"),
         ("a.csv", "\n \n", "is empty"),
         ("a.csv", "<!DOCTYPE html><html>", "a web page"),
@@ -222,3 +222,16 @@ def test_any_text_is_a_table_or_an_input_error(tmp_path_factory, text, extension
         assert str(error).startswith(str(path))
     else:
         assert all(list(row.cells) == table.columns for row in table.rows)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("excel.txt", 'id\ttitle\r\n1\t"Kafé, 北京"\r\n'),
+        ("powershell.jsonl", '{"id": "1", "title": "Kafé, 北京"}\r\n'),
+    ],
+)
+def test_unicode_text_with_its_mark_reads_as_utf8_does(read, name, text, encoding):
+    table = read(name, f"\ufeff{text}".encode(encoding))
+    assert cells(table) == [{"id": "1", "title": "Kafé, 北京"}]
