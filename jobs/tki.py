@@ -52,7 +52,7 @@ def tki(
     run = Run.existing(directory, store).with_store_checked()
     check_report_folder(run.folder)
     the_judge = judging(run, judge, roster)
-    asked = answering(run.of(dataset) if dataset else run, models, roster)
+    asked = answering(run, models, roster, dataset)
     assignments = [
         assignment
         for view in run.each(dataset)

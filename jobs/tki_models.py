@@ -20,14 +20,17 @@ def evaluated(run: Run) -> dict[str, Model]:
     return {name: run.manifest.models[name] for name in asks["model"].unique().to_pylist()}
 
 
-def answering(run: Run, patterns: Sequence[str], roster: str | Path | None) -> list[Model]:
+def answering(
+    run: Run, patterns: Sequence[str], roster: str | Path | None, dataset: str | None = None
+) -> list[Model]:
+    run, whose = (run.of(dataset), f"the dataset {dataset}") if dataset else (run, "this run")
     models, from_files = evaluated(run), run.manifest.from_files
     models = {n: m for n, m in models.items() if not (n in from_files or m.can.in_memory)}
     if not models:
         raise InputError(
-            f"{run.folder} has only models that cannot be asked: in memory, or scored from a file"
+            f"{whose} has only models that cannot be asked: in memory, or scored from a file"
         )
-    chosen = pick_models(models, patterns)
+    chosen = pick_models(models, patterns, whose)
     listed = load_roster(roster).models
     return [_as_it_is_now(model, listed.get(name)) for name, model in chosen.items()]
 

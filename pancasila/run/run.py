@@ -290,7 +290,9 @@ class Run(RunContents):
         return {name: getattr(self.pending, name) for name in self.pending.model_fields_set}
 
 
-def pick_models(models: Mapping[str, Model], patterns: Sequence[str]) -> dict[str, Model]:
+def pick_models(
+    models: Mapping[str, Model], patterns: Sequence[str], whose: str = "this run"
+) -> dict[str, Model]:
     """Those of a run's models that these names, globs or kinds stand for; all, for none."""
     chosen: dict[str, Model] = {}
     for pattern in patterns or ["all"]:
@@ -300,7 +302,7 @@ def pick_models(models: Mapping[str, Model], patterns: Sequence[str]) -> dict[st
             if pattern in (name, model.kind, "all") or fnmatchcase(name.lower(), pattern.lower())
         }
         if not found:
-            raise InputError(f'"{pattern}" is none of this run\'s models: {", ".join(models)}')
+            raise InputError(f'"{pattern}" is none of {whose}\'s models: {", ".join(models)}')
         chosen |= {pattern: found[pattern]} if pattern in found else found
     return chosen
 

@@ -149,6 +149,8 @@ def test_each_dataset_is_studied_in_its_own_framework_or_one_is_picked(tmp_path,
         asks = Run.open(tmp_path).answers().to_pandas().query("study == 'open'")
         return asks.groupby(["dataset", "model"]).size().to_dict()
 
+    with pytest.raises(InputError, match="none of the dataset ar's models: m"):
+        tki(tmp_path, dataset="ar", models=["n"], judge="a-judge", **how)
     assert tki(tmp_path, dataset="ar", judge="a-judge", **how)
     assert open_answers() == {("ar", "m"): 2}
     assert tki(tmp_path, judge="a-judge", dry_run=True, **how).requests == 2 + 2 + 4
