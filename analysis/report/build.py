@@ -82,7 +82,8 @@ def build_report(*datasets: Results, macro: Macro | None = None, published: bool
     """Build the report of a run's datasets. It writes nothing, and returns every file."""
     files: dict[str, bytes] = {}
     leaks = contamination.section({results.run.name: results for results in datasets})
-    parts, tables = [_overview(datasets, macro, leaks, files)] if macro else [], {}
+    tables: dict[str, Table] = {}
+    parts = [_overview(datasets, macro, leaks, files)] if macro else []
     for results in sorted(datasets, key=lambda each: not each.votes.scored.any()):
         sections = _sections(results, published)
         sections[1:1] = [leaks] if leaks and not macro else []

@@ -171,6 +171,7 @@ def _curve(table: Table) -> Chart:
 def _resemblance(table: Table) -> Chart:
     """For a few models, their nearest groups one by one; for more, a line each."""
     ranked = table.frame.query("rank != 'unranked' and named == 'no'")
+    rows: dict[tuple[str, str], pd.DataFrame]
     rows = dict(list(ranked.groupby(["model", "prompt"], sort=False)))
     if not rows:
         return Chart("No population is ranked under a prompt that names nobody.", [], [])

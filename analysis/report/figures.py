@@ -33,7 +33,7 @@ class Drawing(NamedTuple):
 def draw(table: Table, footnote: str) -> Drawing:
     if table.view not in CHARTS:
         return Drawing({}, {})
-    chart, svgs, files = CHARTS[table.view](table), {}, {}
+    chart, svgs, files = CHARTS[table.view](table), {}, dict[str, bytes]()
     for form, width in SCREENS.items():
         lay_out(canvas := Canvas(width, Type()), chart, form)
         svgs[form] = to_svg(canvas)

@@ -85,6 +85,6 @@ class _Painter(Artist):
             renderer.draw_text(brush, left * scale, y * scale, text, font, 0)
         brush.set_linewidth(0)
         for colour, own in outlined.items():  # one path is far quicker than a bitmap a letter
-            path = Path(*map(np.concatenate, zip(*own, strict=True)))
-            renderer.draw_path(brush, path, upright, to_rgba(colour))
+            points, codes = map(np.concatenate, zip(*own, strict=True))
+            renderer.draw_path(brush, Path(points, codes), upright, to_rgba(colour))
         brush.restore()

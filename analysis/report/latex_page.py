@@ -151,7 +151,7 @@ class _Setter(NamedTuple):
 
     def set(self, rows: list[_Row], caption: str) -> str:
         columns, marks = [each for own in self.prompts.values() for each in own], _marks(rows)
-        lines = []
+        lines: list[str] = []
         for group, own in groupby(rows, lambda row: row.group):
             if len({row.group for row in rows}) > 1:
                 lines.append(

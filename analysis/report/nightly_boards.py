@@ -65,7 +65,7 @@ class NightScores:
     def standings(self) -> list[Standing]:
         unused = {} if self.metric.name == "mvas" else {"mvas": None}
         return [
-            Standing(**row | unused | {"dataset": dataset})
+            Standing.model_validate(row | unused | {"dataset": dataset})
             for dataset, row in self.rows()
             if row["ranked"]
         ]
