@@ -11,7 +11,7 @@ from pancasila.analysis.audit.shortcuts import shortcut_warning
 from pancasila.analysis.report.formats import number
 from pancasila.analysis.report.results import Results, Section, Table
 from pancasila.analysis.report.wording import capitalised, count, listed, tally
-from pancasila.analysis.scoring.notes import sentences
+from pancasila.analysis.scoring.notes import NOT_RANKED, Note, sentences
 from pancasila.analysis.scoring.scores import board_name
 from pancasila.analysis.sections.ranking import MEANINGS, RANGES, leader, picker
 from pancasila.analysis.stats.intervals import method
@@ -22,13 +22,14 @@ TITLE = "Leaderboard"
 
 
 def section(results: Results) -> Section:
-    unranked = [
-        f"{results.name(row)} is {note.text}."
-        for row, note in results.scores["notes"].explode().dropna().items()
-        if note.kind in ("incomplete", "limited")
-    ]
+    unranked = {
+        row: f"{results.name(row)} is {', and '.join(why)}."
+        for row, notes in results.scores["notes"].items()
+        if (why := [note.text for note in notes if note.kind in ("incomplete", "limited")])
+    }
     if not results.votes.scored.any():
-        return Section(TITLE, ["No item has votes, so nothing is scored."], warnings=unranked)
+        finding = "No item has votes, so nothing is scored."
+        return Section(TITLE, [finding], warnings=[*unranked.values()])
     whole = [_Board(results, forced, scores) for forced, scores in _rivals(results)]
     partial = [
         _Board(cohort, forced, scores)
@@ -36,6 +37,9 @@ def section(results: Results) -> Section:
         for forced, scores in _rivals(cohort)
         if _needs_own_table(results, cohort, scores)
     ]
+    for board in partial:
+        for row in unranked.keys() & set(board.ranked.index):
+            unranked[row] += f" It has a rank among the rows on the same {board.shared_items}."
     findings: list[str] = []
     for board in (*whole, *partial):
         findings += board.findings(is_first=not findings)
@@ -61,7 +65,7 @@ def section(results: Results) -> Section:
             Table("yardsticks", "Yardsticks", marks, f"On {count(items, 'item')}."),
             *(board.yardstick_tests() for board in (*whole, *partial)),
         ],
-        unranked,
+        [*unranked.values()],
         note=f"{method(results.votes)} Comparisons are paired, on the items that both sides have. "
         "“Detectable” means p < 0.05 after Holm's correction within its table, and for pairs of "
         "models within a prompt. In tables, ± and brackets give 95% intervals, uncorrected.",
@@ -111,7 +115,9 @@ class _Board:
         results, scores = self.results, self.scores
         ranks = (results.ranks(own, self.pairs[name]) for name, own in scores.groupby("prompt"))
         frame = scores[["model", "prompt", "n", *results.score_columns]].assign(
-            ranks=pd.concat(ranks), notes=scores["notes"].map(sentences), caveats=scores["caveats"]
+            ranks=pd.concat(ranks),
+            notes=scores["notes"].map(self._notes),
+            caveats=scores["caveats"],
         )
         note = f"{MEANINGS[results.metric.name]} {RANGES}"
         if self.forced:
@@ -140,6 +146,16 @@ class _Board:
                 picker=picker(every, {(each["model"], each["prompt"]) for each in labels}),
             ),
         ]
+
+    def _notes(self, notes: list[Note]) -> str:
+        """Among rows on the same few items, lacking the others no longer costs a row its rank."""
+        if self.shared_items:
+            among = f"ranked only among the rows on the same {self.shared_items}"
+            notes = [
+                note._replace(text=f"{note.flag}: {among}") if note.kind in NOT_RANKED else note
+                for note in notes
+            ]
+        return sentences(notes)
 
     def yardstick_tests(self) -> Table:
         name, title = self._named("yardstick-tests", "Models less yardsticks")

@@ -89,6 +89,10 @@ def test_rows_on_identical_items_are_ranked_in_a_table_of_their_own(tmp_path, ha
     own, said = tables["leaderboard-81-items"], " ".join(section.findings)
     assert own.frame["ranks"].tolist() == ["1 to 2", "1 to 2", "3"]
     assert own.yardsticks["oracle"].score == 1 and set(own.frame["caveats"]) == {"incomplete"}
+    assert set(own.frame["notes"]) == {
+        "incomplete: ranked only among the rows on the same 81 items"
+    }
+    assert sum("It has a rank among" in warning for warning in section.warnings) == 3
     assert (
         "On the same 81 items of the 200 with votes, the highest PMS is 0.864, from first" in said
     )
