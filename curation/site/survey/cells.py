@@ -106,6 +106,10 @@ def read_detail(cell: str, detail: str, wording: Wording) -> str | None:
             if len(spanned) == 1:
                 return spanned[0]
             raise UnlistedAnswer(why)
+        raise ValueError(
+            f'"{cell}" reaches below the least {detail} for taking part, so it may be a child\'s; '
+            "give it in years, or remove the row"
+        )
     if asked.turn_away:  # it may be a child's
         raise ValueError(f"{why}; give it in years" if asked.from_years else why)
     raise UnlistedAnswer(why)

@@ -105,7 +105,7 @@ def test_responses_that_cannot_count_are_each_reported(make_survey, cli, tmp_pat
         ([["d1", "Lain"], "AA"], r"lacks a question of set-01: \"\[d2\]"),
         ([[QUESTION, QUESTION], "AB"], "could be any of d1, d2"),
         ([["d1", "d2", "d2"], "AAB"], "row 2: two different answers to d2"),
-        ([["Usia", "d1", "d2"], ["15-25", "A", "A"]], "row 2.*give it in years"),
+        ([["Usia", "d1", "d2"], ["15-25", "A", "A"]], "row 2.*may be a child's; give it in"),
         ([["Nama", "Kota"], "xy"], "holds no answers"),
     ],
 )
