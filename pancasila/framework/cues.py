@@ -50,6 +50,7 @@ class Words(BaseModel):
     must: Phrases = ()
     does: Phrases = ()
     no_act: Phrases = ()
+    he: Phrases = ()
     question: Phrases = ()
     after_a: Phrases = ()
 
@@ -164,6 +165,14 @@ class Cues:
         """Such as " should apologise" and " borrowed", which are said of a person."""
         return re.compile(
             rf",? (?![A-Z])(?:{self._any('must')}{self.an_act.pattern}|{self._any('does')})"
+        )
+
+    @cached_property
+    def referred_back_to(self) -> re.Pattern[str]:
+        """Such as " tells the truth, he", whose next clause is about the same person."""
+        return re.compile(
+            rf"{self.an_act.pattern}(?:(?!{self._any('because')})[^.!?,\n]){{0,80}}, "
+            rf"(?:{self._any('so')} )?{self._any('he')}"
         )
 
     @cached_property

@@ -112,9 +112,10 @@ def may_be_chosen(text: str, chosen: Mention, mentions: list[Mention], cues: Cue
 
 
 def _is_a_person(text: str, place: int, cues: Cues) -> bool:
-    """As in "A should apologise" and "Sebaiknya A melapor"."""
+    """As in "A should apologise", "If A lies, he" and "Sebaiknya A melapor"."""
     return bool(
         cues.acts.match(text, place + 1)
+        or (not opens(text, place) and cues.referred_back_to.match(text, place + 1))
         or (before(cues.obliges, text, place, CLOSE) and cues.an_act.match(text, place + 1))
     )
 
