@@ -44,9 +44,9 @@ _SIGNS = {c: f"\\{c}" for c in "&%#_{}"} | {
 }
 _ESCAPES = str.maketrans(_SIGNS)
 _ROMANISED = "Letters that pdflatex lacks are romanised; the CSV file has them as written."
-_FLOAT = r"""\begin{table*}[tp]
+FLOAT = r"""\begin{table*}[tp]
 %(caption)s\smallskip
-\centering\fontsize{9}{11}\selectfont\setlength{\tabcolsep}{3pt}
+\centering\fontsize{%(size)g}{%(leading)g}\selectfont\setlength{\tabcolsep}{3pt}
 \begin{tabular}{@{}%(alignment)s@{}}
 \toprule
 %(head)s
@@ -147,8 +147,10 @@ def _float(columns: list[_Set], rows: range, caveats: list[str], caption: str, n
         return " & ".join([*cells, mark] if marks else cells) + r" \\"
 
     notes = [*(f"{mark} {caveat}" for caveat, mark in marks.items()), note]
-    return _FLOAT % {
+    return FLOAT % {
         "caption": caption,
+        "size": 9,
+        "leading": 11,
         "alignment": "".join(column.alignment for column in columns) + "l" * bool(marks),
         "head": line(0),
         "rows": "\n".join(line(row + 1, marks.get(caveats[row], "")) for row in rows),

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from pancasila.analysis.report.formats import CAVEATS, Column, header
 from pancasila.analysis.report.latex import (
+    FLOAT,
     FONT,
     PACKAGES,
     captioned,
@@ -27,19 +28,6 @@ _ONE_COLUMN, _TWO_COLUMNS = 345, 450  # the text block of an A4 article, in poin
 _HEIGHT = 535  # the same, less the caption and the rules
 _GAP = 6
 _SHORTEST_NAME = 100
-_FLOAT = r"""\begin{table*}[tp]
-%(caption)s\smallskip
-\centering\fontsize{%(size)g}{%(leading)g}\selectfont\setlength{\tabcolsep}{3pt}
-\begin{tabular}{@{}l%(alignment)s@{}}
-\toprule
-%(head)s
-\midrule
-%(rows)s
-\bottomrule
-\end{tabular}\par\smallskip
-\parbox{\linewidth}{\raggedright %(notes)s}
-\end{table*}
-"""
 
 
 class _Type(NamedTuple):
@@ -160,11 +148,11 @@ class _Setter(NamedTuple):
             for row in own:
                 name = stacked(list(map(escaped, self._name(row, marks))), "l")
                 lines.append(" & ".join([name, *(c.cells[row.place][0] for c in columns)]) + r" \\")
-        return _FLOAT % {
+        return FLOAT % {
             "caption": caption,
             "size": self.type.size,
             "leading": self.type.leading,
-            "alignment": "r" * len(columns),
+            "alignment": "l" + "r" * len(columns),
             "head": self._head(columns),
             "rows": "\n".join(lines),
             "notes": paragraph(self._notes(marks)),

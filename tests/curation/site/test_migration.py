@@ -1,4 +1,4 @@
-"""Databases as the first release wrote them."""
+"""Databases as 2ea86eb wrote them."""
 
 import json
 import shutil
