@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -25,6 +26,12 @@ os.environ["PANCASILA_CACHE"] = _CACHE.name
 def own_cache(monkeypatch, tmp_path_factory):
     """So that no test meets limits that another has learned."""
     monkeypatch.setenv("PANCASILA_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_is_heard():
+    """A shell's background job ignores SIGINT, and so would every command that a test starts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
