@@ -65,12 +65,13 @@ class GpuWorkers:
         on_cpu = not self._nodes and any(state.placements for state in self._states.values())
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._changed.wait(), _TICK_ON_CPU_S if on_cpu else _TICK_S)
+        busy = {key: s for key, s in self._states.items() if s.placements or s.wanted}
         if self._remove_weights:
-            busy = [state for state in self._states.values() if state.placements or state.wanted]
-            await self._downloads.remove_all_but(q.model for state in busy for q in state.queues)
+            await self._downloads.remove_all_but(q.model for s in busy.values() for q in s.queues)
         for engine_id, state in list(self._states.items()):
             state.served_s += state.serving * (time.monotonic() - start)
-            if not state.placements and not state.wanted:
+            # One that ended during the removal stays for a tick, or its weights would be left.
+            if engine_id not in busy and not state.placements and not state.wanted:
                 del self._states[engine_id]
 
     def _decide(self, in_use: Counter[str]) -> list[tuple[EngineState, Placement]]:
