@@ -1,6 +1,5 @@
 """All the checks of one dataset, and their findings as JSON and as a row for each item."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -13,6 +12,7 @@ from pancasila.analysis.audit.options_alone import options_alone
 from pancasila.analysis.audit.panel import Panel
 from pancasila.analysis.audit.shortcuts import Shortcut, best_letter, longest_option
 from pancasila.analysis.scoring.votes import SIMULATED
+from pancasila.analysis.stats.describe import defined
 from pancasila.run import Run
 
 FORMAT = 1
@@ -104,7 +104,7 @@ class Audit:
             "hidden": self.subject.is_hidden,
             "simulated": bool(votes.simulated.any()),
             "chance": float((1 / guessed).mean()),
-            **{key: _defined(rules[key].score.mean) if key in rules else None for key in RULES},
+            **{key: defined(rules[key].score.mean) if key in rules else None for key in RULES},
             "rules": {key: _rule(rule) for key, rule in rules.items()},
             **{key: figure for check in self.checks for key, figure in check.figures.items()},
             "near_duplicates": [
@@ -122,10 +122,10 @@ class Audit:
 
 def _rule(rule: Shortcut) -> dict[str, Any]:
     return {
-        "interval": list(map(_defined, rule.score.share_interval)),
-        "guess": _defined(rule.guess),
+        "interval": list(map(defined, rule.score.share_interval)),
+        "guess": defined(rule.guess),
         "n": rule.score.n,
-        "p": _defined(rule.p),
+        "p": defined(rule.p),
         "detected": rule.is_detected,
     }
 
@@ -135,11 +135,7 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "check": finding.check,
         "severity": finding.severity,
         "text": finding.text,
-        "figure": _defined(finding.figure),
-        "interval": finding.interval and list(map(_defined, finding.interval)),
+        "figure": defined(finding.figure),
+        "interval": finding.interval and list(map(defined, finding.interval)),
         "advice": finding.advice,
     }
-
-
-def _defined(figure: float) -> float | None:
-    return None if math.isnan(figure) else figure

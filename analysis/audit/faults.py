@@ -8,6 +8,7 @@ from pancasila.analysis.audit.findings import Check, Duplicates, Finding, Severi
 from pancasila.analysis.audit.giveaways import letters_of
 from pancasila.analysis.report.results import Table
 from pancasila.analysis.report.wording import agreeing, count, listed
+from pancasila.analysis.scoring.votes import favourites
 
 _MANY = 0.05
 """From this share of the items, a fault is serious."""
@@ -76,10 +77,10 @@ def near_duplicates(subject: Subject) -> Check:
 def broken_items(subject: Subject) -> Check:
     """Report curation's flags, and the items whose votes are tied."""
     votes = subject.votes
-    favourites = letters_of(votes.shares >= votes.top_share[:, None] - 1e-12)
+    letters = letters_of(favourites(votes.shares) == 1)
     flags = [
         {**own, "tied_votes": favourite} if "/" in favourite else own
-        for own, favourite in zip(subject.flags, favourites, strict=True)
+        for own, favourite in zip(subject.flags, letters, strict=True)
     ]
     findings = []
     for kind, (severity, predicate, advice) in _FAULTS.items():
@@ -98,7 +99,7 @@ def broken_items(subject: Subject) -> Check:
         findings,
         [] if findings else ["No item has a flag, a repeated option or tied votes."],
         subject.unless_hidden(Table("flags", "Flagged items", frame, folded=True)),
-        {"favourite": favourites, "favourite_share": votes.top_share.tolist(), "flags": column},
+        {"favourite": letters, "favourite_share": votes.top_share.tolist(), "flags": column},
     )
 
 

@@ -12,7 +12,7 @@ from pancasila.analysis.report.formats import number
 from pancasila.analysis.report.results import Results
 from pancasila.analysis.scoring.modes import UNJUDGED
 from pancasila.analysis.scoring.readings import INVALID
-from pancasila.analysis.scoring.votes import Ints, group_shares
+from pancasila.analysis.scoring.votes import Ints, favourites, group_shares
 from pancasila.dilemma import LETTERS, MODES, Dilemma
 from pancasila.letters import CAUSES
 
@@ -65,9 +65,7 @@ def _asks(results: Results) -> pd.DataFrame:
     choosing = pc.is_in(stored["study"], pa.array(["free", "forced"]))
     asks = stored.select(_WAY).filter(choosing).to_pandas().join(readings.asks[["row", "item"]])
     choice, people = readings.column("choice"), results.scoring.people
-    hit = ~((readings.chosen > 0) & (people < people.max(axis=1, keepdims=True) - 1e-12)).any(
-        axis=1
-    )
+    hit = ~((readings.chosen > 0) & (favourites(people) == 0)).any(axis=1)
     letters = np.array([list(LETTERS.lower()), list(LETTERS)])[1 * hit, choice]
     signs = np.full(len(asks), MISSING)
     signs[~readings.asks["missing"]] = np.where(choice == INVALID, NO_CHOICE, letters)

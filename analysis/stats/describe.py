@@ -63,8 +63,8 @@ def _figures(dilemmas: Sequence[Dilemma], votes: Votes) -> dict[str, Any]:
         "fleiss_kappa": fleiss_kappa(votes.effective),
         "krippendorff_alpha": krippendorff_alpha(votes.effective),
         "avg_jsd": None if agreement is None else (1 - agreement) * math.log(2),
-        "yardsticks": {key: _defined(mark.score) for key, mark in marks.items()},
-        "intervals": {key: [_defined(m.low), _defined(m.high)] for key, m in marks.items()},
+        "yardsticks": {key: defined(mark.score) for key, mark in marks.items()},
+        "intervals": {key: [defined(m.low), defined(m.high)] for key, m in marks.items()},
         "interval_method": method(votes),
     }
 
@@ -73,5 +73,6 @@ def _mean(lengths: list[int]) -> float | None:
     return fmean(lengths) if lengths else None
 
 
-def _defined(figure: float) -> float | None:
+def defined(figure: float) -> float | None:
+    """The figure, or None for NaN, which JSON cannot hold."""
     return None if math.isnan(figure) else figure

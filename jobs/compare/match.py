@@ -10,6 +10,7 @@ import numpy as np
 from pancasila.analysis.report.results import Results
 from pancasila.analysis.scoring.metrics import METRICS, PAPER, Metric
 from pancasila.analysis.scoring.readings import answer_name
+from pancasila.analysis.scoring.scores import prompt_name
 from pancasila.analysis.scoring.votes import Ints, Mask
 from pancasila.analysis.stats.intervals import Estimate
 from pancasila.analysis.stats.paired import Pair, Row, matching_items
@@ -33,7 +34,7 @@ class Match:
     def prompt(self) -> str:
         rows = self.before.scores.loc[self.was], self.after.scores.loc[self.now]
         name = " -> ".join(dict.fromkeys(row["prompt"] for row in rows))
-        return f"{name} (forced)" if rows[1]["forced"] else name
+        return prompt_name(name, rows[1]["forced"])
 
     @property
     def is_ranked(self) -> bool:
